@@ -1,0 +1,12 @@
+/* sureops: checked, fast operators for vision and point-cloud models.
+ *
+ * This is the only header to include. sureops/core.h gives the rules that every
+ * operator follows; each other header documents one family. */
+#ifndef SUREOPS_H
+#define SUREOPS_H
+
+#include "sureops/core.h"
+
+#include "sureops/scatter.h"
+
+#endif
