@@ -1,0 +1,148 @@
+/* Moving elements between slots and positions. */
+#include "core/parallel.h"
+#include "core/simd.h"
+#include "ops/scatter/layout.h"
+
+enum { PREFETCH_ROWS = 8 };
+
+/* Rows [begin, end) of one lane. */
+typedef void (*lane_task)(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end);
+
+typedef struct {
+  const sure_slot_layout *layout;
+  lane_task task;
+  int64_t rows;
+} lanes_job;
+
+static void split_by_lane(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const lanes_job *job = arg;
+  const int64_t rows = job->rows;
+  for (int64_t lane = begin / rows; lane * rows < end; lane++)
+    job->task(job->layout, lane, sure_max(begin - lane * rows, 0),
+              sure_min(end - lane * rows, rows));
+}
+
+static sure_status for_each_row(sure_context *ctx, const sure_slot_layout *layout, int64_t rows,
+                                double element_ns, lane_task task) {
+  const lanes_job job = {layout, task, rows};
+  return sure_parallel_for(ctx, sure_loop_count(&layout->lanes) * rows,
+                           0.5 + element_ns * (double)layout->channel.size, split_by_lane, &job);
+}
+
+/* Copies one element at a time, to or from the row that its index names. An index equal to
+ * `nowhere` reads 0 and writes nothing. */
+SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+                               int64_t end, int64_t channels, int64_t nowhere, bool place) {
+  const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
+  const sure_axis along = layout->along, channel = layout->channel;
+  const sure_tensor index = layout->problem->index;
+  const sure_elem *src = layout->problem->src.data;
+  sure_elem *out = layout->problem->out.data;
+  for (int64_t row = begin; row < end; row++) {
+    for (int64_t c = 0; c < channels; c++) {
+      const int64_t named = sure_index_at(&index, start.of[INDEX] + row * along.stride[INDEX] +
+                                                      c * channel.stride[INDEX]);
+      const int64_t from =
+          start.of[SRC] + (place ? row : named) * along.stride[SRC] + c * channel.stride[SRC];
+      const int64_t to =
+          start.of[OUT] + (place ? named : row) * along.stride[OUT] + c * channel.stride[OUT];
+      if (!place)
+        out[to] = named == nowhere ? 0 : src[from];
+      else if (named != nowhere) /* Atomic only because a caller may name one place twice. */
+        __atomic_store_n(&out[to], src[from], __ATOMIC_RELAXED);
+    }
+  }
+}
+
+static void take_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+                          int64_t end) {
+  const int64_t nowhere = layout->problem->src.shape[layout->problem->axis];
+  if (layout->channel.size == 1)
+    move_elements(layout, lane, begin, end, 1, nowhere, false);
+  else
+    move_elements(layout, lane, begin, end, layout->channel.size, nowhere, false);
+}
+
+static void place_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+                           int64_t end) {
+  move_elements(layout, lane, begin, end, layout->channel.size, layout->problem->length, true);
+}
+
+static void take_rows(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end) {
+  const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
+  const sure_axis along = layout->along, channel = layout->channel;
+  const sure_tensor index = layout->problem->index;
+  const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
+  sure_elem *out = (sure_elem *)layout->problem->out.data + start.of[OUT];
+  for (int64_t e = begin; e < end; e++) {
+    const int64_t ahead = sure_min(e + PREFETCH_ROWS, end - 1);
+    const int64_t slot = sure_index_at(&index, start.of[INDEX] + e * along.stride[INDEX]);
+    const int64_t later = sure_index_at(&index, start.of[INDEX] + ahead * along.stride[INDEX]);
+    __builtin_prefetch(src + later * along.stride[SRC]);
+    sure_copy_row(out + e * along.stride[OUT], channel.stride[OUT], src + slot * along.stride[SRC],
+                  channel.stride[SRC], channel.size);
+  }
+}
+
+/* Copies to rows [first, last) of `out` from a table with these strides. */
+SURE_INLINE void fill_rows(const sure_slot_layout *layout, const sure_slot_lane *lane,
+                           int64_t first, int64_t last, const sure_elem *from, int64_t row_stride,
+                           int64_t stride) {
+  const sure_axis *along = &layout->along, *channel = &layout->channel;
+  sure_elem *out = (sure_elem *)layout->problem->out.data + lane->start.of[OUT];
+  if (channel->size == 1 && first < last)
+    return sure_copy_row(out + first * along->stride[OUT], along->stride[OUT],
+                         from + first * row_stride, row_stride, last - first);
+  for (int64_t e = first; e < last; e++)
+    sure_copy_row(out + e * along->stride[OUT], channel->stride[OUT], from + e * row_stride, stride,
+                  channel->size);
+}
+
+static void fill_uncovered(const sure_slot_layout *layout, const sure_slot_lane *lane,
+                           int64_t first, int64_t last) {
+  static const sure_elem zero = 0;
+  const sure_elem *initial = layout->problem->initial.data;
+  if (initial != layout->problem->out.data)
+    fill_rows(layout, lane, first, last, initial ? initial + lane->start.of[INITIAL] : &zero,
+              layout->along.stride[INITIAL], layout->channel.stride[INITIAL]);
+}
+
+static void repeat_rows(const sure_slot_layout *layout, int64_t number, int64_t begin,
+                        int64_t end) {
+  const sure_slot_lane lane = sure_slot_lane_at(layout, number);
+  const int64_t slots = layout->problem->slot_count, *offsets = lane.offsets;
+  fill_uncovered(layout, &lane, begin, sure_min(end, offsets[0]));
+  for (int64_t slot = sure_max(sure_offsets_up_to(offsets, slots + 1, begin) - 1, 0);
+       slot < slots && offsets[slot] < end; slot++)
+    fill_rows(layout, &lane, sure_max(begin, offsets[slot]), sure_min(end, offsets[slot + 1]),
+              (const sure_elem *)layout->problem->src.data +
+                  sure_slot_offset(layout, &lane.start, SRC, slot, 0),
+              0, layout->channel.stride[SRC]);
+  fill_uncovered(layout, &lane, sure_max(begin, offsets[slots]), end);
+}
+
+static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
+  const bool csr = problem->form == SURE_SLOTS_CSR;
+  sure_slot_layout layout = sure_lay_out_slots(problem, OUT, !csr);
+  if (csr) {
+    SURE_TRY(sure_group_slots(ctx, &layout));
+    return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
+  }
+  if (layout.channel.size == 1 || layout.channel.stride[INDEX] != 0)
+    return for_each_row(ctx, &layout, problem->length, 1, take_elements);
+  return for_each_row(ctx, &layout, problem->length, 0.2, take_rows);
+}
+
+static sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
+  const sure_slot_layout layout = sure_lay_out_slots(problem, OUT, true);
+  return for_each_row(ctx, &layout, problem->slot_count, 2, place_elements);
+}
+
+static sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
+  const sure_slot_layout layout = sure_lay_out_slots(problem, OUT, true);
+  return for_each_row(ctx, &layout, problem->slot_count, 2, take_elements);
+}
+
+const sure_gather_kernels SURE_VARIANT(gather) = {
+    .gather = gather, .place_winners = place_winners, .take_winners = take_winners};

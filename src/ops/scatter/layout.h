@@ -1,0 +1,66 @@
+/* How the CPU kernels see a problem: independent lanes, each a table whose rows lie along the
+ * slots' axis and whose columns are channels. */
+#ifndef SURE_OPS_SCATTER_LAYOUT_H
+#define SURE_OPS_SCATTER_LAYOUT_H
+
+#include "core/loop.h"
+#include "ops/scatter/kernels.h"
+
+/* The operands of a sure_axis. GROUPING counts the distinct rows of the index. */
+enum { SRC, INDEX, INITIAL, OUT, ARG, GROUPING };
+
+typedef struct {
+  const sure_slot_problem *problem;
+  sure_loop lanes;
+  sure_axis along, channel;
+  /* Set by sure_group_slots(). */
+  const int64_t *offsets, *order;
+} sure_slot_layout;
+
+/* The channel axis is the one that runs tightest through the operand `rows`, if that is tighter
+ * than `along`. The index varies on it only if `any_channel`. */
+sure_slot_layout sure_lay_out_slots(const sure_slot_problem *problem, int rows, bool any_channel);
+
+/* Lists each slot's positions in rising order. The index must not vary on the channel axis. */
+SURE_MUST_CHECK sure_status sure_group_slots(sure_context *ctx, sure_slot_layout *layout);
+
+/* Slot s holds the entries [offsets[s], offsets[s + 1]) of `order`, or those very positions if
+ * `order` is NULL. */
+typedef struct {
+  sure_offsets start;
+  const int64_t *offsets, *order;
+} sure_slot_lane;
+
+SURE_INLINE sure_slot_lane sure_slot_lane_at(const sure_slot_layout *layout, int64_t number) {
+  sure_slot_lane lane = {sure_loop_offsets(&layout->lanes, number), NULL, NULL};
+  const int64_t grouping = lane.start.of[GROUPING];
+  lane.offsets = layout->offsets + grouping * (layout->problem->slot_count + 1);
+  if (layout->order)
+    lane.order = layout->order + grouping * layout->problem->length;
+  return lane;
+}
+
+SURE_INLINE int64_t sure_slot_position(const sure_slot_lane *lane, int64_t entry) {
+  return lane->order ? lane->order[entry] : entry;
+}
+
+/* How many of the `count` sorted `offsets` are at most `entry`. */
+SURE_INLINE int64_t sure_offsets_up_to(const int64_t *offsets, int64_t count, int64_t entry) {
+  int64_t low = 0;
+  while (count > 0) {
+    const int64_t half = count / 2;
+    const bool passed = offsets[low + half] <= entry;
+    low = passed ? low + half + 1 : low;
+    count = passed ? count - half - 1 : half;
+  }
+  return low;
+}
+
+/* The offset of an operand's element in a lane. */
+SURE_INLINE int64_t sure_slot_offset(const sure_slot_layout *layout, const sure_offsets *start,
+                                     int operand, int64_t row, int64_t channel) {
+  return start->of[operand] + row * layout->along.stride[operand] +
+         channel * layout->channel.stride[operand];
+}
+
+#endif

@@ -1,0 +1,10 @@
+add_library(harness STATIC harness.c)
+target_link_libraries(harness PUBLIC sureops_settings)
+
+file(GLOB programs CONFIGURE_DEPENDS test_*.c)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(${name} ${program})
+  target_link_libraries(${name} PRIVATE harness sureops_objects)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
