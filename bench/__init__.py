@@ -1,0 +1,1 @@
+"""Benchmarks: each workload beside whichever rivals are installed. Run with `make bench`."""

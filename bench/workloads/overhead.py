@@ -1,0 +1,25 @@
+"""The fixed cost of a call: ten elements, no gradient, at most ten times torch.add."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+import sureops.torch as ops
+from bench.harness import Contest, Workload
+
+
+def tiny(name: str, *args: Any, **kwargs: Any) -> Workload:
+    """Time `sureops.torch.NAME` against torch.add on its first argument."""
+    ours: Callable[[], Any] = partial(getattr(ops, name), *args, **kwargs)
+    add = partial(torch.add, args[0], args[0])
+    return Workload(f"{name}, ten elements", lambda: Contest(ours, limits={"torch.add": add}), 0.1)
+
+
+_VALUES, _INDEX = torch.linspace(0, 1, 10), torch.arange(10) // 3
+WORKLOADS = [
+    tiny("scatter_sum", _VALUES, _INDEX),
+    tiny("scatter_max", _VALUES, _INDEX),
+    tiny("scatter_softmax", _VALUES, _INDEX),
+]

@@ -1,0 +1,34 @@
+from collections.abc import Callable
+from typing import Any
+
+VERSION: str
+ISAS: list[str]
+DTYPES: list[str]  # Indexed by sure_dtype; the first is "".
+# Each operator's parameters as (name, "input" | "host input" | "input list" | "output" | "value").
+OPERATORS: dict[str, list[tuple[str, str]]]
+
+def isa() -> str | None: ...
+def bind(
+    input_error: type[Exception],
+    describe: Callable[[Any, bool], tuple[Any, int, int, tuple[int, ...], tuple[int, ...]] | str],
+    allocators: tuple[Callable[..., Any] | None, ...],
+    threads: Callable[[], int],
+    tensor_type: type | None,
+    dtypes: tuple[Any, ...],
+    gomp_parallel: int,
+    elsewhere: Callable[[str, tuple[Any, ...]], Any] | None,
+    /,
+) -> dict[str, Callable[..., Any]]:
+    """Return every operator of the C headers as a function over one array library.
+
+    `sure_NAME(ctx, a, b)` becomes `NAME(names, a, b)`, with `names` as for sure_set_caller().
+    NULL is None, and an enum member is its last word in lower case. For a result pass True to
+    have it allocated, False to skip it, or an array to fill. The results are returned: one by
+    itself, several as a tuple.
+
+    `describe(value, is_written)` returns (owner, address, dtype, shape, strides in elements), or
+    what is wrong with the value. Plain CPU instances of `tensor_type` are read without it, through
+    `dtypes`. `allocators[dtype](*shape)` makes a result. `threads()` gives the thread count, or 0
+    for all cores. The work runs on `gomp_parallel` unless that address is 0 or the count is
+    negated. A call with a tensor off the CPU goes to `elsewhere(NAME, (names, a, b))`.
+    """

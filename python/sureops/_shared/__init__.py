@@ -1,0 +1,1 @@
+"""Argument handling that `sureops.torch` and `sureops.numpy` share. Not public."""

@@ -1,0 +1,5 @@
+"""Reductions that take several passes over a slot."""
+
+from .logsumexp import *
+from .softmax import *
+from .std import *

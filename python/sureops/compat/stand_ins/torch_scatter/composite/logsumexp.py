@@ -1,0 +1,5 @@
+"""Logsumexp of slots."""
+
+from sureops.torch import scatter_logsumexp
+
+__all__ = ["scatter_logsumexp"]

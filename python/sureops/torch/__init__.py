@@ -1,0 +1,3 @@
+"""The operators for PyTorch tensors, with gradients."""
+
+from sureops.torch._scatter import *

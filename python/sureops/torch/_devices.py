@@ -1,0 +1,82 @@
+"""Calls with tensors that are not on the CPU."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sureops._errors import refusal
+
+_warned: set[str] = set()
+
+
+def common_device(names: str, arguments: Iterable[tuple[str, Any]]) -> torch.device | None:
+    """Return the one device of the tensors among the named `arguments`, or refuse them."""
+    owner, device = "", None
+    for name, value in arguments:
+        for tensor in value if isinstance(value, (list, tuple)) else (value,):
+            if not isinstance(tensor, Tensor):
+                continue
+            if device is None:
+                owner, device = name, tensor.device
+            if tensor.device != device:
+                raise refusal(
+                    names,
+                    f"{{{name}}} is on {tensor.device}, but {{{owner}}} is on {device}; "
+                    "use one device",
+                )
+    return device
+
+
+def _to_cpu(value: Any, copies: dict[int, Tensor]) -> Any:
+    """A tensor that is given twice is copied once, so that an update in place stays one."""
+    if isinstance(value, (list, tuple)):
+        return [_to_cpu(item, copies) for item in value]
+    if not isinstance(value, Tensor):
+        return value
+    if id(value) not in copies:
+        copies[id(value)] = value.detach().cpu()
+    return copies[id(value)]
+
+
+def run_through_cpu(
+    kernel: Callable[..., Any], parameters: list[tuple[str, str]], arguments: tuple[Any, ...]
+) -> Any:
+    """Run a C operator on CPU copies of its tensors, and move the results back."""
+    names, *values = arguments
+    described = [
+        (name, kind, value) for (name, kind), value in zip(parameters, values, strict=True)
+    ]
+    device = common_device(names, [(n, v) for n, kind, v in described if kind != "host input"])
+    for name, _, value in described:
+        if isinstance(value, Tensor) and value.is_meta:
+            raise refusal(names, f"{{{name}}} is on meta, so it has no values to read")
+    if device is not None and device.type != "cpu" and device.type not in _warned:
+        _warned.add(device.type)
+        warnings.warn(
+            f"sureops has no kernels for {device.type}, so its operators run through the CPU",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+    copies: dict[int, Tensor] = {}
+    results = kernel(names, *[_to_cpu(value, copies) for value in values])
+    targets = [value for _, kind, value in described if kind == "output"]
+    moved = [
+        _move_back(result, target, device)
+        for result, target in zip(
+            results if len(targets) > 1 else (results,), targets, strict=False
+        )
+    ]
+    return tuple(moved) if len(moved) > 1 else next(iter(moved), None)
+
+
+def _move_back(result: Tensor | None, target: Any, device: torch.device | None) -> Tensor | None:
+    if result is None:
+        return None
+    if not isinstance(target, Tensor):
+        return result.to(device)
+    target.data.copy_(result)
+    return target

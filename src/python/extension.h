@@ -1,0 +1,53 @@
+/* The extension module: Python objects in, views to the C library, a status out.
+ * python/sureops/_C.pyi documents what Python sees. */
+#ifndef SURE_PYTHON_EXTENSION_H
+#define SURE_PYTHON_EXTENSION_H
+
+#include <Python.h>
+
+#include "bindings/table.h"
+#include "core/error.h"
+
+/* An array library, as given to bind(). The objects are borrowed from that call's arguments. */
+typedef struct {
+  PyObject *input_error, *describe, *allocators, *tensor_type, *dtypes, *threads, *elsewhere;
+  void (*gomp_parallel)(void (*work)(void *), void *arg, unsigned threads, unsigned flags);
+} sure_host;
+
+/* One call from Python. */
+typedef struct {
+  sure_context ctx;
+  const sure_host *host;
+  const sure_binding *binding;
+  PyThreadState *thread; /* While the GIL is released. */
+  PyObject *borrowed;    /* A list of temporaries that views point into, or NULL. */
+  bool off_cpu;          /* A tensor is on another device. */
+  sure_value values[SURE_MAX_PARAMETERS];
+  sure_tensor views[SURE_MAX_PARAMETERS];
+  int result_count;
+  PyObject *results[2 * SURE_MAX_PARAMETERS];
+  sure_tensor result_views[2 * SURE_MAX_PARAMETERS];
+} sure_python_call;
+
+/* The functions that return a status leave either a Python exception or a message in `ctx`. */
+#define SURE_PYTHON_RAISED SURE_CANCELLED
+
+/* views.c */
+bool sure_intern_names(void);
+sure_status sure_read_view(sure_python_call *call, const char *name, PyObject *object, bool writes,
+                           sure_tensor *view);
+/* A new reference, with `view->data` set; NULL with an exception. */
+PyObject *sure_new_array(sure_python_call *call, sure_tensor *view);
+sure_status sure_keep_alive(sure_python_call *call, PyObject *stolen);
+/* "{name} is 2.5; expected an integer" */
+sure_status sure_refuse_object(sure_python_call *call, const char *name, PyObject *object,
+                               const char *expected);
+
+/* arguments.c */
+sure_status sure_read_arguments(sure_python_call *call, PyObject *const *arguments);
+
+/* call.c. `arguments` start with the caller's names. */
+PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
+                             PyObject *const *arguments, Py_ssize_t count);
+
+#endif

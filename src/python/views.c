@@ -1,0 +1,167 @@
+/* Tensors and arrays as sure_tensor views. Plain PyTorch tensors are read here, for speed; the
+ * host's describe() handles everything else. */
+#include "python/extension.h"
+
+enum { DTYPE, IS_CPU, IS_NEG, IS_CONJ, DATA_PTR, SHAPE, STRIDE, STORAGE, OFFSET, NBYTES, NAMES };
+static PyObject *names[NAMES];
+
+bool sure_intern_names(void) {
+  static const char *const spelled[NAMES] = {
+      "dtype", "is_cpu", "is_neg",          "is_conj",        "data_ptr",
+      "shape", "stride", "untyped_storage", "storage_offset", "nbytes"};
+  for (int i = 0; i < NAMES; i++) {
+    names[i] = PyUnicode_InternFromString(spelled[i]);
+    if (!names[i])
+      return false;
+  }
+  return true;
+}
+
+static PyObject *call_method(PyObject *object, int name) {
+  return object ? PyObject_CallMethodObjArgs(object, names[name], NULL) : NULL;
+}
+
+/* The take_ functions consume a new reference, which is NULL after an exception. */
+static bool take_is(PyObject *object, const PyObject *expected) {
+  const bool same = object == expected;
+  Py_XDECREF(object);
+  return same;
+}
+
+static bool take_integer(PyObject *object, int64_t *value) {
+  *value = object ? PyLong_AsLongLong(object) : -1;
+  Py_XDECREF(object);
+  return *value != -1 || !PyErr_Occurred();
+}
+
+static bool take_address(PyObject *object, void **address) {
+  *address = object ? PyLong_AsVoidPtr(object) : NULL;
+  Py_XDECREF(object);
+  return *address || !PyErr_Occurred();
+}
+
+/* A rank above the limit is recorded, for the operator to refuse. */
+static bool take_sizes(PyObject *tuple, int32_t *ndim, int64_t *sizes) {
+  *ndim = tuple ? (int32_t)PyTuple_Size(tuple) : -1;
+  bool ok = *ndim >= 0;
+  for (int d = 0; ok && d < *ndim && d < SURE_MAX_DIMS; d++)
+    ok = take_integer(Py_NewRef(PyTuple_GetItem(tuple, d)), &sizes[d]);
+  Py_XDECREF(tuple);
+  return ok;
+}
+
+static bool take_dtype(const sure_host *host, PyObject *dtype, sure_dtype *code) {
+  for (*code = SURE_DTYPE_COUNT - 1; *code > SURE_NO_DTYPE; (*code)--)
+    if (PyTuple_GetItem(host->dtypes, *code) == dtype)
+      break;
+  Py_XDECREF(dtype);
+  return *code != SURE_NO_DTYPE;
+}
+
+static bool fits_storage(PyObject *tensor, const sure_tensor *view) {
+  if (view->ndim > SURE_MAX_DIMS || sure_numel(view) == 0)
+    return true;
+  int64_t least, greatest, offset, bytes;
+  PyObject *storage = call_method(tensor, STORAGE);
+  const bool known = take_integer(call_method(storage, NBYTES), &bytes) &&
+                     take_integer(call_method(tensor, OFFSET), &offset);
+  Py_XDECREF(storage);
+  return known && view->data && sure_reach(view, &least, &greatest) &&
+         greatest < bytes / sure_dtype_size(view->dtype) - offset;
+}
+
+static bool read_plain_tensor(const sure_host *host, PyObject *tensor, sure_tensor *view) {
+  return take_dtype(host, PyObject_GetAttr(tensor, names[DTYPE]), &view->dtype) &&
+         take_is(call_method(tensor, IS_NEG), Py_False) &&
+         (!sure_dtype_in(view->dtype, SURE_COMPLEX) ||
+          take_is(call_method(tensor, IS_CONJ), Py_False)) &&
+         take_address(call_method(tensor, DATA_PTR), &view->data) &&
+         take_sizes(PyObject_GetAttr(tensor, names[SHAPE]), &view->ndim, view->shape) &&
+         take_sizes(call_method(tensor, STRIDE), &view->ndim, view->stride) &&
+         fits_storage(tensor, view);
+}
+
+sure_status sure_keep_alive(sure_python_call *call, PyObject *stolen) {
+  if (stolen && !call->borrowed)
+    call->borrowed = PyList_New(0);
+  const bool kept = stolen && call->borrowed && PyList_Append(call->borrowed, stolen) == 0;
+  Py_XDECREF(stolen);
+  return kept ? SURE_OK : SURE_PYTHON_RAISED;
+}
+
+static const char *text_of(PyObject *string) {
+  const char *text = string ? PyUnicode_AsUTF8AndSize(string, NULL) : NULL;
+  PyErr_Clear();
+  return text ? text : "?";
+}
+
+sure_status sure_refuse_object(sure_python_call *call, const char *name, PyObject *object,
+                               const char *expected) {
+  if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
+    return SURE_PYTHON_RAISED; /* Such as KeyboardInterrupt. */
+  PyErr_Clear();
+  PyObject *shown = PyUnicode_FromFormat("%.60R", object);
+  sure_record_failure(&call->ctx, SURE_BAD_VALUE, "{%s} is %s; expected %s", name, text_of(shown),
+                      expected);
+  Py_XDECREF(shown);
+  return SURE_BAD_VALUE;
+}
+
+static sure_status ask_host(sure_python_call *call, const char *name, PyObject *object, bool writes,
+                            sure_tensor *view) {
+  PyObject *answer =
+      PyObject_CallFunctionObjArgs(call->host->describe, object, writes ? Py_True : Py_False, NULL);
+  SURE_TRY(sure_keep_alive(call, answer));
+  if (PyUnicode_Check(answer))
+    return sure_fail(&call->ctx, SURE_BAD_LAYOUT, "{%s} %s", name, text_of(answer));
+  PyObject *owner, *address, *shape, *strides;
+  int dtype;
+  if (!PyArg_ParseTuple(answer, "OOiOO", &owner, &address, &dtype, &shape, &strides))
+    return SURE_PYTHON_RAISED;
+  view->dtype = (sure_dtype)dtype;
+  return take_address(Py_NewRef(address), &view->data) &&
+                 take_sizes(Py_NewRef(shape), &view->ndim, view->shape) &&
+                 take_sizes(Py_NewRef(strides), &view->ndim, view->stride)
+             ? SURE_OK
+             : SURE_PYTHON_RAISED;
+}
+
+sure_status sure_read_view(sure_python_call *call, const char *name, PyObject *object, bool writes,
+                           sure_tensor *view) {
+  *view = (sure_tensor){0};
+  const sure_host *host = call->host;
+  if (host->tensor_type != Py_None &&
+      PyObject_TypeCheck(object, (PyTypeObject *)host->tensor_type)) {
+    const bool on_cpu = take_is(PyObject_GetAttr(object, names[IS_CPU]), Py_True);
+    call->off_cpu |= !on_cpu;
+    if (on_cpu ? read_plain_tensor(host, object, view) : !PyErr_Occurred())
+      return SURE_OK;
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
+      return SURE_PYTHON_RAISED;
+    PyErr_Clear();
+  }
+  return ask_host(call, name, object, writes, view);
+}
+
+PyObject *sure_new_array(sure_python_call *call, sure_tensor *view) {
+  /* PyTorch parses separate sizes faster than a tuple of them, but needs at least one argument. */
+  PyObject *sizes = view->ndim ? PyTuple_New(view->ndim) : Py_BuildValue("(())");
+  for (int d = 0; sizes && d < view->ndim; d++) {
+    PyObject *size = PyLong_FromLongLong(view->shape[d]);
+    if (!size || PyTuple_SetItem(sizes, d, size) != 0)
+      Py_CLEAR(sizes);
+  }
+  if (!sizes)
+    return NULL;
+  PyObject *array =
+      PyObject_Call(PyTuple_GetItem(call->host->allocators, view->dtype), sizes, NULL);
+  Py_DECREF(sizes);
+  sure_tensor described = {0};
+  const bool ok = array && (call->host->tensor_type != Py_None
+                                ? take_address(call_method(array, DATA_PTR), &described.data)
+                                : ask_host(call, "the result", array, true, &described) == SURE_OK);
+  view->data = described.data;
+  if (!ok || (!view->data && sure_numel(view) > 0))
+    Py_CLEAR(array);
+  return array;
+}

@@ -1,0 +1,84 @@
+"""What the tests of all families share."""
+
+import contextlib
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sureops
+
+ROOT = Path(__file__).parents[1]
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+INTEGERS = [torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64]
+
+
+def transposed(tensor):
+    order = list(reversed(range(tensor.dim())))
+    return tensor.permute(order).contiguous().permute(order)
+
+
+def sliced(tensor):
+    """A view into the middle of a larger tensor, with a gap after each element."""
+    larger = tensor.new_full([size + 1 for size in tensor.shape] + [2], 77)
+    return larger[(*[slice(1, None)] * tensor.dim(), 1)].copy_(tensor)
+
+
+# Each gives a new tensor with the same values.
+LAYOUTS = {
+    "contiguous": lambda tensor: tensor.clone(memory_format=torch.contiguous_format),
+    "transposed": lambda tensor: transposed(tensor.clone()),
+    "sliced": sliced,
+}
+
+
+@contextlib.contextmanager
+def threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def assert_same_bits_for_any_threads(call):
+    with threads(1):
+        expected = call()
+    for count in (2, 5):
+        with threads(count):
+            torch.testing.assert_close(call(), expected, rtol=0, atol=0, equal_nan=True)
+
+
+@contextlib.contextmanager
+def refused(*words):
+    """The block raises InputError, with each of `words` in the message."""
+    with pytest.raises(sureops.InputError) as caught:
+        yield
+    for word in words:
+        assert re.search(rf"(?<![\w.]){re.escape(str(word))}(?!\w)", str(caught.value)), (
+            f"{word!r} is not in: {caught.value}"
+        )
+
+
+def run_python(code, *, env=None, timeout=120):
+    """Run `code` in a new interpreter, and return what it printed."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    result = subprocess.run(
+        command, capture_output=True, text=True, env=env, timeout=timeout, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def real_data(name):
+    """Load a file that may not be redistributed, or skip the test where it is absent."""
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not here")
+    return np.load(path)
