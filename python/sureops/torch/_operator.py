@@ -1,5 +1,6 @@
 """Turns a C kernel into a PyTorch operator: registered, traceable and differentiable."""
 
+import sys
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -102,6 +103,12 @@ def _function(name: str, forward: Kernel, gradient: Any, *, for_functorch: bool 
     return apply
 
 
+def _untraced(function: Kernel) -> Kernel:
+    """Keep Dynamo out of a kernel that runs after a graph break, without importing it ourselves."""
+    hidden: Kernel = torch._disable_dynamo(lambda *args: function(*args))
+    return lambda *args: (hidden if "torch._dynamo" in sys.modules else function)(*args)
+
+
 def _register(schema: str, kernel: Kernel, fake: Kernel, anywhere: Collection[str]) -> Any:
     name = LIBRARY.define(schema)
     op = getattr(torch.ops.sureops, name).default
@@ -113,7 +120,7 @@ def _register(schema: str, kernel: Kernel, fake: Kernel, anywhere: Collection[st
         return fake(*args)
 
     for key in _DEVICE_KEYS:
-        LIBRARY.impl(name, kernel, key)
+        LIBRARY.impl(name, _untraced(kernel), key)
     torch.library.register_fake(op, checked_fake, lib=LIBRARY)
     return op
 
@@ -125,6 +132,7 @@ def define(
     gradient: type | None = None,
     *,
     anywhere: Collection[str] = (),
+    batch: Callable[..., tuple[Any, ...]] | None = None,
 ) -> Kernel:
     """Register `sureops::SCHEMA`, and return a function that calls it by position.
 
@@ -132,12 +140,21 @@ def define(
     new tensors, and `fake` empty ones like them. `gradient` is a subclass of Gradient; without it
     the results never require grad. The tensors named in `anywhere` may be on any device.
 
+    `batch(size, axes, *args)` rewrites the arguments of a torch.vmap for one call whose results
+    have the batch first. Without it, PyTorch loops.
+
     The function skips the dispatcher when nothing would notice, which halves a small call's time.
     """
     op = _register(schema, kernel, fake, anywhere)
     name = op._schema.name.partition("::")[2]
     positions = [i for i, a in enumerate(op._schema.arguments) if "Tensor" in str(a.type)]
 
+    if batch and hasattr(torch.library, "register_vmap"):
+
+        def batched(info: Any, axes: tuple[int | None, ...], *args: Any) -> tuple[Any, int]:
+            return op(*batch(info.batch_size, axes, *args)), 0
+
+        torch.library.register_vmap(op, batched, lib=LIBRARY)
     if gradient is None:
         LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
         recorded, transformed = kernel, op
@@ -147,7 +164,7 @@ def define(
             with torch._C._AutoDispatchBelowAutograd():
                 return op(*args)
 
-        LIBRARY.impl(name, _function(name, below_autograd, gradient), "Autograd")
+        LIBRARY.impl(name, _untraced(_function(name, below_autograd, gradient)), "Autograd")
         recorded = _function(name, kernel, gradient)
         transformed = _function(name, below_autograd, gradient, for_functorch=True)
 

@@ -62,8 +62,10 @@ def values(
         return _written(out, reduce_kernel(*args, reduce, parameter, True if out is None else out))
     if reduce in ("min", "max"):
         return winners(*args, reduce)[0]
-    result = sum_slots(*args) if reduce == "sum" else reduce_slots(*args, reduce, parameter)
-    return _written(out, result)
+    if reduce == "sum":
+        return _written(out, sum_slots(*args))
+    kept = out.clone() if isinstance(out, Tensor) and reduce in ("mul", "logsumexp") else None
+    return _written(out, reduce_slots(*args, reduce, parameter, kept))
 
 
 def chosen(

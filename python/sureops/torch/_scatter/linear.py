@@ -6,6 +6,7 @@ from torch import Tensor
 
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import Gradient, define, dynamic_size, keep
+from sureops.torch._scatter.batching import batch_slots, batch_winners
 from sureops.torch._scatter.slots import Slots
 
 
@@ -91,7 +92,13 @@ class _SumGradient(Gradient):
         return total + tangents[6] if ctx.has_initial and slots.form != "csr" else total
 
 
-sum_slots = define(f"_sum_slots({SLOT_PARAMETERS}) -> Tensor", _sum, fake_reduction, _SumGradient)
+sum_slots = define(
+    f"_sum_slots({SLOT_PARAMETERS}) -> Tensor",
+    _sum,
+    fake_reduction,
+    _SumGradient,
+    batch=batch_slots,
+)
 
 
 def _fake_gather(
@@ -138,6 +145,7 @@ gather_slots = define(
     lambda *args: kernels.gather_slots(*args, True),
     _fake_gather,
     _GatherGradient,
+    batch=batch_slots,
 )
 
 
@@ -161,6 +169,7 @@ place_winners = define(
     lambda *args: kernels.place_winners(*args, True),
     lambda names, src, arg, dim, length: Slots(names, arg, "scatter", dim).resized(src, length),
     _PlaceGradient,
+    batch=batch_winners,
 )
 
 
@@ -185,4 +194,5 @@ take_winners = define(
     lambda *args: kernels.take_winners(*args, True),
     lambda _names, src, arg, _dim: src.new_empty(arg.shape),
     _TakeGradient,
+    batch=batch_winners,
 )

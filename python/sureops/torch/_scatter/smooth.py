@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import Gradient, define
+from sureops.torch._scatter.batching import batch_slots, batch_softmax
 from sureops.torch._scatter.linear import (
     SLOT_PARAMETERS,
     fake_reduction,
@@ -46,8 +47,8 @@ def _mul_slopes(ctx: Any, slots: Slots, src: Tensor, initial: Tensor | None, _: 
     # In float64, since a product may vanish or overflow where that of the others does not.
     factors = torch.where(is_zero, 1, src if src.is_mps else src.double())
     zeros = torch.where(is_zero, src, 0)
-    ones = slots.resized(factors, ctx.out_size).fill_(1)
-    product = reduce_slots(slots.names, factors, *slots[1:], None, ones, "mul", 0.0)
+    ones = torch.ones_like(slots.resized(factors, ctx.out_size))
+    product = reduce_slots(slots.names, factors, *slots[1:], None, ones, "mul", 0.0, ones)
     zero_count, zero_sum = (sum_by(slots, part, ctx.out_size) for part in (is_zero.long(), zeros))
 
     def product_of_zeros(count: Tensor, total: Tensor) -> Tensor:
@@ -94,15 +95,9 @@ _SLOPES = {
 class _ReduceGradient(Gradient):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        src, initial, ctx.reduce, ctx.parameter = inputs[1], *inputs[6:]
+        src, ctx.reduce, ctx.parameter, initial = inputs[1], *inputs[7:]
         ctx.dtype = output.dtype
-        # The caller is about to overwrite `initial` with the result.
-        needed = ctx.reduce in ("mul", "logsumexp") and initial is not None
-        tensors = (
-            src,
-            initial.clone() if needed else None,
-            None if ctx.reduce == "mul" else output,
-        )
+        tensors = (src, initial, None if ctx.reduce == "mul" else output)
         remember_slots(ctx, inputs, output, *(() if ctx.reduce == "mean" else tensors))
 
     @staticmethod
@@ -152,11 +147,13 @@ def _fake_reduce(*args: Any) -> Tensor:
     return result.float() if args[7] == "std" and not result.is_floating_point() else result
 
 
+# `kept` is a copy of `initial` for the derivatives, as the caller overwrites that with the result.
 reduce_slots = define(
-    f"_reduce_slots({SLOT_PARAMETERS}, str reduce, float parameter) -> Tensor",
-    reduce_kernel,
+    f"_reduce_slots({SLOT_PARAMETERS}, str reduce, float parameter, Tensor? kept) -> Tensor",
+    lambda *args: reduce_kernel(*args[:-1]),
     _fake_reduce,
     _ReduceGradient,
+    batch=batch_slots,
 )
 
 
@@ -190,4 +187,5 @@ softmax_slots = define(
     lambda *args: kernels.softmax_slots(*args, True),
     lambda _names, src, *_: src.new_empty(src.shape),
     _SoftmaxGradient,
+    batch=batch_softmax,
 )

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import Gradient, define
+from sureops.torch._scatter.batching import batch_slots
 from sureops.torch._scatter.linear import (
     SLOT_PARAMETERS,
     fake_reduction,
@@ -59,4 +60,5 @@ slot_winners = define(
     lambda *args: kernels.reduce_slots(*args[:6], args[7], args[6], True, True),
     _fake_winners,
     _WinnersGradient,
+    batch=batch_slots,
 )
