@@ -1,5 +1,6 @@
 sure_sources(
   check.c
+  clouds.c
   context.c
   copy.c
   error.c
