@@ -1,3 +1,4 @@
 """The operators for PyTorch tensors, with gradients."""
 
+from sureops.torch._sampling import *
 from sureops.torch._scatter import *

@@ -27,6 +27,8 @@ def _spell(annotation: Any, *, for_schema: bool) -> str:
     if origin in (types.UnionType, typing.Union):
         if members[1:] == (types.NoneType,):
             return f"{parts[0]}?" if for_schema else f"Optional[{parts[0]}]"
+        if for_schema and members[-1] is types.NoneType:  # Or it could have no default.
+            return f"Union({', '.join(parts[:-1])})?"
         return f"Union({inner})" if for_schema else f"Union[{inner}]"
     return "None" if annotation is types.NoneType and not for_schema else str(annotation.__name__)
 

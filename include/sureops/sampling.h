@@ -1,0 +1,42 @@
+/* Farthest point sampling.
+ *
+ * Each cloud starts with one point, then repeatedly takes the point whose least squared distance
+ * to those taken is greatest, the lowest row on a tie. So a cloud that runs out of distinct points
+ * repeats its first row. Samples are rows of `src`, cloud by cloud, in the order taken.
+ *
+ * float16, bfloat16 and float32 compute in float32, the other dtypes in float64. No result depends
+ * on the instruction set. A cloud may have up to 2^30 points. */
+#ifndef SUREOPS_SAMPLING_H
+#define SUREOPS_SAMPLING_H
+
+#include "sureops/core.h"
+
+/** Keeps a share of each cloud: min(n, ceil(float32(n) * float32(ratio))) of its n points.
+ *
+ * @param src        [N, ...], real and finite. Further axes are a point's coordinates.
+ * @param batch      [N], int32 or int64, sorted: each row's cloud. NULL for one cloud.
+ * @param ptr        [B + 1] boundaries from 0 to N, which override `batch`; or NULL.
+ * @param batch_size B, or NULL for the greatest entry of `batch` + 1.
+ * @param ratio      One value in (0, 1], or one for each of the B clouds.
+ * @param draws      [B], float64, in [0, 1): cloud b starts at its point floor(draws[b] * n).
+ *                   NULL starts each at its first.
+ * @param out        [samples], int64.
+ */
+SURE_API sure_status sure_fps(sure_context *ctx, const sure_tensor *src, const sure_tensor *batch,
+                              const sure_host_tensor *ptr, const int64_t *batch_size,
+                              const double ratio[], int64_t ratio_count,
+                              const sure_host_tensor *draws, sure_tensor *out);
+
+/** Takes a given number of samples from each cloud. The other parameters are as for sure_fps().
+ *
+ * @param count    One value for all clouds, or one for each. It may be 0, or more than a cloud
+ *                 has, but an empty cloud can give no samples.
+ * @param as_int32 Whether `out` is int32 instead of int64.
+ * @param out      [sum of the clouds' counts].
+ */
+SURE_API sure_status sure_fps_by_count(sure_context *ctx, const sure_tensor *src,
+                                       const sure_host_tensor *ptr, const int64_t count[],
+                                       int64_t count_count, const sure_host_tensor *draws,
+                                       bool as_int32, sure_tensor *out);
+
+#endif
