@@ -25,7 +25,7 @@ target_compile_definitions(sureops_settings INTERFACE _GNU_SOURCE)
 target_compile_options(
   sureops_settings INTERFACE -ffp-contract=off -fno-math-errno -fno-trapping-math -Wall -Wextra
                              -Wshadow -Wvla $<$<BOOL:${SUREOPS_WERROR}>:-Werror>)
-target_link_libraries(sureops_settings INTERFACE Threads::Threads m)
+target_link_libraries(sureops_settings INTERFACE Threads::Threads m ${CMAKE_DL_LIBS})
 if(SUREOPS_SANITIZE)
   add_compile_options(-fsanitize=${SUREOPS_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${SUREOPS_SANITIZE})

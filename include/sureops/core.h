@@ -38,7 +38,8 @@ typedef enum sure_status {
   SURE_TOO_LARGE, /**< The input asks for more than a stated limit. */
   SURE_NO_MEMORY, /**< The allocator refused. */
   SURE_CANCELLED,
-  SURE_UNSUPPORTED, /**< This build or machine cannot run the call. */
+  SURE_UNSUPPORTED,  /**< This build or machine cannot run the call. */
+  SURE_DEVICE_ERROR, /**< The GPU or its driver failed. */
 } sure_status;
 
 typedef enum sure_dtype {
@@ -111,7 +112,7 @@ SURE_API const char *sure_isa(const sure_context *ctx);
 /** The i-th instruction set that this build and machine can run, slowest first, then NULL. */
 SURE_API const char *sure_available_isa(int i);
 
-/** Refuses any single CPU allocation above `bytes`. 0 means the machine's memory. */
+/** Refuses any single allocation above `bytes`. 0 means the memory of the machine or GPU. */
 SURE_API void sure_set_memory_limit(sure_context *ctx, int64_t bytes);
 
 /** Words messages for a wrapper. "knn_graph y=x batch_x=batch" names the operator, then
@@ -129,7 +130,9 @@ typedef struct sure_allocator {
   void *user;
 } sure_allocator;
 
-/** Copies `allocator`. NULL, or a NULL `allocate` or `release`, means malloc and free. */
+/** Copies `allocator`. NULL, or a NULL `allocate` or `release`, means malloc and free, or
+ *  cudaMalloc and cudaFree. GPU memory is released while work that uses it is still queued, so it
+ *  may be reused only by later work on the context's stream. */
 SURE_API void sure_set_allocator(sure_context *ctx, const sure_allocator *allocator);
 
 /** Runs `work(arg)` once on the calling thread and on up to `threads - 1` others, and returns
@@ -142,5 +145,41 @@ SURE_API void sure_set_launcher(sure_context *ctx, sure_launcher launch, void *u
 /** During a long call, `stop(user)` runs on the calling thread about every 50 ms. If it returns
  *  true, the call ends with SURE_CANCELLED. */
 SURE_API void sure_set_poll(sure_context *ctx, bool (*stop)(void *user), void *user);
+
+/* The rest concerns tensors on a GPU. A call makes their device current, queues its work on the
+ * context's stream, and restores the device. It need not wait for that work. */
+
+/** Why operators cannot run on `device`, or NULL if they can. The text lives for ever. */
+SURE_API const char *sure_why_unusable(sure_device device);
+
+/** A cudaStream_t of the tensors' device, or NULL for the default stream. */
+SURE_API void sure_set_stream(sure_context *ctx, void *stream);
+
+/** When a bad element, such as an index out of range, is reported. */
+typedef enum sure_faults {
+  /** By the call itself, which waits for its checks. The default. */
+  SURE_FAULTS_SYNC,
+  /** By a later call on that device, or by sure_check_faults(). The faulty call leaves views as
+   *  they were, and fills the results that it allocates with 0. Calls that are being captured
+   *  into a CUDA graph always defer. */
+  SURE_FAULTS_DEFERRED,
+} sure_faults;
+
+SURE_API void sure_set_faults(sure_context *ctx, sure_faults faults);
+
+/** Waits for the context's stream, and reports a deferred fault of `device` if there is one. */
+SURE_API sure_status sure_check_faults(sure_context *ctx, sure_device device);
+
+/** Forbids atomic sums of floats, so that every run gives the same bits, as on the CPU. */
+SURE_API void sure_set_deterministic(sure_context *ctx, bool deterministic);
+
+/** Queues out = a b, or with `accumulate` out += a b, on the context's stream, or returns false.
+ *  The shapes are [B, M, N], [B, M, K] and [B, K, N], of one floating dtype. None is empty, and no
+ *  stride is negative. */
+typedef bool (*sure_multiplier)(void *user, const sure_tensor *out, const sure_tensor *a,
+                                const sure_tensor *b, bool accumulate);
+
+/** Lends the host's matrix product, such as cuBLAS. NULL restores a plain tiled kernel. */
+SURE_API void sure_set_multiplier(sure_context *ctx, sure_multiplier multiply, void *user);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/device.h"
 #include "core/memory.h"
 
 static sure_status check_geometry(sure_context *ctx, const char *name, const sure_tensor *t) {
@@ -55,8 +56,7 @@ static sure_status check_rank(sure_context *ctx, const char *name, const sure_te
 static sure_status check_device(sure_context *ctx, const char *name, const sure_tensor *t) {
   if (!ctx->device_owner) {
     if (t->device.type != SURE_CPU)
-      return sure_fail(ctx, SURE_UNSUPPORTED, "{%s} is on %s, for which this build has no kernels",
-                       name, sure_device_text(t->device).text);
+      SURE_TRY(sure_enter_device(ctx, name, t->device));
     ctx->device = t->device;
     ctx->device_owner = name;
   }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/error.h"
+#include "core/device.h"
 #include "core/isa.h"
 #include "core/memory.h"
 #include "core/pool.h"
@@ -89,6 +89,7 @@ sure_status sure_call_begin(sure_call *call, sure_context *ctx, const char *name
   ctx->device_owner = ctx->size_owner = NULL;
   ctx->next_poll = 0;
   ctx->cancelled = 0;
+  ctx->lacks_kernels = ctx->defers = false;
   return sure_check_isa(ctx);
 }
 
@@ -96,11 +97,14 @@ void sure_call_end(sure_call *call) {
   sure_context *ctx = call->ctx;
   if (!ctx)
     return;
+  if (ctx->backend)
+    ctx->backend->leave(call);
   sure_release_scratch(ctx, call->scratch);
   while (ctx->argument_count > call->argument_count) {
     const sure_argument *argument = &ctx->arguments[--ctx->argument_count];
     if (argument->allocated && ctx->status != SURE_OK)
       sure_free(ctx, (sure_tensor *)argument->view);
   }
-  ctx->depth--;
+  if (--ctx->depth == 0)
+    ctx->backend = NULL;
 }

@@ -33,6 +33,11 @@ struct sure_context {
   bool (*stop)(void *user);
   void *stop_user;
   struct sure_pool *pool;
+  void *stream;
+  sure_faults faults;
+  bool deterministic;
+  sure_multiplier multiply;
+  void *multiply_user;
 
   /* The call in progress. */
   const char *operator_name;
@@ -44,7 +49,13 @@ struct sure_context {
   int64_t size_value;
   struct sure_block *scratch;
   int64_t next_poll;
-  int cancelled; /* Shared with the workers, so accessed atomically. */
+  int cancelled;                      /* Shared with the workers, so accessed atomically. */
+  const struct sure_backend *backend; /* NULL on the CPU. See core/device.h. */
+  bool lacks_kernels;                 /* The call failed only because of where its tensors are. */
+  bool defers;                        /* Value checks need not wait for their findings. */
+  bool capturing;                     /* Into a CUDA graph, so nothing may wait. */
+  int previous_device;
+  int *gate; /* On the device. A deferred fault sets it, and the call's kernels then do nothing. */
   int argument_count;
   sure_argument arguments[SURE_MAX_ARGUMENTS];
   char message[SURE_MESSAGE_SIZE];

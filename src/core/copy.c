@@ -1,5 +1,6 @@
 #include "core/copy.h"
 
+#include "core/device.h"
 #include "core/loop.h"
 #include "core/memory.h"
 #include "core/parallel.h"
@@ -75,6 +76,8 @@ static int tightest_axis(const sure_loop *loop, int operand) {
 sure_status sure_copy(sure_context *ctx, const sure_tensor *to, const sure_tensor *from) {
   if (sure_numel(to) == 0)
     return SURE_OK;
+  if (to->device.type != SURE_CPU || from->device.type != SURE_CPU)
+    return ctx->backend->copy(ctx, to, from);
   copy_job job = {.to_kernels = SURE_KERNELS(ctx, rows, to->dtype),
                   .from_kernels = SURE_KERNELS(ctx, rows, from->dtype),
                   .to = to,
@@ -98,6 +101,8 @@ sure_status sure_copy(sure_context *ctx, const sure_tensor *to, const sure_tenso
 }
 
 sure_status sure_zero(sure_context *ctx, const sure_tensor *t) {
+  if (t->device.type != SURE_CPU)
+    return sure_numel(t) ? ctx->backend->zero(ctx, t) : SURE_OK;
   static const union {
     int64_t i64;
     double f64;
@@ -111,11 +116,13 @@ sure_status sure_zero(sure_context *ctx, const sure_tensor *t) {
 
 sure_status sure_stage(sure_context *ctx, const sure_tensor *out, sure_dtype dtype,
                        sure_tensor *staged) {
-  if (out->dtype != dtype || !sure_is_contiguous(out))
-    return sure_scratch_tensor(ctx, dtype, out->ndim, out->shape, staged);
+  const bool serves = out->dtype == dtype && sure_is_contiguous(out);
+  const sure_device device = out->device;
   *staged = sure_view(out->data, dtype, out->ndim, out->shape);
-  staged->device = out->device;
-  return SURE_OK;
+  staged->device = device;
+  return serves ? SURE_OK
+                : sure_scratch_on(ctx, device, sure_numel(staged), sure_dtype_size(dtype),
+                                  (void *)&staged->data);
 }
 
 sure_status sure_unstage(sure_context *ctx, const sure_tensor *out, const sure_tensor *staged) {

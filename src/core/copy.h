@@ -4,13 +4,15 @@
 
 #include "core/context.h"
 
-/* Copies `from` into `to` of the same shape, converting as core/rows.h describes. */
+/* Copies `from` into `to` of the same shape, converting as core/rows.h describes. Either may be
+ * on the host while the call is on a GPU; a copy to the host waits for the stream. */
 SURE_MUST_CHECK sure_status sure_copy(sure_context *ctx, const sure_tensor *to,
                                       const sure_tensor *from);
 
 SURE_MUST_CHECK sure_status sure_zero(sure_context *ctx, const sure_tensor *t);
 
-/* `t` as a contiguous tensor of `dtype`: itself if it is one, else a copy in scratch memory. */
+/* `t` as a contiguous tensor of `dtype`: itself if it is one, else a copy in scratch memory on
+ * the device of `t`. */
 SURE_MUST_CHECK sure_status sure_pack(sure_context *ctx, const sure_tensor *t, sure_dtype dtype,
                                       sure_tensor *packed);
 

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/error.h"
+#include "core/device.h"
 
 enum { HUGE_PAGE = 2 << 20, ALWAYS_PLAUSIBLE = 1 << 28 };
 
@@ -18,10 +18,10 @@ struct sure_block {
 };
 
 static int64_t memory_limit(const sure_context *ctx, sure_device device, int64_t bytes) {
-  if (device.type != SURE_CPU)
-    return INT64_C(1) << 40;
   if (ctx->memory_limit > 0)
     return sure_min(ctx->memory_limit, SURE_MAX_ELEMENTS);
+  if (device.type != SURE_CPU)
+    return ctx->backend->memory_size(device.index);
   if (bytes <= ALWAYS_PLAUSIBLE) /* Spares small calls a system call. */
     return ALWAYS_PLAUSIBLE;
   const long pages = sysconf(_SC_PHYS_PAGES);
@@ -64,23 +64,27 @@ static sure_status no_memory(sure_context *ctx, const char *name, sure_device de
                    sure_bytes_text((double)bytes).text, name, sure_device_text(device).text);
 }
 
-static void *allocate(const sure_context *ctx, sure_device device, int64_t bytes) {
+void *sure_allocate(const sure_context *ctx, sure_device device, int64_t bytes) {
   void *memory = NULL;
   const size_t size = (size_t)sure_max(bytes, 1);
   if (ctx->allocator.allocate)
     memory = ctx->allocator.allocate(ctx->allocator.user, device, size);
-  else if (device.type != SURE_CPU || posix_memalign(&memory, SURE_CACHE_LINE, size) != 0)
+  else if (device.type != SURE_CPU)
+    memory = ctx->backend->allocate(device.index, size);
+  else if (posix_memalign(&memory, SURE_CACHE_LINE, size) != 0)
     return NULL;
   if (memory && device.type == SURE_CPU)
     prefer_huge_pages(memory, bytes);
   return memory;
 }
 
-static void release(const sure_context *ctx, sure_device device, void *memory) {
+void sure_release(const sure_context *ctx, sure_device device, void *memory) {
   if (ctx->allocator.allocate)
     ctx->allocator.release(ctx->allocator.user, device, memory);
-  else
+  else if (device.type == SURE_CPU)
     free(memory);
+  else if (ctx->backend || sure_load_backend()) /* sure_free() comes after the call. */
+    (ctx->backend ? ctx->backend : sure_load_backend())->release(device.index, memory);
 }
 
 sure_status sure_scratch_on(sure_context *ctx, sure_device device, int64_t count,
@@ -89,10 +93,11 @@ sure_status sure_scratch_on(sure_context *ctx, sure_device device, int64_t count
   SURE_TRY(check_size(ctx, name, device, count, element_size));
   const int64_t bytes = count * element_size;
   const bool on_host = device.type == SURE_CPU;
-  struct sure_block *block = allocate(ctx, SURE_HOST, SURE_CACHE_LINE + (on_host ? bytes : 0));
+  struct sure_block *block = sure_allocate(ctx, SURE_HOST, SURE_CACHE_LINE + (on_host ? bytes : 0));
   if (!block)
     return no_memory(ctx, name, SURE_HOST, bytes);
-  *block = (struct sure_block){ctx->scratch, device, on_host ? NULL : allocate(ctx, device, bytes)};
+  *block =
+      (struct sure_block){ctx->scratch, device, on_host ? NULL : sure_allocate(ctx, device, bytes)};
   ctx->scratch = block;
   void *memory = on_host ? (char *)block + SURE_CACHE_LINE : block->device_memory;
   if (!memory)
@@ -114,8 +119,8 @@ void sure_release_scratch(sure_context *ctx, struct sure_block *keep) {
     struct sure_block *block = ctx->scratch;
     ctx->scratch = block->older;
     if (block->device_memory)
-      release(ctx, block->device, block->device_memory);
-    release(ctx, SURE_HOST, block);
+      sure_release(ctx, block->device, block->device_memory);
+    sure_release(ctx, SURE_HOST, block);
   }
 }
 
@@ -135,7 +140,7 @@ sure_status sure_new_result(sure_context *ctx, const char *name, sure_dtype dtyp
     if (fresh.device.type == SURE_CPU)
       prefer_huge_pages(fresh.data, bytes);
   } else {
-    fresh.data = allocate(ctx, fresh.device, bytes);
+    fresh.data = sure_allocate(ctx, fresh.device, bytes);
     if (!fresh.data)
       return no_memory(ctx, name, fresh.device, bytes);
   }
@@ -147,6 +152,6 @@ void sure_free(sure_context *ctx, sure_tensor *result) {
   if (!ctx || !result)
     return;
   if (result->data && !ctx->allocator.new_result)
-    release(ctx, result->device, result->data);
+    sure_release(ctx, result->device, result->data);
   *result = (sure_tensor){0};
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/device.h"
 #include "core/loop.h"
 #include "core/parallel.h"
 #include "core/rows.h"
@@ -96,12 +97,20 @@ static sure_status refuse_range(sure_context *ctx, const char *name, const sure_
                    sure_position_text(t, element).text, value, cause.text, range.text);
 }
 
+sure_status sure_refuse_index(sure_context *ctx, const char *name, const sure_tensor *t,
+                              const sure_index_rule *rule, int64_t element, int64_t value,
+                              int64_t previous) {
+  if (value < rule->least || value > rule->greatest)
+    return refuse_range(ctx, name, t, rule, element, value);
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{%s}%s is %" PRId64 ", after %" PRId64 "; {%s} must be sorted%s%s", name,
+                   sure_position_text(t, element).text, value, previous, name,
+                   rule->advice ? "; " : "", rule->advice ? rule->advice : "");
+}
+
 static sure_status refuse_first_index(sure_context *ctx, const char *name, const sure_tensor *t,
                                       const sure_index_rule *rule) {
-  /* An offender comes first at position 0 of a broadcast axis. */
-  sure_tensor distinct = *t;
-  for (int d = 0; d < t->ndim; d++)
-    distinct.shape[d] = t->stride[d] ? t->shape[d] : 1;
+  const sure_tensor distinct = sure_distinct(t);
   const sure_loop loop = sure_loop_over(&distinct, NULL);
   const int64_t count = sure_numel(&distinct), width = t->ndim ? distinct.shape[t->ndim - 1] : 1;
   int64_t previous = 0;
@@ -109,13 +118,9 @@ static sure_status refuse_first_index(sure_context *ctx, const char *name, const
     if (i % RUN == 0)
       SURE_TRY(sure_poll(ctx));
     const int64_t value = sure_index_at(t, sure_loop_offsets(&loop, i).of[0]);
-    if (value < rule->least || value > rule->greatest)
-      return refuse_range(ctx, name, &distinct, rule, i, value);
-    if (rule->sorted && value < previous && i % width != 0)
-      return sure_fail(ctx, SURE_BAD_VALUE,
-                       "{%s}%s is %" PRId64 ", after %" PRId64 "; {%s} must be sorted%s%s", name,
-                       sure_position_text(&distinct, i).text, value, previous, name,
-                       rule->advice ? "; " : "", rule->advice ? rule->advice : "");
+    if (value < rule->least || value > rule->greatest ||
+        (rule->sorted && value < previous && i % width != 0))
+      return sure_refuse_index(ctx, name, &distinct, rule, i, value, previous);
     previous = value;
   }
   return sure_fail(ctx, SURE_BAD_VALUE, "{%s} changed while it was being checked", name);
@@ -125,6 +130,8 @@ sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_t
                                const sure_index_rule *rule, sure_index_summary *summary) {
   sure_index_summary found = {0, -1, true};
   if (sure_numel(t) > 0) {
+    if (t->device.type != SURE_CPU)
+      return ctx->backend->check_indices(ctx, name, t, rule, summary);
     SURE_TRY(summarise(ctx, t, &found));
     if (found.least < rule->least || found.greatest > rule->greatest ||
         (rule->sorted && !found.sorted))
@@ -150,10 +157,19 @@ static void find_special_in_runs(const void *arg, int64_t begin, int64_t end, in
   }
 }
 
+sure_status sure_refuse_float(sure_context *ctx, const char *name, const sure_tensor *t,
+                              bool allow_infinity, int64_t element, double value) {
+  return sure_fail(ctx, SURE_BAD_VALUE, "{%s}%s is %g; its values must %s", name,
+                   sure_position_text(t, element).text, isnan(value) ? fabs(value) : value,
+                   allow_infinity ? "not be NaN" : "be finite");
+}
+
 static sure_status check_floats(sure_context *ctx, const char *name, const sure_tensor *t,
                                 bool allow_infinity) {
   if (!sure_dtype_in(t->dtype, SURE_FLOATS) || sure_numel(t) == 0)
     return SURE_OK;
+  if (t->device.type != SURE_CPU)
+    return ctx->backend->check_floats(ctx, name, t, allow_infinity);
   int64_t element = INT64_MAX;
   const sure_loop loop = sure_loop_over(t, NULL);
   scan_job job = {
@@ -165,9 +181,7 @@ static sure_status check_floats(sure_context *ctx, const char *name, const sure_
   double value;
   const int64_t offset = sure_loop_offsets(&loop, element).of[0] * sure_dtype_size(t->dtype);
   job.kernels->read((const char *)t->data + offset, 1, 1, SURE_F64, &value);
-  return sure_fail(ctx, SURE_BAD_VALUE, "{%s}%s is %g; its values must %s", name,
-                   sure_position_text(t, element).text, isnan(value) ? fabs(value) : value,
-                   allow_infinity ? "not be NaN" : "be finite");
+  return sure_refuse_float(ctx, name, t, allow_infinity, element, value);
 }
 
 sure_status sure_check_finite(sure_context *ctx, const char *name, const sure_tensor *t) {

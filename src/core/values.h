@@ -24,7 +24,7 @@ typedef struct {
   bool sorted;             /* Along the last axis. */
 } sure_index_summary;
 
-/* `summary` may be NULL. */
+/* `summary` may be NULL. Asking for it makes a GPU call wait, even where ctx->defers. */
 SURE_MUST_CHECK sure_status sure_check_indices(sure_context *ctx, const char *name,
                                                const sure_tensor *t, const sure_index_rule *rule,
                                                sure_index_summary *summary);
