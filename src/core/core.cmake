@@ -6,6 +6,7 @@ sure_sources(
   device.c
   error.c
   isa.c
+  kd_tree.c
   memory.c
   overlap.c
   parallel.c
@@ -13,3 +14,4 @@ sure_sources(
   tensor.c
   values.c)
 sure_kernels(rows SOURCE rows_cpu.c DTYPES ${SURE_REALS})
+sure_kernels(kd_tree SOURCE kd_tree_cpu.c DTYPES f32 f64)
