@@ -7,6 +7,7 @@
 
 #include "sureops/core.h"
 
+#include "sureops/deform.h"
 #include "sureops/sampling.h"
 #include "sureops/scatter.h"
 

@@ -1,4 +1,5 @@
 """The operators for PyTorch tensors, with gradients."""
 
+from sureops.torch._deform import *
 from sureops.torch._sampling import *
 from sureops.torch._scatter import *

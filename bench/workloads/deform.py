@@ -1,0 +1,125 @@
+"""Deformable convolution, beside torchvision, tvdcn, grid_sample and a dense convolution."""
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import sureops.torch as ops
+from bench.harness import Call, Contest, Workload, peer, with_backward
+
+IMAGES, VIDEOS = (4, 64, 64, 64), (4, 64, 7, 32, 32)
+
+
+def _with_grid_sample(input: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
+    """A 3x3x3 layer with one group of each kind: one resampling and one product for each tap."""
+    size = input.shape[2:]
+    home = torch.stack(torch.meshgrid(*[torch.arange(n) - 1.0 for n in size], indexing="ij"), -1)
+    scale = 2 / (torch.tensor(size) - 1)
+    result = input.new_zeros(len(input), len(weight), size.numel())
+    for tap, shift in zip(itertools.product(range(3), repeat=3), offset.split(3, 1), strict=True):
+        grid = ((home + torch.tensor(tap) + shift.movedim(1, -1)) * scale - 1).flip(-1)
+        samples = functional.grid_sample(input, grid, align_corners=True)
+        result = result + weight[:, :, tap[0], tap[1], tap[2]] @ samples.flatten(2)
+    return result.unflatten(2, size)
+
+
+def _nearly_all_close(ours: Any, theirs: Any) -> None:
+    """grid_sample rounds its coordinates, so a few samples get the slope of the next cell."""
+    for mine, other in zip(
+        *[r if isinstance(r, tuple) else (r,) for r in (ours, theirs)], strict=True
+    ):
+        scale = float(other.abs().mean())
+        differing = ~torch.isclose(mine, other, rtol=1e-2, atol=1e-2 * scale)
+        assert differing.float().mean() < 1e-4, f"{int(differing.sum())} values differ"
+
+
+def contest(
+    shape: tuple[int, ...],
+    *,
+    filters: int | None = None,
+    groups: int = 1,
+    offset_groups: int = 1,
+    backward: bool = False,
+    dense: bool = False,
+    level: bool = False,
+    dtype: torch.dtype = torch.float32,
+    channels_last: bool = False,
+) -> Contest:
+    """Time a layer with a kernel of 3. `dense` sets it against an ordinary convolution instead of
+    its rivals, and `level` leaves the first axis undisplaced."""
+    axes, (images, channels, *size) = len(shape) - 2, shape
+    filters = filters or channels
+    input = torch.randn(shape)
+    offset = torch.randn(images, offset_groups * 3**axes * axes, *size)
+    weight = torch.randn(filters, channels // groups, *[3] * axes) / (3**axes * channels) ** 0.5
+    if level:
+        offset[:, ::axes] = 0
+    if channels_last:
+        input = input.movedim(1, -1).contiguous().movedim(-1, 1)
+    tensors = [tensor.to(dtype) for tensor in (input, offset, weight)]
+
+    def timed(function: Callable[..., Tensor], *inputs: Tensor) -> Call:
+        return with_backward(function, *inputs) if backward else partial(function, *inputs)
+
+    name = f"deform_conv{axes}d"
+    ours = timed(partial(getattr(ops, name), padding=1), *tensors)
+    flops = 2.0 * weight.numel() * images * input[0, 0].numel() * (3 if backward else 1)
+    if dense:
+        convolve = partial(getattr(functional, f"conv{axes}d"), padding=1, groups=groups)
+        limit = timed(convolve, tensors[0], tensors[2])
+        return Contest(ours, limits={f"dense conv{axes}d": limit}, flops=flops)
+
+    torchvision, tvdcn = peer("torchvision.ops"), peer("tvdcn")
+    rivals: dict[str, Call | None] = {}
+    if axes == 2:
+        rivals["torchvision"] = torchvision and timed(
+            partial(torchvision.deform_conv2d, padding=1), *tensors
+        )
+    else:
+        rivals["grid_sample"] = timed(_with_grid_sample, *tensors)
+    rivals["tvdcn"] = tvdcn and timed(
+        lambda x, o, w: getattr(tvdcn, name)(x, w, o, padding=1, groups=groups), *tensors
+    )
+    return Contest(ours, rivals, _nearly_all_close, flops=flops)
+
+
+def _row(
+    title: str, shape: tuple[int, ...], target: float | None = None, **options: Any
+) -> Workload:
+    words = [f"deform_conv{len(shape) - 2}d", str(shape), title]
+    words += ["with backward"] * options.get("backward", False)
+    words += ["against dense"] * options.get("dense", False)
+    return Workload(", ".join(filter(None, words)), partial(contest, shape, **options), target)
+
+
+_AROUND: list[tuple[str, tuple[int, ...], dict[str, Any]]] = [
+    ("RGB", (4, 3, 128, 128), {"filters": 32}),
+    ("one channel", (4, 1, 128, 128), {}),
+    ("depthwise", (4, 128, 32, 32), {"groups": 128}),
+    ("32 groups", (2, 256, 28, 28), {"groups": 32}),
+    ("8 offset groups", (2, 64, 64, 64), {"offset_groups": 8}),
+    ("an offset group per channel", (2, 16, 64, 64), {"offset_groups": 16}),
+    ("wide", (2, 512, 7, 7), {}),
+    ("tiny", (1, 8, 8, 8), {}),
+    ("one large image", (1, 32, 256, 256), {}),
+    ("float64", (2, 64, 32, 32), {"dtype": torch.float64}),
+    ("channels last", (2, 64, 64, 64), {"channels_last": True}),
+]
+WORKLOADS = [
+    *[_row("", shape, 8, backward=b) for shape in (IMAGES, VIDEOS) for b in (False, True)],
+    *[_row("", shape, 0.5, dense=True) for shape in (IMAGES, VIDEOS)],
+    *[_row("", shape, dense=True, backward=True) for shape in (IMAGES, VIDEOS)],
+    _row("time undisplaced", VIDEOS, dense=True, level=True),
+    _row("bfloat16", IMAGES, dense=True, dtype=torch.bfloat16),
+    _row("depthwise", (2, 32, 16, 32, 32), dense=True, groups=32),
+    *[
+        _row(title, shape, backward=backward, **options)
+        for title, shape, options in _AROUND
+        for backward in (False, True)
+    ],
+]

@@ -1,0 +1,2 @@
+sure_sources(deform.c problem.c plan.c)
+sure_kernels(deform SOURCE deform_cpu.c DTYPES f32 f64)
