@@ -10,5 +10,6 @@
 #include "sureops/deform.h"
 #include "sureops/sampling.h"
 #include "sureops/scatter.h"
+#include "sureops/shift.h"
 
 #endif

@@ -23,4 +23,5 @@ WORKLOADS = [
     tiny("scatter_max", _VALUES, _INDEX),
     tiny("scatter_softmax", _VALUES, _INDEX),
     tiny("deform_conv2d", _VALUES.view(1, 1, 2, 5), torch.ones(1, 2, 2, 5), torch.ones(1, 1, 1, 1)),
+    tiny("shift", _VALUES.view(1, 1, 5, 2), torch.zeros(1), torch.full((1,), 0.3)),
 ]

@@ -4,7 +4,7 @@ import sys
 import warnings
 
 from sureops._errors import InputError
-from sureops.compat._finder import FINDER, STAND_INS, is_stand_in
+from sureops.compat._finder import FINDER, SHIFT_LAYER_FINDER, STAND_INS, is_stand_in
 
 __all__ = ["STAND_INS", "install"]
 
@@ -29,6 +29,8 @@ def install(*packages: str) -> None:
     FINDER.names |= new
     if FINDER not in sys.meta_path:
         sys.meta_path.insert(0, FINDER)
+    if "shift_cuda" in FINDER.names and SHIFT_LAYER_FINDER not in sys.meta_path:
+        sys.meta_path.append(SHIFT_LAYER_FINDER)
 
 
 def _warn(problem: str) -> None:

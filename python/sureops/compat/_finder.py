@@ -1,6 +1,7 @@
-"""The import hook that serves the stand-ins."""
+"""The import hooks that serve the stand-ins."""
 
 import importlib
+import importlib.util
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -42,4 +43,21 @@ class StandInFinder:
         return next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
 
 
+class ShiftLayerFinder:
+    """The last resort for `cuda.shift`, which is Shift-GCN's own file.
+
+    NVIDIA's bindings are also named `cuda`, and hide that folder once PyTorch has imported them.
+    """
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "cuda.shift":
+            return None
+        files = (Path(folder, "cuda", "shift.py") for folder in sys.path if isinstance(folder, str))
+        file = next(filter(Path.is_file, files), None)
+        return importlib.util.spec_from_file_location(name, file.absolute()) if file else None
+
+
 FINDER = StandInFinder()
+SHIFT_LAYER_FINDER = ShiftLayerFinder()

@@ -5,3 +5,4 @@ from sureops.numpy._kernels import get_num_threads as get_num_threads
 from sureops.numpy._kernels import set_num_threads as set_num_threads
 from sureops.numpy._sampling import *
 from sureops.numpy._scatter import *
+from sureops.numpy._shift import *

@@ -3,3 +3,4 @@
 from sureops.torch._deform import *
 from sureops.torch._sampling import *
 from sureops.torch._scatter import *
+from sureops.torch._shift import *

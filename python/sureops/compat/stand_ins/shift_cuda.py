@@ -1,0 +1,22 @@
+"""Shift-GCN's extension. Its caller adds the half frame and records the graph."""
+
+import torch
+from torch import Tensor
+
+from sureops.torch._shift import shift_backward, shift_forward
+
+
+def forward(input: Tensor, xpos: Tensor, ypos: Tensor, stride: int) -> Tensor:
+    with torch.no_grad():
+        out: Tensor = shift_forward("shift_cuda.forward", input, xpos, ypos, stride, False, "sign")
+    return out
+
+
+def backward(
+    grad_output: Tensor, input: Tensor, output: Tensor, xpos: Tensor, ypos: Tensor, stride: int
+) -> list[Tensor]:
+    """Return [grad_input, grad_xpos, grad_ypos]."""
+    tensors = grad_output, input, output, xpos, ypos
+    with torch.no_grad():
+        grads = shift_backward("shift_cuda.backward", *tensors, stride, False, "sign", [True] * 3)
+    return list(grads)

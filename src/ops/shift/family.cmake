@@ -1,0 +1,2 @@
+sure_sources(shift.c)
+sure_kernels(shift SOURCE shift_cpu.c DTYPES ${SURE_FLOATS})
