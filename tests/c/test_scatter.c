@@ -60,7 +60,7 @@ static void check_reductions(sure_context *ctx, const sure_tensor *src, const su
 TEST(every_path_agrees_with_a_plain_loop) {
   /* Rows, channels, slots: short and long slots; one channel, a few, and over a tile. */
   const int64_t cases[][3] = {
-      {300, 1, 50}, {40000, 1, 2}, {300, 3, 7}, {2500, 70, 2}, {40000, 5, 9}};
+      {300, 1, 50}, {70000, 1, 2}, {300, 3, 7}, {1500, 150, 2}, {20000, 5, 9}};
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
     const int64_t rows = cases[i][0], slots = cases[i][2];
     const sure_tensor *src = uniform(SURE_F32, SHAPE(rows, cases[i][1]), 0.999, 1.001);

@@ -78,7 +78,7 @@ def test_softmax_matches_the_reference(problem):
 
 
 @pytest.mark.parametrize("dtype", FLOATS + INTEGERS)
-@pytest.mark.parametrize("channels", [1, 7, 64, 131])
+@pytest.mark.parametrize("channels", [1, 7, 64, 131, 1100])
 @pytest.mark.parametrize("reduce", ["sum", "min", "max"])
 def test_three_ways_to_name_slots_agree(dtype, channels, reduce):
     counts = T([0, 700, 1, 0, 17, 1300, 2])
@@ -100,10 +100,10 @@ def test_three_ways_to_name_slots_agree(dtype, channels, reduce):
     assert_close(ops.gather_csr(got, indptr), got[index])
 
 
-@pytest.mark.parametrize("channels", [1, 2, 70])
+@pytest.mark.parametrize("channels", [1, 2, 70, 150])
 @pytest.mark.parametrize("ordered", [False, True])
 def test_long_slots_and_thread_counts(channels, ordered):
-    rows = 40_000 if channels < 70 else 3000
+    rows = 70_000 if channels < 70 else 3000
     src = torch.randn(rows, channels).mul(4).round() / 4
     index = torch.randint(3, (rows,))
     index = index.sort().values if ordered else index
@@ -111,6 +111,7 @@ def test_long_slots_and_thread_counts(channels, ordered):
     assert_close(
         ops.scatter_max(src, index, 0)[1], torch.stack([p[src[p].argmax(0)] for p in parts])
     )
+    assert_close(ops.scatter_mean(src, index, 0), torch.stack([src[p].mean(0) for p in parts]))
     assert_close(ops.scatter_std(src, index, 0), torch.stack([src[p].std(0) for p in parts]))
     weights = ops.scatter_softmax(src, index, 0)
     assert_close(weights[parts[1]], src[parts[1]].double().softmax(0).float(), rtol=1e-4, atol=0)
@@ -171,11 +172,23 @@ def test_bool_and_complex_sums():
     exactly(ops.scatter_sum(src.conj(), T([1, 1, 0]), out=T([1j, 1j])), [-4j, 4])
 
 
-def test_infinities_and_nan_in_fused_functions():
+@pytest.mark.parametrize(("repeats", "channels"), [(1, 1), (32, 1), (1, 9)])
+def test_infinities_and_nan_in_fused_functions(repeats, channels):
     src, index = T([-INF, -INF, INF, 1, NAN, INF, -INF, 0]), T([0, 0, 1, 1, 2, 2, 3, 3])
-    exactly(ops.scatter_logsumexp(src, index, dim_size=5), [-INF, INF, NAN, 0, 0])
-    exactly(ops.scatter_softmax(src, index)[4:], [NAN, NAN, 0, 1])
-    exactly(ops.scatter_log_softmax(src, index)[[0, 6, 7]], [-INF, -INF, 0])
+    src, index = src[:, None].repeat(1, channels), index.repeat_interleave(repeats)
+    src, rest = src.repeat_interleave(repeats, 0), math.log(repeats)
+
+    def check(got, expected):
+        assert_close(got[:, -1], T(expected), equal_nan=True)
+
+    check(ops.scatter_logsumexp(src, index, 0, dim_size=5), [-INF, INF, NAN, rest, 0])
+    out = T([2, NAN, 0, INF, -INF])[:, None].repeat(1, channels)
+    check(ops.scatter_logsumexp(src, index, 0, out), [2, NAN, NAN, INF, -INF])
+    check(ops.scatter_softmax(src, index, 0)[4 * repeats :: repeats], [NAN, NAN, 0, 1 / repeats])
+    check(ops.scatter_log_softmax(src, index, 0)[::repeats][[0, 6, 7]], [-INF, -INF, -rest])
+
+
+def test_the_deviation_of_integers_is_a_float():
     assert ops.scatter_std(T([1, 3]), T([0, 0]), unbiased=False).item() == pytest.approx(1)
 
 

@@ -1,18 +1,7 @@
 /* Softmax, logsumexp and standard deviation: several passes over a slot while it is in cache. */
-#include "core/parallel.h"
-#include "core/simd.h"
-#include "ops/scatter/layout.h"
+#include "ops/scatter/moments_direct.h"
 
 enum { KEPT_STEPS = 256, SUM_STEPS = 4096, POLL_STEPS = 1 << 16 };
-
-typedef struct {
-  sure_context *ctx;
-  sure_slot_layout layout;
-  sure_moment moment;
-  sure_real parameter;
-  bool by_rows; /* Lanes hold rows of one channel; otherwise channels of one row. */
-  int64_t strips;
-} moments_job;
 
 /* Some channels of one slot, read as `steps` vectors. */
 typedef struct {
@@ -111,63 +100,45 @@ SURE_INLINE sure_vec sum_of(const strip *s, bool by_rows, terms kind, sure_vec c
   return by_rows ? sure_fold_sum(total) : total;
 }
 
-SURE_INLINE sure_vec zero_if_bottom(sure_vec greatest) {
-  return sure_select(sure_eq(greatest, sure_splat(SURE_REAL_BOTTOM)), sure_splat(0), greatest);
-}
-
 SURE_INLINE void softmax(const strip *s, bool by_rows) {
-  const bool logarithm = s->job->moment == SURE_LOG_SOFTMAX;
-  const bool keep = !logarithm && s->steps <= KEPT_STEPS;
+  const bool keep = s->job->moment == SURE_SOFTMAX && s->steps <= KEPT_STEPS;
   sure_vec kept[KEPT_STEPS];
   const sure_vec centre = zero_if_bottom(maximum(s, by_rows));
-  const sure_vec sum = sum_of(s, by_rows, EXPONENTIALS, centre, keep ? kept : NULL);
-  const sure_vec norm = logarithm ? sure_log(sum + s->job->parameter) : 1 / sum;
-  for (int64_t step = 0; step < s->steps && !should_stop(s, step); step++) {
-    if (keep) {
-      store_step(s, by_rows, step, kept[step] * norm);
-    } else {
-      const sure_vec x = load_step(s, by_rows, step) - centre;
-      store_step(s, by_rows, step, logarithm ? x - norm : sure_exp(x) * norm);
-    }
-  }
+  const sure_vec norm =
+      softmax_norm(s->job, sum_of(s, by_rows, EXPONENTIALS, centre, keep ? kept : NULL));
+  for (int64_t step = 0; step < s->steps && !should_stop(s, step); step++)
+    store_step(s, by_rows, step,
+               keep ? kept[step] * norm
+                    : softmax_of(s->job, load_step(s, by_rows, step) - centre, norm));
 }
 
-SURE_INLINE sure_vec logsumexp(const strip *s, bool by_rows, const sure_vec *old) {
-  if (s->count == 0)
-    return old ? *old : sure_splat(0);
-  sure_vec greatest = maximum(s, by_rows);
-  if (old)
-    greatest = sure_select(sure_eq(*old, *old), sure_vmax(*old, greatest), *old);
-  /* Only lane 0 of `old` counts when the lanes hold rows, and all must share its centre. */
-  const sure_vec centre = by_rows ? sure_splat(greatest[0]) : greatest;
-  sure_vec sum = sum_of(s, by_rows, EXPONENTIALS, centre, NULL);
-  if (old)
-    sum += sure_exp(*old - centre);
-  return sure_select(sure_lt(sure_abs(centre), sure_splat(SURE_REAL_TOP)),
-                     centre + sure_log(sum + s->job->parameter), centre);
+SURE_INLINE sure_vec logsumexp(const strip *s, bool by_rows, sure_vec old) {
+  const sure_vec greatest = with_initial(maximum(s, by_rows), old);
+  return logsumexp_of(s->job, greatest, sum_of(s, by_rows, EXPONENTIALS, greatest, NULL), old);
 }
 
-SURE_INLINE sure_vec deviation(const strip *s, bool by_rows, const sure_vec *old) {
-  const sure_real count = (sure_real)sure_max(s->count, 1);
-  const sure_real freedom = (sure_real)sure_max(s->count - (int64_t)s->job->parameter, 1);
+SURE_INLINE sure_vec deviation(const strip *s, bool by_rows, sure_vec old) {
+  const sure_vec count = sure_splat((sure_real)sure_max(s->count, 1));
   const sure_vec mean = sum_of(s, by_rows, VALUES, sure_splat(0), NULL) / count;
-  const sure_vec squares = sum_of(s, by_rows, SQUARES, mean, NULL);
-  return sure_sqrt((old ? squares + *old : squares) / (freedom + (sure_real)1e-6));
+  return deviation_of(s->job, sum_of(s, by_rows, SQUARES, mean, NULL) + old, count);
 }
 
 SURE_INLINE void compute_strip(const strip *s, bool by_rows) {
   const sure_slot_layout *layout = &s->job->layout;
-  const sure_moment moment = s->job->moment;
-  if (moment == SURE_SOFTMAX || moment == SURE_LOG_SOFTMAX)
+  if (is_softmax(s->job))
     return s->count ? softmax(s, by_rows) : (void)0;
   const sure_offsets *start = &s->lane->start;
   const sure_elem *initial = layout->problem->initial.data;
-  sure_vec old = sure_splat(0);
-  if (initial)
-    old = sure_load_strided(initial + sure_slot_offset(layout, start, INITIAL, s->slot, s->channel),
-                            layout->channel.stride[INITIAL], s->width);
-  const sure_vec result = moment == SURE_STD ? deviation(s, by_rows, initial ? &old : NULL)
-                                             : logsumexp(s, by_rows, initial ? &old : NULL);
+  sure_vec result = sure_splat(0);
+  if (initial) {
+    initial += sure_slot_offset(layout, start, INITIAL, s->slot, s->channel);
+    result = by_rows ? sure_splat(sure_get(initial))
+                     : sure_load_strided(initial, layout->channel.stride[INITIAL], s->width);
+  }
+  if (s->job->moment == SURE_STD)
+    result = deviation(s, by_rows, result);
+  else if (s->count > 0)
+    result = logsumexp(s, by_rows, initial ? result : sure_splat(SURE_REAL_BOTTOM));
   sure_elem *out = layout->problem->out.data;
   sure_store_strided(out + sure_slot_offset(layout, start, OUT, s->slot, s->channel),
                      layout->channel.stride[OUT], result, s->width);
@@ -213,10 +184,14 @@ static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, 
                            double parameter) {
   moments_job job = {
       ctx, sure_lay_out_slots(problem, SRC, false), moment, (sure_real)parameter, false, 0};
-  SURE_TRY(sure_group_slots(ctx, &job.layout));
   const int64_t channels = job.layout.channel.size, slots = problem->slot_count;
   job.by_rows = channels == 1 || 4 * channels <= SURE_LANES;
   job.strips = job.by_rows ? channels : sure_ceil_div(channels, SURE_LANES);
+  const bool long_runs = problem->sorted && problem->length / SURE_LANES >= slots;
+  const bool countable = moment != SURE_STD || (sure_real)problem->length < 1 / SURE_REAL_EPSILON;
+  if (job.by_rows && !long_runs && countable)
+    return compute_directly(ctx, &job);
+  SURE_TRY(sure_group_slots(ctx, &job.layout));
   const double rows = (double)problem->length / (double)slots;
   return sure_parallel_for(ctx, sure_loop_count(&job.layout.lanes) * slots * job.strips,
                            20 + rows * (job.by_rows ? 1 : 5), compute_strips, &job);

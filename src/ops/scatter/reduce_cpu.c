@@ -6,6 +6,9 @@
 
 enum { HELD = 4, WIDE_BLOCK = 512, COLUMN_BLOCK = 8192, PREFETCH_ROWS = 24, FEW_CHANNELS = 4 };
 
+/* Rows wider than a tile are swept BAND at a time, so that memory is read nearly in order. */
+enum { BAND = 8 };
+
 typedef struct {
   reduction base;
   int64_t block, blocks;
@@ -17,6 +20,7 @@ typedef struct {
 typedef struct {
   const sure_slot_lane *lane;
   int64_t first, last, channel, width;
+  bool resumes; /* From the values and positions that earlier rows left. */
 } run;
 
 SURE_INLINE void absorb(sure_reduce reduce, bool ranked, sure_vec *total, sure_ivec *rank,
@@ -38,19 +42,20 @@ SURE_INLINE void reduce_rows(const sure_slot_layout *layout, run r, int vectors,
                          sure_slot_offset(layout, &r.lane->start, SRC, 0, r.channel);
   const int64_t row_stride = layout->along.stride[SRC], stride = layout->channel.stride[SRC];
   const int64_t final = layout->along.size - 1, *order = r.lane->order;
+  const int64_t distance = layout->channel.size > TILE ? BAND : PREFETCH_ROWS;
   const int held = vectors ? vectors : 1;
   sure_vec total[HELD];
   sure_ivec rank[HELD], this_rank = {0};
   SURE_UNROLL for (int v = 0; v < held; v++) {
-    total[v] = sure_splat(identity(reduce));
-    rank[v] = this_rank;
+    total[v] = r.resumes ? sure_load_real(values + v * SURE_LANES) : sure_splat(identity(reduce));
+    rank[v] = sure_splat_int(r.resumes ? -1 : 0);
   }
   for (int64_t entry = r.first; entry < r.last; entry++, this_rank += 1) {
-    const int64_t ahead = sure_min(entry + PREFETCH_ROWS, final);
+    const int64_t ahead = sure_min(entry + distance, final);
     const sure_elem *row = src + (order ? order[entry] : entry) * row_stride;
     const char *next = (const char *)(src + (order ? order[ahead] : ahead) * row_stride);
     SURE_UNROLL for (size_t b = 0; b < held * sizeof(sure_elem_vec); b += SURE_CACHE_LINE) {
-      __builtin_prefetch(next + b);
+      __builtin_prefetch(next + b, 0, 2);
     }
     SURE_UNROLL for (int64_t v = 0; v < held; v++) {
       const sure_vec value =
@@ -64,7 +69,7 @@ SURE_INLINE void reduce_rows(const sure_slot_layout *layout, run r, int vectors,
     sure_store_int(ranks + v * SURE_LANES, rank[v]);
   }
   for (int i = 0; ranked && i < held * SURE_LANES; i++)
-    positions[i] = r.first + ranks[i];
+    positions[i] = ranks[i] < 0 ? positions[i] : r.first + ranks[i];
 }
 
 /* One channel of a sorted run, with the lanes along the rows. */
@@ -97,17 +102,22 @@ SURE_INLINE void reduce_run_as(const sure_slot_layout *layout, run r, sure_reduc
                                bool ranked, sure_real *values, int64_t *positions) {
   if (layout->channel.size == 1)
     return reduce_column(layout, r, reduce, ranked, values, positions);
-  for (int64_t done = 0, width = r.width; done < width;) {
-    const bool whole =
-        layout->channel.stride[SRC] == 1 && width - done >= (int64_t)HELD * SURE_LANES;
-    r.width = whole ? (int64_t)HELD * SURE_LANES : sure_min(SURE_LANES, width - done);
-    if (whole)
-      reduce_rows(layout, r, HELD, reduce, ranked, values + done, positions + done);
-    else
-      reduce_rows(layout, r, 0, reduce, ranked, values + done, positions + done);
-    done += r.width;
-    r.channel += r.width;
-  }
+  const int64_t band = r.width > TILE ? BAND : 2 * WIDE_BLOCK, block = (int64_t)HELD * SURE_LANES;
+  run part = r;
+  do {
+    part.last = sure_min(part.first + band, r.last);
+    for (int64_t done = 0; done < r.width; done += part.width) {
+      const bool whole = layout->channel.stride[SRC] == 1 && r.width - done >= block;
+      part.channel = r.channel + done;
+      part.width = whole ? block : sure_min(SURE_LANES, r.width - done);
+      if (whole)
+        reduce_rows(layout, part, HELD, reduce, ranked, values + done, positions + done);
+      else
+        reduce_rows(layout, part, 0, reduce, ranked, values + done, positions + done);
+    }
+    part.first = part.last;
+    part.resumes = true;
+  } while (part.first < r.last);
 }
 
 /* Winners come back as entries, not yet as positions. Whole vectors are written, so `values` and
@@ -129,21 +139,28 @@ static void reduce_run(const reduction *job, run r, sure_real *values, int64_t *
     reduce_run_as(layout, r, SURE_REDUCE_SUM, false, values, positions);
 }
 
+/* Positions are carried along even when no `arg` is wanted. */
+static void clear_positions(tally *t, const sure_slot_layout *layout) {
+  const int64_t used = sure_max(TILE, sure_min(layout->channel.size, PANEL));
+  memset(t->position, 0, (size_t)used * sizeof *t->position);
+}
+
 static void reduce_inner_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const grouped_job *job = arg;
   const sure_slot_layout *layout = &job->base.layout;
   const int64_t slots = layout->problem->slot_count, channels = layout->channel.size;
-  tally t = {0};
+  tally t;
+  clear_positions(&t, layout);
   for (int64_t item = begin; item < end; item++) {
     const sure_slot_lane lane = sure_slot_lane_at(layout, item / job->blocks);
     const int64_t first = item % job->blocks * job->block, last = first + job->block;
     const int64_t next = sure_offsets_up_to(lane.offsets, slots + 1, first);
     if (next == 0 || next > slots || lane.offsets[next] < last)
       continue;
-    for (int64_t channel = 0; channel < channels; channel += TILE) {
-      const int64_t width = sure_min(TILE, channels - channel), at = item * channels + channel;
-      reduce_run(&job->base, (run){&lane, first, last, channel, width}, t.value, t.position);
+    for (int64_t channel = 0; channel < channels; channel += PANEL) {
+      const int64_t width = sure_min(PANEL, channels - channel), at = item * channels + channel;
+      reduce_run(&job->base, (run){&lane, first, last, channel, width, false}, t.value, t.position);
       memcpy(job->block_values + at, t.value, (size_t)width * sizeof *t.value);
       memcpy(job->block_positions + at, t.position, (size_t)width * sizeof *t.position);
     }
@@ -167,14 +184,16 @@ static void reduce_long_slot(const grouped_job *job, int64_t lane_number, run r,
                              int64_t *positions) {
   const sure_reduce reduce = job->base.reduce;
   const int64_t first_block = sure_ceil_div(r.first, job->block), last_block = r.last / job->block;
-  wide totals[TILE];
+  wide totals[PANEL];
   for (int64_t i = 0; i < r.width; i++) {
     totals[i] = identity(reduce);
     positions[i] = r.first;
   }
-  tally t = {0};
-  reduce_run(&job->base, (run){r.lane, r.first, first_block * job->block, r.channel, r.width},
-             t.value, t.position);
+  tally t;
+  clear_positions(&t, &job->base.layout);
+  reduce_run(&job->base,
+             (run){r.lane, r.first, first_block * job->block, r.channel, r.width, false}, t.value,
+             t.position);
   merge(reduce, totals, positions, t.value, t.position, r.width);
   for (int64_t block = first_block; block < last_block; block++) {
     const int64_t at =
@@ -209,7 +228,7 @@ static void reduce_lane(const grouped_job *job, int64_t lane_number, int64_t beg
     for (int64_t slot = begin; slot < end; slot += TILE) {
       const int64_t n = sure_min(TILE, end - slot);
       for (int64_t i = 0; i < n; i++) {
-        const run r = {&lane, lane.offsets[slot + i], lane.offsets[slot + i + 1], 0, 1};
+        const run r = {&lane, lane.offsets[slot + i], lane.offsets[slot + i + 1], 0, 1, false};
         reduce_slot(job, lane_number, r, &t->value[i], &t->position[i]);
         t->count[i] = r.last - r.first;
       }
@@ -218,9 +237,13 @@ static void reduce_lane(const grouped_job *job, int64_t lane_number, int64_t beg
     return;
   }
   for (int64_t slot = begin; slot < end; slot++) {
-    for (int64_t channel = 0; channel < channels; channel += TILE) {
-      const run r = {&lane, lane.offsets[slot], lane.offsets[slot + 1], channel,
-                     sure_min(TILE, channels - channel)};
+    for (int64_t channel = 0; channel < channels; channel += PANEL) {
+      const run r = {&lane,
+                     lane.offsets[slot],
+                     lane.offsets[slot + 1],
+                     channel,
+                     sure_min(PANEL, channels - channel),
+                     false};
       reduce_slot(job, lane_number, r, t->value, t->position);
       t->count[0] = r.last - r.first;
       finish(&job->base, t, r.width, true, &lane.start, slot, channel, &layout->channel);
@@ -232,7 +255,8 @@ static void reduce_slots(const void *arg, int64_t begin, int64_t end, int worker
   (void)worker;
   const grouped_job *job = arg;
   const int64_t slots = job->base.layout.problem->slot_count;
-  tally t = {0};
+  tally t;
+  clear_positions(&t, &job->base.layout);
   for (int64_t lane = begin / slots; lane * slots < end; lane++)
     reduce_lane(job, lane, sure_max(begin - lane * slots, 0), sure_min(end - lane * slots, slots),
                 &t);

@@ -1,4 +1,4 @@
-/* What the two ways to reduce have in common: a tally of up to TILE results, and the rules that
+/* What the two ways to reduce have in common: a tally of results, and the rules that
  * turn it into output. Part of reduce_cpu.c. */
 #ifndef SURE_OPS_SCATTER_TALLY_H
 #define SURE_OPS_SCATTER_TALLY_H
@@ -6,7 +6,8 @@
 #include "core/simd.h"
 #include "ops/scatter/layout.h"
 
-enum { TILE = 64 };
+/* A tally holds up to TILE slots of one channel, or PANEL channels of one slot. */
+enum { TILE = 64, PANEL = 1024 };
 
 /* Long sums are merged in this, since a float stops growing at 2^24 ones. */
 #if SURE_IS_FLOAT
@@ -18,8 +19,8 @@ typedef uint64_t wrapping;
 #endif
 
 typedef struct {
-  sure_real value[TILE];
-  int64_t position[TILE]; /* Of the winner. */
+  sure_real value[PANEL];
+  int64_t position[PANEL]; /* Of the winner. */
   int64_t count[TILE];
 } tally;
 
@@ -77,7 +78,7 @@ static void finish(const reduction *job, tally *t, int64_t n, bool one_count,
   const sure_slot_layout *layout = &job->layout;
   const sure_slot_problem *problem = layout->problem;
   const sure_elem *initial = problem->initial.data;
-  sure_real old[TILE];
+  sure_real old[PANEL];
   if (initial)
     sure_read_row(old, initial + sure_slot_offset(layout, start, INITIAL, slot, channel),
                   direction->stride[INITIAL], n);
