@@ -1,5 +1,6 @@
 add_library(harness STATIC harness.c)
 target_link_libraries(harness PUBLIC sureops_settings)
+target_compile_definitions(harness PUBLIC $<$<BOOL:${SUREOPS_SANITIZE}>:SURE_SANITIZED>)
 
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(program IN LISTS programs)
