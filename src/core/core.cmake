@@ -3,6 +3,7 @@ sure_sources(
   clouds.c
   context.c
   copy.c
+  counting_sort.c
   device.c
   error.c
   isa.c
