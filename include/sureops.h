@@ -9,6 +9,7 @@
 
 #include "sureops/deform.h"
 #include "sureops/sampling.h"
+#include "sureops/grouping.h"
 #include "sureops/scatter.h"
 #include "sureops/shift.h"
 

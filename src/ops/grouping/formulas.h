@@ -1,0 +1,25 @@
+/* The scalar arithmetic that every back end shares. */
+#ifndef SURE_OPS_GROUPING_FORMULAS_H
+#define SURE_OPS_GROUPING_FORMULAS_H
+
+#include <math.h>
+
+#include "core/base.h"
+
+/* An interpolation weight relative to that of the nearest neighbour, so that none overflows. */
+SURE_INLINE double sure_relative_weight(double distance, double nearest, double power) {
+  const double ratio = (nearest + 1e-8) / (distance + 1e-8);
+  return power == 1 ? ratio : power == 2 ? ratio * ratio : pow(ratio, power);
+}
+
+/* Which of `count` neighbours, at least one, a dilated list of k has in `slot`. */
+SURE_INLINE int64_t sure_dilated_rank(int64_t slot, int64_t k, int64_t dilation, int64_t count) {
+  const int64_t step = sure_size_add(dilation, 1);
+  if (sure_size_mul(k - 1, step) < count)
+    return slot * step;
+  /* Trained models depend on this rounding. */
+  const double shorter_step = ((double)(count - 1) / (double)(k - 1) - 1) + 1;
+  return sure_min((int64_t)(shorter_step * (double)slot), count - 1);
+}
+
+#endif
