@@ -8,6 +8,7 @@
 #include "sureops/core.h"
 
 #include "sureops/deform.h"
+#include "sureops/cluster.h"
 #include "sureops/sampling.h"
 #include "sureops/grouping.h"
 #include "sureops/scatter.h"

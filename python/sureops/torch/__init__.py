@@ -2,6 +2,7 @@
 
 from sureops.torch._deform import *
 from sureops.torch._grouping import *
+from sureops.torch._cluster import *
 from sureops.torch._sampling import *
 from sureops.torch._scatter import *
 from sureops.torch._shift import *

@@ -1,0 +1,262 @@
+/* Edge lists to CSR, by counting sorts. */
+#include "core/copy.h"
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "ops/cluster/kernels.h"
+
+enum { STRETCH = 1 << 16, AHEAD = 16 };
+
+/* Edges as contiguous int64. */
+typedef struct {
+  int64_t count;
+  int64_t *from, *to;
+} edge_list;
+
+static sure_tensor view_of(const int64_t *values, int64_t count) {
+  return sure_view(values, SURE_I64, 1, &count);
+}
+
+static sure_status pack(sure_context *ctx, const sure_graph *graph, edge_list *edges) {
+  sure_tensor row, col;
+  SURE_TRY(sure_pack(ctx, &graph->row, SURE_I64, &row));
+  SURE_TRY(sure_pack(ctx, &graph->col, SURE_I64, &col));
+  *edges = (edge_list){graph->edge_count, row.data, col.data};
+  return SURE_OK;
+}
+
+static sure_status new_edges(sure_context *ctx, int64_t count, edge_list *edges) {
+  edges->count = count;
+  SURE_TRY(SURE_SCRATCH(ctx, edges->from, count));
+  return SURE_SCRATCH(ctx, edges->to, count);
+}
+
+static sure_status new_offsets(sure_context *ctx, int64_t count, int64_t **offsets) {
+  SURE_TRY(SURE_SCRATCH(ctx, *offsets, count));
+  const sure_tensor all = view_of(*offsets, count);
+  return sure_zero(ctx, &all);
+}
+
+/* A stable counting sort. Each part of the list counts, and later places, its own edges. */
+typedef struct {
+  sure_context *ctx;
+  edge_list edges;
+  int64_t nodes, parts;
+  int64_t *cursors; /* [parts, nodes]. */
+  int64_t *grouped; /* NULL while counting. */
+  int64_t *origin;  /* May be NULL. */
+} sort_job;
+
+static void sort_stretch(const sort_job *job, int64_t *cursor, int64_t begin, int64_t end) {
+  const int64_t *from = job->edges.from, *to = job->edges.to;
+  int64_t *grouped = job->grouped, *origin = job->origin;
+  if (!grouped) {
+    for (int64_t e = begin; e < end; e++)
+      cursor[from[e]]++;
+    return;
+  }
+  for (int64_t e = begin; e < end; e++) {
+    __builtin_prefetch(grouped + cursor[from[sure_min(e + AHEAD, end - 1)]], 1);
+    const int64_t place = cursor[from[e]]++;
+    grouped[place] = to[e];
+    if (origin)
+      origin[place] = e;
+  }
+}
+
+static void sort_parts(const void *arg, int64_t begin, int64_t end, int worker) {
+  const sort_job *job = arg;
+  const int64_t share = sure_ceil_div(job->edges.count, job->parts);
+  for (int64_t part = begin; part < end; part++) {
+    const int64_t last = sure_min((part + 1) * share, job->edges.count);
+    for (int64_t e = part * share; e < last && !sure_cancelled(job->ctx, worker); e += STRETCH)
+      sort_stretch(job, job->cursors + part * job->nodes, e, sure_min(e + STRETCH, last));
+  }
+}
+
+static sure_status group(sure_context *ctx, edge_list edges, int64_t nodes, bool with_origin,
+                         sure_csr *csr) {
+  sort_job job = {.ctx = ctx, .edges = edges, .nodes = nodes};
+  int64_t *rowptr, *grouped;
+  SURE_TRY(SURE_SCRATCH(ctx, rowptr, sure_size_add(nodes, 1)));
+  SURE_TRY(SURE_SCRATCH(ctx, grouped, edges.count));
+  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .col = view_of(grouped, edges.count)};
+  if (with_origin) {
+    SURE_TRY(SURE_SCRATCH(ctx, job.origin, edges.count));
+    csr->origin = view_of(job.origin, edges.count);
+  }
+  /* The cursors never outgrow the edges. */
+  job.parts = sure_min(sure_workers(ctx, edges.count, 2), 1 + edges.count / (nodes + 1) / 2);
+  const double part_ns = 2 * (double)edges.count / (double)job.parts;
+  SURE_SCRATCH_SCOPE(ctx);
+  SURE_TRY(new_offsets(ctx, job.parts * nodes, &job.cursors));
+  SURE_TRY(sure_parallel_for(ctx, job.parts, part_ns, sort_parts, &job));
+  int64_t placed = 0;
+  for (int64_t node = 0; node < nodes; node++) {
+    if (node % STRETCH == STRETCH - 1)
+      SURE_TRY(sure_poll(ctx));
+    rowptr[node] = placed;
+    for (int64_t part = 0; part < job.parts; part++) {
+      const int64_t count = job.cursors[part * nodes + node];
+      job.cursors[part * nodes + node] = placed;
+      placed += count;
+    }
+  }
+  rowptr[nodes] = placed;
+  job.grouped = grouped;
+  return sure_parallel_for(ctx, job.parts, part_ns, sort_parts, &job);
+}
+
+/* Conversions between sorted rows and their offsets. */
+typedef struct {
+  int64_t *rows, *rowptr;
+  int64_t edge_count;
+} offsets_job;
+
+static void compress_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const offsets_job *job = arg;
+  int64_t e = 0;
+  for (int64_t span = job->edge_count; span > 0; span /= 2) /* The first edge from `begin` on. */
+    e += job->rows[e + span / 2] < begin ? span - span / 2 : 0;
+  for (int64_t node = begin; node < end; node++) {
+    while (e < job->edge_count && job->rows[e] < node)
+      e++;
+    job->rowptr[node] = e;
+  }
+}
+
+static void expand_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const offsets_job *job = arg;
+  for (int64_t node = begin; node < end; node++)
+    for (int64_t e = job->rowptr[node], last = job->rowptr[node + 1]; e < last; e++)
+      job->rows[e] = node;
+}
+
+static double ns_per_node(int64_t nodes, int64_t edges) {
+  return 3 + 0.5 * (double)edges / ((double)nodes + 1);
+}
+
+static sure_status compress(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+  offsets_job job = {.rows = edges.from, .edge_count = edges.count};
+  SURE_TRY(SURE_SCRATCH(ctx, job.rowptr, sure_size_add(nodes, 1)));
+  *csr = (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.to, edges.count)};
+  return sure_parallel_for(ctx, nodes + 1, ns_per_node(nodes, edges.count), compress_rows, &job);
+}
+
+/* A sum over items, which is the same in any order. */
+typedef struct {
+  const sure_tensor *a, *b;
+  int64_t *total;
+} count_job;
+
+static void count_equal(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const count_job *job = arg;
+  const sure_tensor row = *job->a, col = *job->b;
+  int64_t count = 0;
+  for (int64_t e = begin; e < end; e++)
+    count += sure_index(&row, e) == sure_index(&col, e);
+  __atomic_add_fetch(job->total, count, __ATOMIC_RELAXED);
+}
+
+static sure_status count_loops(sure_context *ctx, const sure_graph *graph, int64_t *loops) {
+  *loops = 0;
+  const count_job job = {&graph->row, &graph->col, loops};
+  return sure_parallel_for(ctx, graph->edge_count, 0.5, count_equal, &job);
+}
+
+static void count_descents(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const count_job *job = arg;
+  const sure_tensor rowptr = *job->a, col = *job->b;
+  int64_t count = __atomic_load_n(job->total, __ATOMIC_RELAXED);
+  for (int64_t node = begin; node < end && count == 0; node++)
+    for (int64_t e = sure_index(&rowptr, node) + 1; e < sure_index(&rowptr, node + 1); e++)
+      count += sure_index(&col, e) < sure_index(&col, e - 1);
+  if (count)
+    __atomic_store_n(job->total, count, __ATOMIC_RELAXED);
+}
+
+static sure_status neighbors_ascend(sure_context *ctx, const sure_csr *csr, bool *ascend) {
+  int64_t descents = 0;
+  const int64_t nodes = csr->rowptr.shape[0] - 1;
+  const count_job job = {&csr->rowptr, &csr->col, &descents};
+  SURE_TRY(
+      sure_parallel_for(ctx, nodes, ns_per_node(nodes, csr->col.shape[0]), count_descents, &job));
+  *ascend = descents == 0;
+  return SURE_OK;
+}
+
+static sure_status sort_by_row(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
+  edge_list edges;
+  SURE_TRY(pack(ctx, graph, &edges));
+  return graph->row_is_sorted ? compress(ctx, edges, graph->node_count, csr)
+                              : group(ctx, edges, graph->node_count, true, csr);
+}
+
+static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
+  const int64_t nodes = graph->node_count;
+  edge_list edges;
+  SURE_TRY(pack(ctx, graph, &edges));
+  if (graph->row_is_sorted) {
+    bool done;
+    SURE_TRY(compress(ctx, edges, nodes, csr));
+    SURE_TRY(neighbors_ascend(ctx, csr, &done));
+    if (done)
+      return SURE_OK;
+  }
+  sure_csr by_col;
+  SURE_TRY(group(ctx, (edge_list){edges.count, edges.to, edges.from}, nodes, false, &by_col));
+  offsets_job cols = {.rowptr = by_col.rowptr.data};
+  SURE_TRY(SURE_SCRATCH(ctx, cols.rows, edges.count));
+  SURE_TRY(sure_parallel_for(ctx, nodes, ns_per_node(nodes, edges.count), expand_rows, &cols));
+  return group(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, false, csr);
+}
+
+typedef struct {
+  edge_list given, shuffled;
+  const sure_tensor *order;
+} shuffle_job;
+
+static void take_in_order(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const shuffle_job job = *(const shuffle_job *)arg;
+  const sure_tensor order = *job.order;
+  for (int64_t e = begin; e < end; e++) {
+    const int64_t taken = sure_index(&order, e);
+    job.shuffled.from[e] = job.given.from[taken];
+    job.shuffled.to[e] = job.given.to[taken];
+  }
+}
+
+static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remaining) {
+  const edge_list all = *edges;
+  SURE_TRY(new_edges(ctx, remaining, edges));
+  for (int64_t e = 0, kept = 0; e < all.count && kept < remaining; e++) {
+    if (e % STRETCH == STRETCH - 1)
+      SURE_TRY(sure_poll(ctx));
+    edges->from[kept] = all.from[e];
+    edges->to[kept] = all.to[e];
+    kept += all.from[e] != all.to[e];
+  }
+  return SURE_OK;
+}
+
+static sure_status shuffle(sure_context *ctx, const sure_graph *graph, const sure_tensor *order,
+                           sure_csr *csr) {
+  const int64_t count = order->shape[0];
+  shuffle_job job = {.order = order};
+  SURE_TRY(pack(ctx, graph, &job.given));
+  if (count < job.given.count)
+    SURE_TRY(drop_loops(ctx, &job.given, count));
+  SURE_TRY(new_edges(ctx, count, &job.shuffled));
+  SURE_TRY(sure_parallel_for(ctx, count, 3, take_in_order, &job));
+  return group(ctx, job.shuffled, graph->node_count, false, csr);
+}
+
+const sure_edges_kernels SURE_VARIANT(edges) = {.count_loops = count_loops,
+                                                .sort_by_row = sort_by_row,
+                                                .sort_by_row_and_col = sort_by_row_and_col,
+                                                .shuffle = shuffle,
+                                                .neighbors_ascend = neighbors_ascend};

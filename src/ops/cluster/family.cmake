@@ -1,0 +1,5 @@
+sure_sources(grid.c graph.c graclus.c walk.c)
+sure_kernels(voxels SOURCE grid_cpu.c DTYPES f32 f64)
+sure_kernels(edges SOURCE edges_cpu.c DTYPES i64)
+sure_kernels(graclus SOURCE graclus_cpu.c DTYPES i64 f32 f64)
+sure_kernels(walk SOURCE walk_cpu.c DTYPES i64)
