@@ -10,7 +10,9 @@
 #include "sureops/deform.h"
 #include "sureops/cluster.h"
 #include "sureops/sampling.h"
+#include "sureops/detect.h"
 #include "sureops/grouping.h"
+#include "sureops/sampling.h"
 #include "sureops/scatter.h"
 #include "sureops/shift.h"
 

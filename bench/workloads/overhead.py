@@ -18,7 +18,16 @@ def tiny(name: str, *args: Any, **kwargs: Any) -> Workload:
 
 
 _VALUES, _INDEX = torch.linspace(0, 1, 10), torch.arange(10) // 3
+_BOXES = _VALUES[:, None] + torch.tensor([0, 0, 0.3, 0.3])
+_LOGITS, _TARGET = _BOXES[None, :, :3].clone(), torch.tensor([[0.1, 0.1, 0.5, 0.5, 1]])
 WORKLOADS = [
+    tiny("box_iou", _BOXES, _BOXES),
+    tiny("nms", _BOXES, _VALUES, 0.5),
+    tiny("batched_nms", _BOXES, _VALUES, _INDEX, 0.5),
+    tiny("match_priors", _TARGET[:, :4], _TARGET[:, 4], _BOXES),
+    tiny("multibox_loss", _BOXES[None], _LOGITS, _BOXES, [_TARGET]),
+    tiny("ssd_detect", _BOXES[None], _LOGITS, _BOXES, 10),
+    tiny("gather", _VALUES, 0, _INDEX),
     tiny("scatter_sum", _VALUES, _INDEX),
     tiny("scatter_max", _VALUES, _INDEX),
     tiny("scatter_softmax", _VALUES, _INDEX),

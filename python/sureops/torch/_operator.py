@@ -147,7 +147,9 @@ def define(
     """
     op = _register(schema, kernel, fake, anywhere)
     name = op._schema.name.partition("::")[2]
-    positions = [i for i, a in enumerate(op._schema.arguments) if "Tensor" in str(a.type)]
+    kinds = [str(argument.type) for argument in op._schema.arguments]
+    lists = [i for i, kind in enumerate(kinds) if kind == "List[Tensor]"]
+    positions = [i for i, kind in enumerate(kinds) if "Tensor" in kind and i not in lists]
 
     if batch and hasattr(torch.library, "register_vmap"):
 
@@ -170,6 +172,8 @@ def define(
 
     def call(*args: Any) -> Any:
         tensors = [args[i] for i in positions]
+        for i in lists:
+            tensors += args[i]
         if is_eager(tensors):
             return recorded(*args) if needs_grad(*tensors) or in_forward_mode() else kernel(*args)
         if not is_compiling() and _are_functorch_transforms_active():

@@ -1,0 +1,273 @@
+#include <math.h>
+#include <string.h>
+
+#include "core/copy.h"
+#include "core/memory.h"
+#include "core/values.h"
+#include "ops/detect/checks.h"
+
+static sure_dtype real_for(const sure_tensor *first) {
+  return first->dtype == SURE_F64 ? SURE_F64 : SURE_F32;
+}
+
+sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
+                         sure_tensor *out) {
+  SURE_BEGIN(ctx, "box_iou");
+  SURE_TRY(sure_check_boxes(ctx, "boxes1", boxes1));
+  SURE_TRY(sure_check_boxes(ctx, "boxes2", boxes2));
+  const sure_dtype real = real_for(boxes1);
+  SURE_TRY(sure_output(ctx, "out", out, real, 2, (int64_t[]){boxes1->shape[0], boxes2->shape[0]}));
+  if (sure_numel(out) == 0)
+    return SURE_OK;
+  sure_tensor staged;
+  SURE_TRY(sure_stage(ctx, out, real, &staged));
+  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->iou(ctx, boxes1, boxes2, &staged));
+  return sure_unstage(ctx, out, &staged);
+}
+
+static sure_status iou_gradient(sure_context *ctx, sure_dtype real, const sure_tensor *own,
+                                const sure_tensor *others, const sure_tensor *grad,
+                                const sure_tensor *out) {
+  if (!out)
+    return SURE_OK;
+  if (sure_numel(grad) == 0)
+    return sure_zero(ctx, out);
+  sure_tensor staged;
+  SURE_TRY(sure_stage(ctx, out, real, &staged));
+  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->iou_backward(ctx, own, others, grad, &staged));
+  return sure_unstage(ctx, out, &staged);
+}
+
+sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor *boxes1,
+                                  const sure_tensor *boxes2, const sure_tensor *grad,
+                                  sure_tensor *grad_boxes1, sure_tensor *grad_boxes2) {
+  SURE_BEGIN(ctx, "box_iou_backward");
+  SURE_TRY(sure_check_boxes(ctx, "boxes1", boxes1));
+  SURE_TRY(sure_check_boxes(ctx, "boxes2", boxes2));
+  SURE_TRY(sure_check_input(ctx, "grad", grad, 2, SURE_FLOATS));
+  SURE_TRY(sure_check_shape(ctx, "grad", grad, 2, (int64_t[]){boxes1->shape[0], boxes2->shape[0]}));
+  if (grad_boxes1)
+    SURE_TRY(sure_output(ctx, "grad_boxes1", grad_boxes1, boxes1->dtype, 2, boxes1->shape));
+  if (grad_boxes2)
+    SURE_TRY(sure_output(ctx, "grad_boxes2", grad_boxes2, boxes2->dtype, 2, boxes2->shape));
+
+  sure_tensor transposed = *grad;
+  for (int d = 0; d < 2; d++) {
+    transposed.shape[d] = grad->shape[1 - d];
+    transposed.stride[d] = grad->stride[1 - d];
+  }
+  SURE_TRY(iou_gradient(ctx, real_for(boxes1), boxes1, boxes2, grad, grad_boxes1));
+  return iou_gradient(ctx, real_for(boxes1), boxes2, boxes1, &transposed, grad_boxes2);
+}
+
+sure_status sure_target_faults(sure_context *ctx, const sure_tensor targets[],
+                               int64_t targets_count, int64_t num_classes, bool pixels,
+                               sure_tensor *faults) {
+  SURE_BEGIN(ctx, "target_faults");
+  if (num_classes < 2)
+    return sure_fail(ctx, SURE_BAD_VALUE,
+                     "{num_classes} is %" PRId64
+                     "; it counts the background, so must be at least 2",
+                     num_classes);
+  sure_targets joined;
+  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &joined));
+  SURE_TRY(sure_output(ctx, "faults", faults, SURE_U8, 1, joined.table.shape));
+  sure_tensor staged;
+  sure_offender first;
+  SURE_TRY(sure_stage(ctx, faults, SURE_U8, &staged));
+  SURE_TRY(SURE_KERNELS(ctx, boxes, SURE_F32)
+               ->survey_targets(ctx, &joined.table, num_classes - 2, !pixels, &staged, &first));
+  return sure_unstage(ctx, faults, &staged);
+}
+
+sure_status sure_match_priors(sure_context *ctx, const sure_tensor *boxes,
+                              const sure_tensor *labels, const sure_tensor *priors,
+                              double overlap_threshold, const double variances[],
+                              int64_t variances_count, sure_tensor *offsets, sure_tensor *classes) {
+  SURE_BEGIN(ctx, "match_priors");
+  SURE_TRY(sure_check_boxes(ctx, "boxes", boxes));
+  SURE_TRY(sure_check_per_box(ctx, "labels", labels, SURE_REALS, boxes));
+  SURE_TRY(sure_check_boxes(ctx, "priors", priors));
+  const sure_dtype real = real_for(boxes);
+  sure_multibox_problem problem = {.priors = *priors, .overlap_threshold = overlap_threshold};
+  SURE_TRY(sure_check_iou_threshold(ctx, "overlap_threshold", overlap_threshold));
+  SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem.variances));
+  SURE_TRY(sure_join_labels(ctx, boxes, labels, &problem.targets));
+  SURE_TRY(sure_check_matching(ctx, &problem, real, NULL, labels));
+  SURE_TRY(sure_output(ctx, "offsets", offsets, real, 2, priors->shape));
+  SURE_TRY(sure_output(ctx, "classes", classes, SURE_I64, 1, priors->shape));
+  if (boxes->shape[0] == 0) {
+    SURE_TRY(sure_zero(ctx, offsets));
+    return sure_zero(ctx, classes);
+  }
+  sure_tensor staged_offsets, staged_classes;
+  SURE_TRY(sure_stage(ctx, offsets, real, &staged_offsets));
+  SURE_TRY(sure_stage(ctx, classes, SURE_I64, &staged_classes));
+  SURE_TRY(
+      SURE_KERNELS(ctx, multibox, real)->match(ctx, &problem, &staged_offsets, &staged_classes));
+  SURE_TRY(sure_unstage(ctx, offsets, &staged_offsets));
+  return sure_unstage(ctx, classes, &staged_classes);
+}
+
+/* Everything that the loss and its backward pass both take. */
+static sure_status check_loss(sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf,
+                              const sure_tensor *priors, const sure_tensor *targets,
+                              int64_t targets_count, const double *variances,
+                              int64_t variances_count, sure_multibox_problem *problem) {
+  SURE_TRY(sure_check_predictions(ctx, loc, "conf", conf, priors));
+  if (conf->shape[2] < 2)
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{conf} has shape %s; expected at least 2 classes, since the first is the "
+                     "background",
+                     sure_shape_text(conf).text);
+  if (targets_count != loc->shape[0])
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{targets} has length %" PRId64 ", but {loc} has shape %s; expected %" PRId64
+                     ", one tensor for each image",
+                     targets_count, sure_shape_text(loc).text, loc->shape[0]);
+  *problem = (sure_multibox_problem){.loc = *loc, .conf = *conf, .priors = *priors};
+  SURE_TRY(
+      sure_check_variances(ctx, variances, variances_count, real_for(loc), problem->variances));
+  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem->targets));
+  return sure_check_matching(ctx, problem, real_for(loc), targets, NULL);
+}
+
+static sure_status refuse_predictions(sure_context *ctx, const sure_tensor *loc,
+                                      const sure_tensor *conf) {
+  static const char advice[] = ". With {check_finite}=False the loss is NaN instead, so that a "
+                               "gradient scaler can skip the step";
+  sure_status status = sure_check_finite(ctx, "loc", loc);
+  if (status == SURE_OK)
+    status = sure_check_finite(ctx, "conf", conf);
+  if (status == SURE_OK)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{conf} has a value that is not finite in %s%s",
+                     sure_dtype_name(real_for(loc)), advice);
+  if (status != SURE_BAD_VALUE)
+    return status;
+  const char *finding = strchr(ctx->message, ' '); /* After the operator's name. */
+  return sure_fail(ctx, status, "%s%s", finding ? finding + 1 : "", advice);
+}
+
+sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf,
+                               const sure_tensor *priors, const sure_tensor targets[],
+                               int64_t targets_count, const double variances[],
+                               int64_t variances_count, double overlap_threshold,
+                               double neg_pos_ratio, bool check_finite, sure_tensor *loc_loss,
+                               sure_tensor *conf_loss, sure_tensor *selection) {
+  SURE_BEGIN(ctx, "multibox_loss");
+  sure_multibox_problem problem;
+  SURE_TRY(check_loss(ctx, loc, conf, priors, targets, targets_count, variances, variances_count,
+                      &problem));
+  SURE_TRY(sure_check_iou_threshold(ctx, "overlap_threshold", overlap_threshold));
+  if (!(neg_pos_ratio >= 0 && isfinite(neg_pos_ratio)))
+    return sure_fail(ctx, SURE_BAD_VALUE, "{neg_pos_ratio} is %g; it must be finite and at least 0",
+                     neg_pos_ratio);
+  problem.overlap_threshold = overlap_threshold;
+  problem.neg_pos_ratio = neg_pos_ratio;
+
+  /* The pass that reads all of `conf` is also its check, so it comes before the results. */
+  const sure_dtype real = real_for(loc);
+  const sure_multibox_kernels *kernels = SURE_KERNELS(ctx, multibox, real);
+  sure_tensor background, staged;
+  bool finite;
+  SURE_TRY(sure_scratch_tensor(ctx, real, 2, loc->shape, &background));
+  SURE_TRY(sure_pack(ctx, loc, real, &problem.loc));
+  SURE_TRY(kernels->rate_background(ctx, &problem, &background, &finite));
+  if (!finite && check_finite)
+    return refuse_predictions(ctx, loc, conf);
+
+  SURE_TRY(sure_output(ctx, "loc_loss", loc_loss, real, 0, loc->shape));
+  SURE_TRY(sure_output(ctx, "conf_loss", conf_loss, real, 0, loc->shape));
+  if (selection) {
+    SURE_TRY(sure_output(ctx, "selection", selection, SURE_I32, 2, loc->shape));
+    SURE_TRY(sure_stage(ctx, selection, SURE_I32, &staged));
+  } else {
+    SURE_TRY(sure_scratch_tensor(ctx, SURE_I32, 2, loc->shape, &staged));
+  }
+  SURE_TRY(kernels->loss(ctx, &problem, &background, finite, loc_loss, conf_loss, &staged));
+  return selection ? sure_unstage(ctx, selection, &staged) : SURE_OK;
+}
+
+sure_status sure_multibox_loss_backward(
+    sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf, const sure_tensor *priors,
+    const sure_tensor targets[], int64_t targets_count, const double variances[],
+    int64_t variances_count, const sure_tensor *selection, const sure_tensor *grad_loc_loss,
+    const sure_tensor *grad_conf_loss, sure_tensor *grad_loc, sure_tensor *grad_conf) {
+  SURE_BEGIN(ctx, "multibox_loss_backward");
+  sure_multibox_problem problem;
+  SURE_TRY(check_loss(ctx, loc, conf, priors, targets, targets_count, variances, variances_count,
+                      &problem));
+  SURE_TRY(sure_check_input(ctx, "selection", selection, 2, SURE_ONLY(SURE_I32)));
+  SURE_TRY(sure_check_shape(ctx, "selection", selection, 2, loc->shape));
+  SURE_TRY(sure_check_input(ctx, "grad_loc_loss", grad_loc_loss, 0, SURE_FLOATS));
+  SURE_TRY(sure_check_input(ctx, "grad_conf_loss", grad_conf_loss, 0, SURE_FLOATS));
+  const int64_t rows = problem.targets.table.shape[0];
+  const sure_index_rule rule = {SURE_PRIOR_DIVERGED, rows, "{targets} has", rows, .unit = " rows"};
+  const sure_dtype real = real_for(loc);
+  sure_tensor packed, seeds[2];
+  SURE_TRY(sure_pack(ctx, selection, SURE_I32, &packed));
+  SURE_TRY(sure_check_indices(ctx, "selection", &packed, &rule, NULL));
+  SURE_TRY(sure_pack(ctx, grad_loc_loss, real, &seeds[0]));
+  SURE_TRY(sure_pack(ctx, grad_conf_loss, real, &seeds[1]));
+  SURE_TRY(sure_output(ctx, "grad_loc", grad_loc, loc->dtype, 3, loc->shape));
+  SURE_TRY(sure_output(ctx, "grad_conf", grad_conf, conf->dtype, 3, conf->shape));
+  SURE_TRY(sure_zero(ctx, grad_loc));
+  SURE_TRY(sure_zero(ctx, grad_conf));
+  return SURE_KERNELS(ctx, multibox, real)
+      ->backward(ctx, &problem, &packed, seeds, grad_loc, grad_conf);
+}
+
+sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
+                     const sure_tensor *idxs, double iou_threshold, sure_tensor *keep) {
+  SURE_BEGIN(ctx, idxs ? "batched_nms" : "nms");
+  SURE_TRY(sure_check_boxes(ctx, "boxes", boxes));
+  SURE_TRY(sure_check_per_box(ctx, "scores", scores, SURE_REALS, boxes));
+  if (idxs) /* Detectors often keep the class in a float column beside the box. */
+    SURE_TRY(sure_check_per_box(ctx, "idxs", idxs, SURE_REALS, boxes));
+  SURE_TRY(sure_check_amount(ctx, "boxes", boxes->shape[0], "rows", SURE_MAX_BOXES));
+  SURE_TRY(sure_check_iou_threshold(ctx, "iou_threshold", iou_threshold));
+  SURE_TRY(sure_check_finite(ctx, "boxes", boxes));
+  SURE_TRY(sure_check_not_nan(ctx, "scores", scores));
+  if (idxs)
+    SURE_TRY(sure_check_not_nan(ctx, "idxs", idxs));
+
+  sure_tensor found;
+  int64_t kept = 0;
+  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, boxes->shape, &found));
+  if (boxes->shape[0] > 0)
+    SURE_TRY(SURE_KERNELS(ctx, suppress, real_for(boxes))
+                 ->nms(ctx, boxes, scores, idxs, iou_threshold, &found, &kept));
+  found.shape[0] = kept;
+  SURE_TRY(sure_output(ctx, "keep", keep, SURE_I64, 1, &kept));
+  return sure_copy(ctx, keep, &found);
+}
+
+sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sure_tensor *scores,
+                            const sure_tensor *priors, int64_t top_k, double conf_threshold,
+                            double nms_threshold, const double variances[], int64_t variances_count,
+                            sure_tensor *out) {
+  SURE_BEGIN(ctx, "ssd_detect");
+  SURE_TRY(sure_check_predictions(ctx, loc, "scores", scores, priors));
+  const sure_dtype real = real_for(loc);
+  sure_detection_problem problem = {*loc, *scores, *priors, {0}, conf_threshold, nms_threshold};
+  SURE_TRY(sure_check_at_least(ctx, "top_k", top_k, 1));
+  if (isnan(conf_threshold))
+    return sure_fail(ctx, SURE_BAD_VALUE, "{conf_threshold} is nan; expected a number");
+  SURE_TRY(sure_check_iou_threshold(ctx, "nms_threshold", nms_threshold));
+  SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem.variances));
+  bool normalised;
+  SURE_TRY(sure_check_priors(ctx, priors, real, &normalised));
+  SURE_TRY(sure_check_finite(ctx, "loc", loc));
+  SURE_TRY(sure_check_not_nan(ctx, "scores", scores));
+
+  sure_blame_size(ctx, "{top_k}", top_k);
+  const int64_t shape[] = {loc->shape[0], scores->shape[2], top_k, 5};
+  SURE_TRY(sure_output(ctx, "out", out, real, 4, shape));
+  sure_tensor staged;
+  SURE_TRY(sure_stage(ctx, out, real, &staged));
+  SURE_TRY(sure_zero(ctx, &staged));
+  sure_blame_size(ctx, NULL, 0);
+  if (shape[0] > 0 && shape[1] > 1)
+    SURE_TRY(SURE_KERNELS(ctx, suppress, real)->detect(ctx, &problem, &staged));
+  return sure_unstage(ctx, out, &staged);
+}
