@@ -1,0 +1,103 @@
+/* Searches for the points near each query.
+ *
+ * Points are [n, d] with d >= 1, or [n] for d = 1, and finite. float16, bfloat16 and float32
+ * compute in float32; float64 and integers in float64. `d2` is the sum of the squared differences.
+ * Up to d = 16 it is added up axis by axis and unfused, so every instruction set finds the same
+ * neighbours. Every tie goes to the lowest index. Indices are rows of the whole batch.
+ *
+ * A query sees only the cloud with its own number. Clouds are given by `batch`, each row's number
+ * in ascending order, or by `ptr`, boundaries that go from 0 to n and never decrease. Both are
+ * int32 or int64, and may be NULL; `ptr` overrides `batch`. With neither, all rows are cloud 0, and
+ * so must those on the other side be. Clouds past the end of a `ptr` are empty. `batch_size`,
+ * unless NULL, must be above every entry of `batch`. A cloud has at most 2^31 - 1 points. */
+#ifndef SUREOPS_NEIGHBORS_H
+#define SUREOPS_NEIGHBORS_H
+
+#include "sureops/core.h"
+
+/** Which row of a graph's edges holds the neighbours. */
+typedef enum sure_flow {
+  SURE_FLOW_SOURCE_TO_TARGET, /**< Row 0. */
+  SURE_FLOW_TARGET_TO_SOURCE, /**< Row 1. */
+} sure_flow;
+
+/** For each query y[i] in turn, the `k` nearest points x[j], or all of a smaller cloud.
+ *
+ * @param y      dtype and width of `x`.
+ * @param cosine Order by 1 - x.y / (|x| |y|) instead, which is 1 if either is zero.
+ * @param edges  [2, E], int64: i in row 0 and j in row 1, nearest first.
+ */
+SURE_API sure_status sure_knn(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                              const sure_tensor *batch_x, const sure_tensor *batch_y,
+                              const sure_host_tensor *ptr_x, const sure_host_tensor *ptr_y,
+                              const int64_t *batch_size, int64_t k, bool cosine,
+                              sure_tensor *edges);
+
+/** sure_knn() of `x` in itself. Unless `loop`, a point has `k` neighbours other than itself. */
+SURE_API sure_status sure_knn_graph(sure_context *ctx, const sure_tensor *x,
+                                    const sure_tensor *batch, const sure_host_tensor *ptr,
+                                    const int64_t *batch_size, int64_t k, bool cosine, bool loop,
+                                    sure_flow flow, sure_tensor *edges);
+
+/** For each query y[i] in turn, the points x[j] with d2 < r * r: the `max_num_neighbors` lowest j.
+ *
+ * @param ignore_same_index Leave out j = i, before counting.
+ * @param edges             [2, E], int64: i in row 0, and j, ascending, in row 1.
+ */
+SURE_API sure_status sure_radius(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                 const sure_tensor *batch_x, const sure_tensor *batch_y,
+                                 const sure_host_tensor *ptr_x, const sure_host_tensor *ptr_y,
+                                 const int64_t *batch_size, double r, int64_t max_num_neighbors,
+                                 bool ignore_same_index, sure_tensor *edges);
+
+/** sure_radius() of `x` in itself. Unless `loop`, a point is not its own neighbour. */
+SURE_API sure_status sure_radius_graph(sure_context *ctx, const sure_tensor *x,
+                                       const sure_tensor *batch, const sure_host_tensor *ptr,
+                                       const int64_t *batch_size, double r,
+                                       int64_t max_num_neighbors, bool loop, sure_flow flow,
+                                       sure_tensor *edges);
+
+/** The point of `y` nearest to each query x[i]. A cloud with queries must have points.
+ *
+ * @param index [rows of x], int64.
+ */
+SURE_API sure_status sure_nearest(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                  const sure_tensor *batch_x, const sure_tensor *batch_y,
+                                  const sure_host_tensor *ptr_x, const sure_host_tensor *ptr_y,
+                                  sure_tensor *index);
+
+/* The searches below give each of the m queries a row of `k` slots. `x` and `y` may differ in
+ * dtype; they compute in float64 if either would.
+ *
+ *   index     [m, k], int64, or int32 with `int32`. Slots that stay empty come last, and hold -1.
+ *   distance  NULL, or [m, k] in the compute type: sqrt(d2), or `padding` in an empty slot. */
+
+/** sure_knn() in rows. With `cosine`, `distance` is the cosine distance. */
+SURE_API sure_status sure_knn_padded(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                     const sure_host_tensor *ptr_x, const sure_host_tensor *ptr_y,
+                                     int64_t k, bool cosine, double padding, bool int32,
+                                     sure_tensor *index, sure_tensor *distance);
+
+/** sure_radius() in rows, with `k` as the cap. */
+SURE_API sure_status sure_radius_padded(sure_context *ctx, const sure_tensor *x,
+                                        const sure_tensor *y, const sure_host_tensor *ptr_x,
+                                        const sure_host_tensor *ptr_y, int64_t k, double r,
+                                        double padding, bool int32, sure_tensor *index,
+                                        sure_tensor *distance);
+
+/** Up to `k` of the points with min_radius^2 <= d2 < max_radius^2, or with d2 <= 1e-5.
+ *
+ * The radii satisfy 0 <= min_radius < max_radius, and are rounded to the compute type before they
+ * are squared.
+ *
+ * @param order NULL to rank the points by distance: if there are `count` > k, slot s takes rank
+ *              s * count / k. Otherwise [rows of x], int32 or int64, which lists each row of `x`
+ *              once: the slots take the first `k` points in that order.
+ */
+SURE_API sure_status sure_ball_query(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                     const sure_host_tensor *ptr_x, const sure_host_tensor *ptr_y,
+                                     int64_t k, double max_radius, double min_radius,
+                                     const sure_tensor *order, double padding, bool int32,
+                                     sure_tensor *index, sure_tensor *distance);
+
+#endif

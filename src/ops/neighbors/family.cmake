@@ -1,0 +1,2 @@
+sure_sources(neighbors.c plan.c)
+sure_kernels(neighbors SOURCE search_cpu.c DTYPES f32 f64)

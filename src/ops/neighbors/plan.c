@@ -1,0 +1,215 @@
+#include "ops/neighbors/plan.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/copy.h"
+#include "core/memory.h"
+#include "core/parallel.h"
+
+enum { SMALLEST_LEAF = 8, POLL_EVERY = 1 << 16 };
+
+/* Rough times, in nanoseconds, that decide between the walks. */
+#define BUILD_NS 3.0 /* For each point and column of a tree. */
+#define SIFT_NS 0.4  /* For each vector and axis. */
+
+static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_plan *plan) {
+  const sure_clouds *points = &plan->search->points.clouds,
+                    *queries = &plan->search->queries.clouds;
+  SURE_TRY(SURE_SCRATCH(ctx, plan->partner, 2 * queries->count + 1));
+  plan->first_packet = plan->partner + queries->count;
+  for (int64_t c = 0, p = 0; c < queries->count; c++) {
+    while (p < points->count && points->number[p] < queries->number[c])
+      p++;
+    plan->partner[c] = p < points->count && points->number[p] == queries->number[c] ? p : -1;
+    plan->first_packet[c] = plan->packets;
+    plan->packets += sure_ceil_div(sure_cloud_size(queries, c), lanes);
+    plan->largest = sure_max(plan->largest, sure_visible_points(plan, c));
+  }
+  plan->first_packet[queries->count] = plan->packets;
+  return SURE_OK;
+}
+
+static void choose_walk(int64_t lanes, sure_plan *plan) {
+  const sure_search *search = plan->search;
+  const bool few = plan->width <= SURE_FEW_DIMENSIONS && !search->cosine;
+  const bool nearest = search->pick == SURE_PICK_NEAREST;
+  const double width = (double)plan->width, k = (double)sure_min(search->k, plan->largest);
+  const double point_ns = 0.25 * width + (nearest ? 1.0 : 0.5);
+  /* How many points a packet measures when something prunes. */
+  const int64_t near = few ? (int64_t)((48 + k) * (double)(1 << (plan->width / 2))) : INT64_MAX;
+  double all = 0, pruned = 0;
+  for (int64_t c = 0; c < search->queries.clouds.count; c++) {
+    const double packets = (double)(plan->first_packet[c + 1] - plan->first_packet[c]);
+    all += packets * (double)sure_visible_points(plan, c);
+    pruned += packets * (double)sure_min(sure_visible_points(plan, c), near);
+  }
+  const double query_tree = BUILD_NS * (width + 1) * (double)search->queries.rows.shape[0];
+  const double point_tree =
+      search->on_itself ? 0 : BUILD_NS * (width + 1) * (double)search->points.rows.shape[0];
+  const double walk_ns[] = {
+      [SURE_WALK_ALL] = all * point_ns,
+      [SURE_WALK_SIFT] = query_tree + all * SIFT_NS * width / (double)lanes + pruned * point_ns,
+      [SURE_WALK_TREE] = query_tree + point_tree + pruned * point_ns * (nearest ? 1.2 : 8),
+  };
+  if (few && walk_ns[SURE_WALK_TREE] < walk_ns[plan->walk])
+    plan->walk = SURE_WALK_TREE;
+  if (few && !nearest && plan->largest <= SURE_SMALL_CLOUD &&
+      walk_ns[SURE_WALK_SIFT] < walk_ns[plan->walk])
+    plan->walk = SURE_WALK_SIFT;
+  plan->packet_ns = 200 + walk_ns[plan->walk] / (double)plan->packets + 40 * k;
+}
+
+/* The rows in `order`, cloud by cloud. */
+static sure_status group_order(sure_context *ctx, const sure_search *search, int64_t *row_of) {
+  const sure_clouds *clouds = &search->points.clouds;
+  const int64_t rows = search->points.rows.shape[0];
+  SURE_SCRATCH_SCOPE(ctx);
+  int64_t *next;
+  bool *seen;
+  SURE_TRY(SURE_SCRATCH(ctx, next, clouds->count));
+  SURE_TRY(SURE_SCRATCH(ctx, seen, rows));
+  memcpy(next, clouds->start, (size_t)clouds->count * sizeof *next);
+  memset(seen, 0, (size_t)rows * sizeof *seen);
+  for (int64_t i = 0, c = 0; i < rows; i++) {
+    if (i % POLL_EVERY == POLL_EVERY - 1)
+      SURE_TRY(sure_poll(ctx));
+    const int64_t row = sure_index(search->order, i);
+    if (row < 0 || row >= rows || seen[row])
+      return sure_fail(ctx, SURE_BAD_VALUE,
+                       "{order}[%" PRId64 "] is %" PRId64
+                       ", which came before; it must list each row of {x} once",
+                       i, row);
+    seen[row] = true;
+    if (row < clouds->start[c] || row >= clouds->start[c + 1])
+      c = sure_last_at_most(clouds->start, clouds->count, row);
+    row_of[next[c]++] = row;
+  }
+  return SURE_OK;
+}
+
+/* Makes row i of `to` from a row of `from`. Both are contiguous, in the compute type. */
+typedef struct {
+  sure_tensor to, from;
+  const int64_t *row_of;
+} row_job;
+
+static void gather_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const row_job *job = arg;
+  const int64_t bytes = job->to.shape[1] * sure_dtype_size(job->to.dtype);
+  for (int64_t i = begin; i < end; i++)
+    memcpy((char *)job->to.data + i * bytes, (const char *)job->from.data + job->row_of[i] * bytes,
+           (size_t)bytes);
+}
+
+/* Squares of float32 can neither overflow nor vanish in float64. */
+static void normalise_floats(float *to, const float *from, int64_t width) {
+  double sum = 0;
+  for (int64_t a = 0; a < width; a++)
+    sum += (double)from[a] * from[a];
+  const double scale = sum > 0 ? 1 / sqrt(sum) : 0;
+  for (int64_t a = 0; a < width; a++)
+    to[a] = (float)(from[a] * scale);
+}
+
+static void normalise_doubles(double *to, const double *from, int64_t width) {
+  double greatest = 0, sum = 0;
+  for (int64_t a = 0; a < width; a++)
+    greatest = fabs(from[a]) > greatest ? fabs(from[a]) : greatest;
+  for (int64_t a = 0; a < width; a++) {
+    to[a] = greatest > 0 ? from[a] / greatest : 0;
+    sum += to[a] * to[a];
+  }
+  const double scale = sum > 0 ? 1 / sqrt(sum) : 0;
+  for (int64_t a = 0; a < width; a++)
+    to[a] *= scale;
+}
+
+static void normalise_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const row_job *job = arg;
+  const int64_t width = job->to.shape[1];
+  for (int64_t at = begin * width; at < end * width; at += width)
+    if (job->to.dtype == SURE_F32)
+      normalise_floats((float *)job->to.data + at, (const float *)job->from.data + at, width);
+    else
+      normalise_doubles((double *)job->to.data + at, (const double *)job->from.data + at, width);
+}
+
+/* Replaces `rows` by a contiguous copy in the compute type, as `task` makes it. */
+static sure_status remake_rows(sure_context *ctx, const sure_plan *plan, sure_task task,
+                               sure_tensor *rows) {
+  row_job job = {.row_of = plan->row_of};
+  SURE_TRY(sure_scratch_tensor(ctx, plan->search->dtype, 2, rows->shape, &job.to));
+  SURE_SCRATCH_SCOPE(ctx);
+  SURE_TRY(sure_pack(ctx, rows, plan->search->dtype, &job.from));
+  *rows = job.to;
+  return sure_parallel_for(ctx, rows->shape[0], 5 + (double)rows->shape[1], task, &job);
+}
+
+/* Rows of the compute type are read in place, unless their axes lie far apart. */
+static sure_status as_matrix(sure_context *ctx, const sure_plan *plan, sure_tensor rows,
+                             sure_matrix *matrix) {
+  if (plan->search->cosine)
+    SURE_TRY(remake_rows(ctx, plan, normalise_rows, &rows));
+  else if (rows.dtype != plan->search->dtype || rows.stride[1] != 1)
+    SURE_TRY(sure_pack(ctx, &rows, plan->search->dtype, &rows));
+  *matrix = (sure_matrix){rows.data, rows.stride[0], 1};
+  return SURE_OK;
+}
+
+static sure_matrix columns_of(const sure_kd_tree *tree) {
+  return (sure_matrix){tree->columns, 1, tree->stride};
+}
+
+static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool needs_points,
+                                  sure_plan *plan) {
+  const sure_search *search = plan->search;
+  sure_tensor rows = search->points.rows;
+  if (search->order) {
+    int64_t *row_of;
+    SURE_TRY(SURE_SCRATCH(ctx, row_of, rows.shape[0]));
+    SURE_TRY(group_order(ctx, search, row_of));
+    plan->row_of = row_of;
+    SURE_TRY(remake_rows(ctx, plan, gather_rows, &rows));
+  }
+  if (plan->walk == SURE_WALK_SIFT) {
+    sure_kd_tree unsplit;
+    SURE_TRY(sure_kd_columns(ctx, &rows, search->dtype, &unsplit));
+    plan->points = columns_of(&unsplit);
+    return SURE_OK;
+  }
+  if (plan->walk == SURE_WALK_TREE)
+    SURE_TRY(sure_kd_build(ctx, search->points.name, &rows, &search->points.clouds, search->dtype,
+                           leaf_size, &plan->tree));
+  return plan->walk == SURE_WALK_ALL || needs_points ? as_matrix(ctx, plan, rows, &plan->points)
+                                                     : SURE_OK;
+}
+
+static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_plan *plan) {
+  const sure_search *search = plan->search;
+  const sure_point_set *queries = &search->queries;
+  const bool shared = search->on_itself && !search->order;
+  if (plan->walk == SURE_WALK_ALL) {
+    plan->queries = plan->points;
+    return shared ? SURE_OK : as_matrix(ctx, plan, queries->rows, &plan->queries);
+  }
+  sure_kd_tree tree = plan->tree;
+  if (!shared || plan->walk != SURE_WALK_TREE)
+    SURE_TRY(sure_kd_build(ctx, queries->name, &queries->rows, &queries->clouds, search->dtype,
+                           leaf_size, &tree));
+  plan->queries = columns_of(&tree);
+  plan->query_index = tree.index;
+  return SURE_OK;
+}
+
+sure_status sure_make_plan(sure_context *ctx, const sure_search *search, int64_t lanes,
+                           bool needs_points, sure_plan *plan) {
+  *plan = (sure_plan){.search = search, .width = search->queries.rows.shape[1]};
+  SURE_TRY(pair_clouds(ctx, lanes, plan));
+  choose_walk(lanes, plan);
+  const int64_t leaf_size = sure_max(lanes, SMALLEST_LEAF);
+  SURE_TRY(arrange_points(ctx, leaf_size, needs_points, plan));
+  return arrange_queries(ctx, leaf_size, plan);
+}
