@@ -25,7 +25,11 @@ INDEX, EDGES = tensor([[0, 1], [2, -1]]), tensor([0, 1, 2])
         ("interpolation", (ones(3, 4), INDEX, ones(2, 2), -2.0), ["power", -2]),
         ("aggregation", (ones(3, 4), None, ones(2, 2, 0), INDEX), ["weight", "(2, 2, 0)"]),
         ("aggregation", (ones(3, 4), None, ones(2, 3, 1), INDEX), ["weight", "neighbours"]),
-        ("attention_relation", (ones(2, 1, 4), ones(3, 1, 4), EDGES, EDGES), ["target[2]", "query"]),
+        (
+            "attention_relation",
+            (ones(2, 1, 4), ones(3, 1, 4), EDGES, EDGES),
+            ["target[2]", "query"],
+        ),
         ("attention_relation", (ones(3, 2, 4), ones(3, 1, 4), EDGES, EDGES), ["heads"]),
         ("attention_fusion", (ones(2, 1), ones(3, 1, 4), EDGES, EDGES), ["weight", "edges"]),
         ("attention_fusion", (ones(3, 1), ones(3, 1, 4), EDGES, EDGES, 2), ["target[2]", "2 rows"]),

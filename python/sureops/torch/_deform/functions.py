@@ -60,9 +60,9 @@ def _scripted_2d(
     offset: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: BroadcastingList2[int] = (1, 1),
-    padding: BroadcastingList2[int] = (0, 0),
-    dilation: BroadcastingList2[int] = (1, 1),
+    stride: BroadcastingList2[int] = 1,
+    padding: BroadcastingList2[int] = 0,
+    dilation: BroadcastingList2[int] = 1,
     mask: Tensor | None = None,
 ) -> Tensor:
     result: Tensor = torch.ops.sureops._deform_conv(
@@ -76,9 +76,9 @@ def _scripted_3d(
     offset: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: BroadcastingList3[int] = (1, 1, 1),
-    padding: BroadcastingList3[int] = (0, 0, 0),
-    dilation: BroadcastingList3[int] = (1, 1, 1),
+    stride: BroadcastingList3[int] = 1,
+    padding: BroadcastingList3[int] = 0,
+    dilation: BroadcastingList3[int] = 1,
     mask: Tensor | None = None,
 ) -> Tensor:
     result: Tensor = torch.ops.sureops._deform_conv(
