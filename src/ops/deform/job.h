@@ -11,7 +11,7 @@
 #include "ops/deform/product.h"
 #include "ops/deform/samples.h"
 
-enum { WAVE_BYTES = 2 << 20, LINE = SURE_CACHE_LINE / sizeof(sure_real) };
+enum { WAVE_BYTES = 2 << 20 };
 
 /* A block of weights for each step. */
 typedef struct {
@@ -26,7 +26,6 @@ typedef struct {
   sure_deform_plan plan;
   feature_map input, offset, mask;
   feature_map result; /* Or its gradient. */
-  sure_tensor weight; /* Contiguous. */
   weight_blocks weights;
   int64_t first_image, images; /* This wave. */
   sure_real *planes;

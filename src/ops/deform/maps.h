@@ -7,7 +7,7 @@
 #include "core/simd/pieces.h"
 #include "ops/deform/plan.h"
 
-enum { TILE = SURE_DEFORM_TILE };
+enum { TILE = SURE_DEFORM_TILE, LINE = SURE_CACHE_LINE / sizeof(sure_real) };
 
 /* The spatial axes, innermost first, are merged where their strides allow. */
 typedef struct {
@@ -72,13 +72,19 @@ static void convert_channel(const feature_map *map, span at, int64_t channel, su
   }
 }
 
-/* One channel as an array: the tensor's own memory if it is one, else `buffer`. */
+/* One channel as an array: the tensor's own memory if it is one, else `buffer`. A tile touches more
+ * channels than hardware can follow, so this also prefetches the channel's next tile. */
 SURE_INLINE sure_real *channel_row(const feature_map *map, span at, int64_t channel,
                                    sure_real *buffer) {
   const sure_tensor *t = map->tensor;
   if (!map->direct)
     return buffer;
-  return (sure_real *)t->data + at.image * t->stride[0] + channel * t->stride[1] + at.first;
+  sure_real *row =
+      (sure_real *)t->data + at.image * t->stride[0] + channel * t->stride[1] + at.first;
+  const int64_t end = sure_min(2 * at.count, map->size[0] - at.first);
+  for (int64_t i = at.count; i < end; i += LINE)
+    __builtin_prefetch(row + i, 0, 2);
+  return row;
 }
 
 SURE_INLINE const sure_real *read_channel(const feature_map *map, span at, int64_t channel,

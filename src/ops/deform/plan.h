@@ -14,7 +14,7 @@
 enum {
   SURE_DEFORM_TILE = 96,  /* The most positions; a multiple of every vector length. */
   SURE_DEFORM_SLICE = 64, /* The most channels. */
-  SURE_DEFORM_COLUMNS = 192,
+  SURE_DEFORM_COLUMNS = 320,
 };
 
 typedef struct {

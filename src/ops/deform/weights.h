@@ -43,91 +43,134 @@ static int64_t block_size(const deform_job *job, const weight_blocks *blocks,
   return start[1] - start[0];
 }
 
-/* A step's part of a contiguous weight tensor. Taps are adjacent. */
+/* Copies between a contiguous weight tensor and blocks. Their gradient is the sum of the `copies`,
+ * taken in order. */
 typedef struct {
-  sure_real *data;
-  int64_t filter, channel;
-} weight_window;
+  const deform_job *job;
+  const weight_blocks *blocks;
+  sure_tensor tensor;
+  int64_t copies; /* 0 to pack. */
+} weight_move;
 
-static weight_window window_of(const deform_job *job, const sure_tensor *weight,
-                               const sure_deform_step *step) {
-  const sure_deform_plan *plan = &job->plan;
-  const int64_t taps = job->problem->taps, filter = plan->group_channels * taps;
-  return (weight_window){(sure_real *)weight->data + step->slice->first_filter * filter +
-                             step->slice->first_channel % plan->group_channels * taps +
-                             step->first_tap,
-                         filter, plan->depthwise ? plan->group_filters * taps : taps};
-}
+/* Up to a vector of one slice's taps, which are adjacent in the tensor and apart in the blocks. */
+typedef struct {
+  int64_t count;
+  matrix block[SURE_LANES];
+  int64_t first_column[SURE_LANES]; /* In the panel. */
+} tap_run;
 
-static void pack_steps(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const deform_job *job = arg;
-  for (const sure_deform_step *step = job->plan.steps + begin; step < job->plan.steps + end;
-       step++) {
-    const matrix to = block_of(job, &job->weights, step, 0);
-    const weight_window from = window_of(job, &job->weight, step);
-    const int64_t pitch = step->slice->pitch, channels = step->slice->channels;
-    memset(to.data, 0, (size_t)block_size(job, &job->weights, step) * sizeof *to.data);
-    for (int64_t m = 0; m < job->plan.group_filters; m++)
-      for (int64_t tap = 0; tap < step->taps; tap++) {
-        const sure_real *row = from.data + m * from.filter + tap;
-        if (job->weights.filters_last)
-          for (int64_t c = 0; c < channels; c++)
-            *entry(to, tap * pitch + c, m) = row[c * from.channel];
-        else
-          for (int64_t c = 0; c < channels; c++)
-            *entry(to, m, tap * pitch + c) = row[c * from.channel];
-      }
+static void find_taps(const weight_move *move, const sure_deform_slice *slice, int64_t first,
+                      tap_run *taps) {
+  const sure_deform_step *steps = move->job->plan.steps + slice->first_step;
+  taps->count = sure_min(SURE_LANES, move->job->problem->taps - first);
+  for (int64_t i = 0; i < taps->count; i++) {
+    const sure_deform_step *step = steps + (first + i) / steps->taps;
+    taps->block[i] = block_of(move->job, move->blocks, step, 0);
+    taps->first_column[i] = (first + i - step->first_tap) * slice->pitch;
   }
 }
 
-static double block_ns(const deform_job *job) {
-  return (double)(job->plan.most_columns * job->plan.group_filters);
+/* The taps of `count` filters from `filter` on, or of channels if the blocks have those last. The
+ * blocks have room for `width` of them. */
+typedef struct {
+  sure_real *first;
+  int64_t stride, count, width, filter, channel;
+} weight_square;
+
+static void move_square(const weight_move *move, const tap_run *taps, weight_square at) {
+  sure_real *places[SURE_LANES];
+  for (int64_t t = 0; t < taps->count; t++) {
+    const int64_t column = taps->first_column[t] + at.channel;
+    places[t] = move->blocks->filters_last ? entry(taps->block[t], column, at.filter)
+                                           : entry(taps->block[t], at.filter, column);
+  }
+  sure_vec v[SURE_LANES];
+  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) v[i] = sure_splat(0);
+  const int64_t copy_size = move->blocks->starts[move->job->plan.step_count];
+  for (int64_t t = 0; move->copies && t < taps->count; t++)
+    for (int64_t copy = 0; copy < move->copies; copy++)
+      v[t] += load_rest(places[t] + copy * copy_size, 0, at.width);
+  for (int64_t i = 0; !move->copies && i < at.count; i++)
+    v[i] = load_rest(at.first + i * at.stride, 0, taps->count);
+  sure_interleave(v, SURE_LANES);
+  for (int64_t t = 0; !move->copies && t < taps->count; t++)
+    store_rest(places[t], 0, at.width, v[t]);
+  for (int64_t i = 0; move->copies && i < at.count; i++)
+    store_rest(at.first + i * at.stride, 0, taps->count, v[i]);
+}
+
+/* Products read whole vectors, so also past the last tap of a narrow slice. */
+static void pad_rows(const weight_move *move, const sure_deform_slice *slice, int64_t first,
+                     int64_t end) {
+  const sure_deform_plan *plan = &move->job->plan;
+  for (int64_t i = slice->first_step; i < slice->end_step; i++) {
+    const sure_deform_step *step = &plan->steps[i];
+    const matrix block = block_of(move->job, move->blocks, step, 0);
+    const int64_t columns = columns_of(step);
+    const int64_t padded = plan->depthwise ? block.row : sure_round_up(columns, SURE_LANES);
+    for (int64_t m = first; padded > columns && m < end; m++)
+      memset(entry(block, m, columns), 0, (size_t)(padded - columns) * sizeof *block.data);
+  }
+}
+
+/* An item is a vector of filters of one slice. */
+static void move_filters(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const weight_move *move = arg;
+  const sure_deform_plan *plan = &move->job->plan;
+  const int64_t taps = move->job->problem->taps, filter_size = plan->group_channels * taps;
+  const int64_t channel_size = plan->depthwise ? plan->group_filters * taps : taps;
+  for (int64_t item = begin; item < end; item++) {
+    const sure_deform_slice *slice = &plan->slices[item % plan->slice_count];
+    const int64_t first = item / plan->slice_count * SURE_LANES;
+    const int64_t filters = sure_min(SURE_LANES, plan->group_filters - first);
+    for (int64_t tap = 0; tap < taps; tap += SURE_LANES) {
+      tap_run run;
+      find_taps(move, slice, tap, &run);
+      sure_real *corner = (sure_real *)move->tensor.data +
+                          (slice->first_filter + first) * filter_size +
+                          slice->first_channel % plan->group_channels * taps + tap;
+      if (move->blocks->filters_last) {
+        for (int64_t c = 0; c < slice->pitch; c++)
+          move_square(move, &run,
+                      (weight_square){corner + sure_min(c, slice->channels - 1) * taps, filter_size,
+                                      c < slice->channels ? filters : 0, SURE_LANES, first, c});
+        continue;
+      }
+      for (int64_t m = 0; m < filters; m++)
+        for (int64_t c = 0; c < slice->pitch; c += SURE_LANES)
+          move_square(move, &run,
+                      (weight_square){corner + m * filter_size + c * channel_size, channel_size,
+                                      sure_min(SURE_LANES, slice->channels - c),
+                                      sure_min(SURE_LANES, slice->pitch), first + m, c});
+    }
+    if (!move->copies && !move->blocks->filters_last)
+      pad_rows(move, slice, first, first + filters);
+  }
+}
+
+static sure_status move_weights(const weight_move *move) {
+  const deform_job *job = move->job;
+  const int64_t filters = job->plan.group_filters;
+  const int64_t weights = sure_min(filters, SURE_LANES) * job->plan.most_pitch * job->problem->taps;
+  return sure_parallel_for(job->ctx, job->plan.slice_count * sure_ceil_div(filters, SURE_LANES),
+                           0.4 * (double)weights, move_filters, move);
 }
 
 static sure_status pack_weights(deform_job *job, bool filters_last) {
   SURE_TRY(lay_out_weights(job, filters_last, 1, &job->weights));
   SURE_SCRATCH_SCOPE(job->ctx);
-  SURE_TRY(sure_pack(job->ctx, job->problem->given.weight, SURE_REAL_DTYPE, &job->weight));
-  return sure_parallel_for(job->ctx, job->plan.step_count, block_ns(job), pack_steps, job);
+  weight_move move = {.job = job, .blocks = &job->weights};
+  SURE_TRY(sure_pack(job->ctx, job->problem->given.weight, SURE_REAL_DTYPE, &move.tensor));
+  return move_weights(&move);
 }
 
-typedef struct {
-  const deform_job *job;
-  const weight_blocks *blocks;
-  int64_t copies;
-  sure_tensor to;
-} weight_merge;
-
-static void merge_steps(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const weight_merge *merge = arg;
-  const deform_job *job = merge->job;
-  for (const sure_deform_step *step = job->plan.steps + begin; step < job->plan.steps + end;
-       step++) {
-    const matrix sum = block_of(job, merge->blocks, step, 0);
-    const int64_t size = block_size(job, merge->blocks, step);
-    for (int64_t copy = 1; copy < merge->copies; copy++) {
-      const sure_real *part = block_of(job, merge->blocks, step, copy).data;
-      for (int64_t i = 0; i < size; i += SURE_LANES)
-        sure_store_real(sum.data + i, sure_load_real(sum.data + i) + sure_load_real(part + i));
-    }
-    const weight_window to = window_of(job, &merge->to, step);
-    for (int64_t m = 0; m < job->plan.group_filters; m++)
-      for (int64_t tap = 0; tap < step->taps; tap++)
-        for (int64_t c = 0; c < step->slice->channels; c++)
-          to.data[m * to.filter + c * to.channel + tap] =
-              *entry(sum, m, tap * step->slice->pitch + c);
-  }
-}
-
-/* Writes the sum of the copies, taken in order. */
 static sure_status merge_weights(const deform_job *job, const weight_blocks *blocks, int64_t copies,
                                  const sure_tensor *out) {
-  weight_merge merge = {job, blocks, copies, {0}};
-  SURE_TRY(sure_stage(job->ctx, out, SURE_REAL_DTYPE, &merge.to));
-  SURE_TRY(sure_parallel_for(job->ctx, job->plan.step_count, block_ns(job), merge_steps, &merge));
-  return sure_unstage(job->ctx, out, &merge.to);
+  weight_move move = {.job = job, .blocks = blocks, .copies = copies};
+  SURE_TRY(sure_stage(job->ctx, out, SURE_REAL_DTYPE, &move.tensor));
+  SURE_TRY(move_weights(&move));
+  return sure_unstage(job->ctx, out, &move.tensor);
 }
 
 #endif
