@@ -2,7 +2,8 @@
 #ifndef SURE_CORE_BASE_H
 #define SURE_CORE_BASE_H
 
-#include "sureops.h"
+/* Not sureops.h, or a change to one family's header would rebuild every kernel. */
+#include "sureops/core.h"
 
 /* Forced, so that a constant argument specialises the function. CUDA kernels may call these too. */
 #ifdef __CUDACC__

@@ -2,6 +2,7 @@
 #include "core/copy.h"
 #include "core/memory.h"
 #include "ops/cluster/graph.h"
+#include "sureops/cluster.h"
 
 static sure_status check_graph(sure_context *ctx, const sure_tensor *row, const sure_tensor *rowptr,
                                const sure_tensor *col, const sure_tensor *weight,

@@ -3,6 +3,7 @@
 #include "core/flat_points.h"
 #include "core/memory.h"
 #include "ops/cluster/kernels.h"
+#include "sureops/cluster.h"
 
 /* `size`, `start` and `end`, rounded to the dtype that the points compute in. */
 typedef struct {

@@ -4,6 +4,7 @@
 #include "core/copy.h"
 #include "core/memory.h"
 #include "ops/cluster/graph.h"
+#include "sureops/cluster.h"
 
 /* node2vec takes many small batches of walks from one large graph. Checking all of it each time
  * would cost more than they do. */

@@ -3,6 +3,7 @@
 #define SURE_OPS_DEFORM_KERNELS_H
 
 #include "core/isa.h"
+#include "sureops/deform.h"
 
 enum { SURE_DEFORM_AXES = 3 };
 

@@ -3,6 +3,7 @@
 #include "core/parallel.h"
 #include "ops/detect/kernels.h"
 #include "ops/detect/matrix.h"
+#include "sureops/detect.h"
 
 enum { STRIP = 4096, POLL_EVERY = 1 << 14 };
 

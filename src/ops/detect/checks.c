@@ -5,6 +5,7 @@
 
 #include "core/copy.h"
 #include "core/memory.h"
+#include "sureops/detect.h"
 
 /* printf would write "-nan" for some. */
 static double unsigned_nan(double value) { return isnan(value) ? fabs(value) : value; }

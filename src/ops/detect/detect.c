@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "core/values.h"
 #include "ops/detect/checks.h"
+#include "sureops/detect.h"
 
 static sure_dtype real_for(const sure_tensor *first) {
   return first->dtype == SURE_F64 ? SURE_F64 : SURE_F32;

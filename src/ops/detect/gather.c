@@ -1,5 +1,7 @@
 /* torch.gather's rules, on the scatter family's kernel. */
 #include "core/check.h"
+#include "sureops/detect.h"
+#include "sureops/scatter.h"
 
 sure_status sure_gather(sure_context *ctx, const sure_tensor *src, int64_t dim,
                         const sure_tensor *index, sure_tensor *out) {

@@ -2,6 +2,7 @@
 #include "ops/detect/greatest.h"
 #include "ops/detect/kernels.h"
 #include "ops/detect/matching.h"
+#include "sureops/detect.h"
 
 SURE_INLINE const double *target_row(const sure_multibox_problem *problem, int64_t row) {
   return (const double *)problem->targets.table.data + 5 * row;

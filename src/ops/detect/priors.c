@@ -4,6 +4,7 @@
 #include "core/copy.h"
 #include "core/parallel.h"
 #include "ops/detect/checks.h"
+#include "sureops/detect.h"
 
 typedef struct {
   int64_t side, ratio_count;

@@ -2,6 +2,7 @@
 #include "core/copy.h"
 #include "core/memory.h"
 #include "ops/grouping/problem.h"
+#include "sureops/grouping.h"
 
 static sure_status check_per_edge(sure_context *ctx, const char *name, const sure_tensor *t,
                                   const sure_tensor *index) {

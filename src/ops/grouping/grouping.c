@@ -4,6 +4,7 @@
 #include "core/copy.h"
 #include "core/memory.h"
 #include "ops/grouping/problem.h"
+#include "sureops/grouping.h"
 
 static sure_status check_coordinates(sure_context *ctx, const sure_tensor *features,
                                      const sure_tensor *index, const sure_tensor *points,

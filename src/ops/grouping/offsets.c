@@ -7,6 +7,7 @@
 #include "core/copy.h"
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "sureops/grouping.h"
 
 enum { SHOWN_ENTRIES = 8, POLL_EVERY = 1 << 20 };
 

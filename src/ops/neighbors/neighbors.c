@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/values.h"
 #include "ops/neighbors/kernels.h"
+#include "sureops/neighbors.h"
 
 /* A ball query keeps the points this close to its centre, whatever the radii. */
 #define CENTRE_D2 1e-5

@@ -5,6 +5,7 @@
 #include "core/flat_points.h"
 #include "core/memory.h"
 #include "ops/sampling/kernels.h"
+#include "sureops/sampling.h"
 
 /* A call's clouds, with what is wanted of each listed one. */
 typedef struct {

@@ -3,6 +3,7 @@
 #define SURE_OPS_SCATTER_KERNELS_H
 
 #include "core/isa.h"
+#include "sureops/scatter.h"
 
 /* A checked call. All views have one rank and differ in size only on `axis`; `index` is broadcast
  * to them. `initial` and `arg` have no data when absent. */

@@ -3,6 +3,7 @@
 #define SURE_OPS_SHIFT_KERNELS_H
 
 #include "core/isa.h"
+#include "sureops/shift.h"
 
 /* A checked call. `input` has the table's dtype and any strides. The positions are contiguous, in
  * the computing dtype. */
