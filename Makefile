@@ -9,7 +9,7 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 
-C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh')
+C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
 .PHONY: build demo test bench lint format clean
 
@@ -28,6 +28,47 @@ test: build
 	  echo "SUREOPS_ISA=$$isa"; \
 	  SUREOPS_ISA=$$isa $(BIN)/python -m pytest -q -m 'not any_isa' $(ARGS) || exit; \
 	done
+
+# The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
+.PHONY: cuda shim test-shim test-shim-asan test-gpu
+with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
+C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/c/test_*.c))))
+each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
+MIRRORED_PYTEST = $(BIN)/python -m pytest -q -m 'not any_isa and not cpu_only' \
+  $(wildcard $(FAMILY:%=tests/%) $(FAMILY:%=tests/cuda/test_%.py)) $(ARGS)
+OTHER_MODES := SUREOPS_MIRROR=deferred,deterministic SUREOPS_SHIM_SEED=1
+ASAN := $(BUILD)-shim-asan
+
+cuda: build
+	cmake --build $(BUILD) --target sureops_cuda
+	$(call with_library,$(BUILD),cuda) $(BIN)/python -m pytest -q tests/cuda/test_loading.py
+
+shim: build
+	@cmake --build $(BUILD) --target sureops_shim $(if $(FAMILY),,test_device_code)
+
+test-shim: shim
+	$(if $(FAMILY),,$(BUILD)/test_device_code)
+	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),shim))
+	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),shim) $(OTHER_MODES))
+	$(call with_library,$(BUILD),shim) $(MIRRORED_PYTEST)
+
+test-shim-asan: | $(VENV)/.ready
+	cmake -S . -B $(ASAN) -G Ninja -DSUREOPS_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) \
+	  -DSUREOPS_ISAS=baseline -DSUREOPS_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug >/dev/null
+	@cmake --build $(ASAN) --target sureops_shim test_device_code $(C_TESTS)
+	$(ASAN)/test_device_code
+	@$(call each_c_test,$(ASAN),$(call with_library,$(ASAN),shim))
+
+test-gpu: build
+	$(BIN)/python -c 'import torch; torch.zeros(1, device="cuda")'
+	cmake --build $(BUILD) --target sureops_mirror
+	$(call with_library,$(BUILD),cuda) $(BIN)/python -m pytest -q tests/cuda
+	$(call with_library,$(BUILD),mirror) $(MIRRORED_PYTEST) --ignore tests/cuda
+	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),mirror) \
+	  compute-sanitizer --error-exitcode 1 --tool memcheck)
+	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),mirror) $(OTHER_MODES) \
+	  compute-sanitizer --error-exitcode 1 --tool synccheck)
+	$(call with_library,$(BUILD),cuda) $(BIN)/python -m bench.gpu $(FAMILY)
 
 # PEERS is the Python of an environment that has the rivals; see docs/performance.md.
 bench: build

@@ -32,6 +32,12 @@ function(sure_sources)
   target_sources(sureops_objects PRIVATE ${ARGN})
 endfunction()
 
+# Files for the CUDA library. See cmake/cuda.cmake.
+function(sure_cuda_sources)
+  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+  set_property(GLOBAL APPEND PROPERTY SURE_CUDA_SOURCES ${ARGN})
+endfunction()
+
 # A file that is compiled for each dtype and instruction set, and defines SURE_VARIANT(name).
 # See src/core/isa.h.
 function(sure_kernels name)

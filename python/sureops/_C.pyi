@@ -8,6 +8,8 @@ DTYPES: list[str]  # Indexed by sure_dtype; the first is "".
 OPERATORS: dict[str, list[tuple[str, str]]]
 
 def isa() -> str | None: ...
+def why_unusable(gpu: int, /) -> str | None: ...
+def check_faults(input_error: type[Exception], gpu: int, stream: int, /) -> None: ...
 def bind(
     input_error: type[Exception],
     describe: Callable[[Any, bool], tuple[Any, int, int, tuple[int, ...], tuple[int, ...]] | str],
@@ -17,6 +19,7 @@ def bind(
     dtypes: tuple[Any, ...],
     gomp_parallel: int,
     elsewhere: Callable[[str, tuple[Any, ...]], Any] | None,
+    lend_gpu: Callable[[int], tuple[Any, ...] | None] = ...,
     /,
 ) -> dict[str, Callable[..., Any]]:
     """Return every operator of the C headers as a function over one array library.
@@ -30,5 +33,10 @@ def bind(
     what is wrong with the value. Plain CPU instances of `tensor_type` are read without it, through
     `dtypes`. `allocators[dtype](*shape)` makes a result. `threads()` gives the thread count, or 0
     for all cores. The work runs on `gomp_parallel` unless that address is 0 or the count is
-    negated. A call with a tensor off the CPU goes to `elsewhere(NAME, (names, a, b))`.
+    negated.
+
+    For CUDA tensors, `lend_gpu(index)` returns (allocators, multiply, stream, deterministic,
+    deferred), or None. `multiply(dtype, out, a, b, accumulate)` is as for sure_set_multiplier(),
+    with each tensor as (address, shape, strides). A call that has no kernels for its tensors'
+    device goes to `elsewhere(NAME, (names, a, b))`.
     """

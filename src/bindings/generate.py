@@ -61,13 +61,19 @@ def write_operator(operator: str, declarations: str, enums: dict[str, list[str]]
     )
 
 
-def write_table(headers: list[Path]) -> str:
+def read_headers(headers: list[Path]) -> str:
     source = " ".join(header.read_text() for header in headers if header.name != "core.h")
-    source = " ".join(re.sub(r"/\*.*?\*/", "", source, flags=re.DOTALL).split())
-    enums = find_enums(source)
-    operators = re.findall(
-        r"SURE_API sure_status sure_(\w+)\( ?sure_context \*ctx, (.*?)\);", source
-    )
+    return " ".join(re.sub(r"/\*.*?\*/", "", source, flags=re.DOTALL).split())
+
+
+def find_operators(source: str) -> list[tuple[str, str]]:
+    """Return (name, the declarations of its parameters) pairs, in the order of the table."""
+    return re.findall(r"SURE_API sure_status sure_(\w+)\( ?sure_context \*ctx, (.*?)\);", source)
+
+
+def write_table(headers: list[Path]) -> str:
+    source = read_headers(headers)
+    enums, operators = find_enums(source), find_operators(source)
     entries = "".join(
         f'  {{"{name}", {len(split_parameters(declarations))}, {name}_parameters, call_{name}}},\n'
         for name, declarations in operators

@@ -1,6 +1,7 @@
 #include "core/clouds.h"
 
 #include "core/check.h"
+#include "core/device.h"
 #include "core/memory.h"
 #include "core/parallel.h"
 #include "core/values.h"
@@ -89,6 +90,9 @@ static sure_status list_runs(sure_context *ctx, const sure_cloud_source *source,
   SURE_TRY(sure_check_indices(ctx, source->batch_name, batch, &rule, &found));
   const int64_t capacity = sure_min(rows - 1, found.greatest - found.least) + 1;
   SURE_TRY(new_list(ctx, capacity, list));
+  sure_tensor on_host;
+  SURE_TRY(sure_on_host(ctx, batch, &on_host));
+  batch = &on_host;
   for (int64_t begin = 0; begin < rows; begin = list->start[list->count]) {
     if (list->count % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));

@@ -8,7 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/copy.h"
 #include "core/isa.h"
+#include "core/memory.h"
 
 /* Written once, then constant. */
 static pthread_once_t loading = PTHREAD_ONCE_INIT;
@@ -91,6 +93,17 @@ sure_status sure_enter_device(sure_context *ctx, const char *name, sure_device d
 const void *sure_device_kernels(const sure_context *ctx, const char *name, const void *on_cpu) {
   const void *kernels = ctx->backend->find_kernels(name);
   return kernels ? kernels : on_cpu;
+}
+
+sure_status sure_on_host(sure_context *ctx, const sure_tensor *t, sure_tensor *host) {
+  const sure_tensor source = *t; /* `host` may be `t`. */
+  *host = source;
+  if (source.device.type == SURE_CPU)
+    return SURE_OK;
+  *host = sure_view(NULL, source.dtype, source.ndim, source.shape);
+  SURE_TRY(sure_scratch_on(ctx, SURE_HOST, sure_numel(host), sure_dtype_size(host->dtype),
+                           (void *)&host->data));
+  return sure_copy(ctx, host, &source);
 }
 
 sure_status sure_check_faults(sure_context *ctx, sure_device device) {

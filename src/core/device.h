@@ -46,6 +46,10 @@ SURE_MUST_CHECK sure_status sure_enter_device(sure_context *ctx, const char *nam
 typedef sure_status (*sure_mirror)(const void *binding, sure_context *ctx, const void *values);
 sure_mirror sure_find_mirror(void);
 
+/* `t` itself if it is on the host, else a contiguous copy in the host's scratch memory. */
+SURE_MUST_CHECK sure_status sure_on_host(sure_context *ctx, const sure_tensor *t,
+                                         sure_tensor *host);
+
 /* From the context's allocator, outside the lists of scratch memory and results. */
 void *sure_allocate(const sure_context *ctx, sure_device device, int64_t bytes);
 void sure_release(const sure_context *ctx, sure_device device, void *memory);

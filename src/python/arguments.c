@@ -86,6 +86,8 @@ static sure_status read_argument(sure_python_call *call, int i, PyObject *object
     if (object == Py_None || (writes && object == Py_False))
       return SURE_OK;
     value->pointer = &call->views[i];
+    if (parameter->kind == SURE_HOST_INPUT)
+      return sure_read_host_view(call, name, object, &call->views[i]);
     if (!writes || object != Py_True)
       return sure_read_view(call, name, object, writes, &call->views[i]);
     call->views[i] = (sure_tensor){0};

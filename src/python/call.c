@@ -46,14 +46,22 @@ static sure_status set_threads(sure_python_call *call) {
 }
 
 static sure_status run(sure_python_call *call) {
+  sure_allocator allocator = {.new_result = new_result, .user = call};
+  if (call->gpu >= 0)
+    SURE_TRY(sure_borrow_gpu(call, &allocator));
+  if (call->off_cpu)
+    return SURE_OK;
   SURE_TRY(set_threads(call));
-  sure_set_allocator(&call->ctx, &(sure_allocator){.new_result = new_result, .user = call});
+  sure_set_allocator(&call->ctx, &allocator);
   sure_set_poll(&call->ctx, interrupted, call);
   call->thread = PyEval_SaveThread();
-  const sure_status status = call->binding->call(&call->ctx, call->values);
+  const sure_status status = call->host->mirror && call->gpu < 0
+                                 ? call->host->mirror(call->binding, &call->ctx, call->values)
+                                 : call->binding->call(&call->ctx, call->values);
   sure_context_finish(&call->ctx);
   PyEval_RestoreThread(call->thread);
-  return status;
+  call->off_cpu = call->ctx.lacks_kernels;
+  return call->off_cpu ? SURE_OK : status;
 }
 
 /* Borrowed. Empty results all have the same address, so each is handed out once. */
@@ -117,6 +125,8 @@ PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
   call.binding = binding;
   call.borrowed = NULL;
   call.off_cpu = false;
+  call.gpu = -1;
+  call.allocators = host->allocators;
   call.result_count = 0;
   sure_context_init(&call.ctx);
   sure_set_caller(&call.ctx, caller);

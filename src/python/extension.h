@@ -6,11 +6,13 @@
 #include <Python.h>
 
 #include "bindings/table.h"
-#include "core/error.h"
+#include "core/device.h"
 
 /* An array library, as given to bind(). The objects are borrowed from that call's arguments. */
 typedef struct {
   PyObject *input_error, *describe, *allocators, *tensor_type, *dtypes, *threads, *elsewhere;
+  PyObject *lend_gpu; /* Or NULL. */
+  sure_mirror mirror; /* Or NULL, as it is outside tests. */
   void (*gomp_parallel)(void (*work)(void *), void *arg, unsigned threads, unsigned flags);
 } sure_host;
 
@@ -21,7 +23,9 @@ typedef struct {
   const sure_binding *binding;
   PyThreadState *thread; /* While the GIL is released. */
   PyObject *borrowed;    /* A list of temporaries that views point into, or NULL. */
-  bool off_cpu;          /* A tensor is on another device. */
+  bool off_cpu;          /* A tensor is on a device that the call cannot run on. */
+  int gpu;               /* The device of the first CUDA tensor, or -1. */
+  PyObject *allocators, *multiply, *scratch; /* Borrowed. The last two are for a GPU. */
   sure_value values[SURE_MAX_PARAMETERS];
   sure_tensor views[SURE_MAX_PARAMETERS];
   int result_count;
@@ -36,6 +40,9 @@ typedef struct {
 bool sure_intern_names(void);
 sure_status sure_read_view(sure_python_call *call, const char *name, PyObject *object, bool writes,
                            sure_tensor *view);
+/* The same for an input that must be on the CPU, where a CUDA tensor is copied. */
+sure_status sure_read_host_view(sure_python_call *call, const char *name, PyObject *object,
+                                sure_tensor *view);
 /* A new reference, with `view->data` set; NULL with an exception. */
 PyObject *sure_new_array(sure_python_call *call, sure_tensor *view);
 sure_status sure_keep_alive(sure_python_call *call, PyObject *stolen);
@@ -45,6 +52,11 @@ sure_status sure_refuse_object(sure_python_call *call, const char *name, PyObjec
 
 /* arguments.c */
 sure_status sure_read_arguments(sure_python_call *call, PyObject *const *arguments);
+
+/* cuda.c. Sets up the context and `allocator` for call->gpu, or else sets call->off_cpu. */
+sure_status sure_borrow_gpu(sure_python_call *call, sure_allocator *allocator);
+PyObject *sure_python_why_unusable(PyObject *module, PyObject *arguments);
+PyObject *sure_python_check_faults(PyObject *module, PyObject *arguments);
 
 /* call.c. `arguments` start with the caller's names. */
 PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,

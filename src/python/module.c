@@ -44,11 +44,11 @@ static void add_entry(PyObject **dictionary, const char *key, PyObject *value) {
 
 static PyObject *bind(PyObject *module, PyObject *arguments) {
   (void)module;
-  sure_host host;
+  sure_host host = {.mirror = sure_find_mirror()};
   unsigned long long gomp_parallel;
-  if (!PyArg_ParseTuple(arguments, "OOO!OOO!KO", &host.input_error, &host.describe, &PyTuple_Type,
+  if (!PyArg_ParseTuple(arguments, "OOO!OOO!KO|O", &host.input_error, &host.describe, &PyTuple_Type,
                         &host.allocators, &host.threads, &host.tensor_type, &PyTuple_Type,
-                        &host.dtypes, &gomp_parallel, &host.elsewhere))
+                        &host.dtypes, &gomp_parallel, &host.elsewhere, &host.lend_gpu))
     return NULL;
   if (PyTuple_Size(host.allocators) != SURE_DTYPE_COUNT ||
       PyTuple_Size(host.dtypes) != SURE_DTYPE_COUNT ||
@@ -118,8 +118,11 @@ static bool add_constant(PyObject *module, const char *name, PyObject *value) {
 }
 
 PyMODINIT_FUNC PyInit__C(void) {
-  static PyMethodDef functions[] = {
-      {"bind", bind, METH_VARARGS, NULL}, {"isa", isa, METH_NOARGS, NULL}, {NULL, NULL, 0, NULL}};
+  static PyMethodDef functions[] = {{"bind", bind, METH_VARARGS, NULL},
+                                    {"isa", isa, METH_NOARGS, NULL},
+                                    {"why_unusable", sure_python_why_unusable, METH_VARARGS, NULL},
+                                    {"check_faults", sure_python_check_faults, METH_VARARGS, NULL},
+                                    {NULL, NULL, 0, NULL}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "sureops._C", .m_size = -1,
                                    .m_methods = functions};
   PyObject *module = sure_intern_names() ? PyModule_Create(&definition) : NULL;

@@ -2,13 +2,28 @@
  * host's describe() handles everything else. */
 #include "python/extension.h"
 
-enum { DTYPE, IS_CPU, IS_NEG, IS_CONJ, DATA_PTR, SHAPE, STRIDE, STORAGE, OFFSET, NBYTES, NAMES };
+enum {
+  DTYPE,
+  IS_CPU,
+  IS_NEG,
+  IS_CONJ,
+  DATA_PTR,
+  SHAPE,
+  STRIDE,
+  STORAGE,
+  OFFSET,
+  NBYTES,
+  IS_CUDA,
+  GET_DEVICE,
+  CPU,
+  NAMES
+};
 static PyObject *names[NAMES];
 
 bool sure_intern_names(void) {
   static const char *const spelled[NAMES] = {
-      "dtype", "is_cpu", "is_neg",          "is_conj",        "data_ptr",
-      "shape", "stride", "untyped_storage", "storage_offset", "nbytes"};
+      "dtype",           "is_cpu",         "is_neg", "is_conj", "data_ptr",   "shape", "stride",
+      "untyped_storage", "storage_offset", "nbytes", "is_cuda", "get_device", "cpu"};
   for (int i = 0; i < NAMES; i++) {
     names[i] = PyUnicode_InternFromString(spelled[i]);
     if (!names[i])
@@ -126,21 +141,48 @@ static sure_status ask_host(sure_python_call *call, const char *name, PyObject *
              : SURE_PYTHON_RAISED;
 }
 
+static bool is_tensor(const sure_host *host, PyObject *object) {
+  return host->tensor_type != Py_None &&
+         PyObject_TypeCheck(object, (PyTypeObject *)host->tensor_type);
+}
+
+/* False unless kernels may be able to read the tensor where it is. */
+static bool read_device(sure_python_call *call, PyObject *tensor, sure_device *device) {
+  if (take_is(PyObject_GetAttr(tensor, names[IS_CPU]), Py_True))
+    return true;
+  int64_t index;
+  if (PyErr_Occurred() || !call->host->lend_gpu ||
+      !take_is(PyObject_GetAttr(tensor, names[IS_CUDA]), Py_True) ||
+      !take_integer(call_method(tensor, GET_DEVICE), &index))
+    return false;
+  *device = (sure_device){SURE_CUDA, (int32_t)index};
+  call->gpu = call->gpu < 0 ? device->index : call->gpu;
+  return true;
+}
+
 sure_status sure_read_view(sure_python_call *call, const char *name, PyObject *object, bool writes,
                            sure_tensor *view) {
   *view = (sure_tensor){0};
   const sure_host *host = call->host;
-  if (host->tensor_type != Py_None &&
-      PyObject_TypeCheck(object, (PyTypeObject *)host->tensor_type)) {
-    const bool on_cpu = take_is(PyObject_GetAttr(object, names[IS_CPU]), Py_True);
-    call->off_cpu |= !on_cpu;
-    if (on_cpu ? read_plain_tensor(host, object, view) : !PyErr_Occurred())
+  if (is_tensor(host, object)) {
+    const bool readable = read_device(call, object, &view->device);
+    call->off_cpu |= !readable;
+    if (readable ? read_plain_tensor(host, object, view) : !PyErr_Occurred())
       return SURE_OK;
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
       return SURE_PYTHON_RAISED;
     PyErr_Clear();
   }
   return ask_host(call, name, object, writes, view);
+}
+
+sure_status sure_read_host_view(sure_python_call *call, const char *name, PyObject *object,
+                                sure_tensor *view) {
+  if (is_tensor(call->host, object) && take_is(PyObject_GetAttr(object, names[IS_CUDA]), Py_True)) {
+    object = call_method(object, CPU);
+    SURE_TRY(sure_keep_alive(call, object));
+  }
+  return PyErr_Occurred() ? SURE_PYTHON_RAISED : sure_read_view(call, name, object, false, view);
 }
 
 PyObject *sure_new_array(sure_python_call *call, sure_tensor *view) {
@@ -153,8 +195,7 @@ PyObject *sure_new_array(sure_python_call *call, sure_tensor *view) {
   }
   if (!sizes)
     return NULL;
-  PyObject *array =
-      PyObject_Call(PyTuple_GetItem(call->host->allocators, view->dtype), sizes, NULL);
+  PyObject *array = PyObject_Call(PyTuple_GetItem(call->allocators, view->dtype), sizes, NULL);
   Py_DECREF(sizes);
   sure_tensor described = {0};
   const bool ok = array && (call->host->tensor_type != Py_None

@@ -1,4 +1,9 @@
-add_library(harness STATIC harness.c)
+add_custom_command(
+  OUTPUT routes.h
+  COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/route.py routes.h ${headers}
+  DEPENDS route.py ${PROJECT_SOURCE_DIR}/src/bindings/generate.py ${headers})
+add_library(harness STATIC harness.c routes.h $<TARGET_OBJECTS:sureops_bindings>)
+target_include_directories(harness PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(harness PUBLIC sureops_settings)
 target_compile_definitions(harness PUBLIC $<$<BOOL:${SUREOPS_SANITIZE}>:SURE_SANITIZED>)
 

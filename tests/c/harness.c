@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/device.h"
 #include "core/rows.h"
 
 enum { MAX_TESTS = 256, MAX_BLOCKS = 1 << 16 };
@@ -32,6 +33,13 @@ _Noreturn void fail_test(const char *file, int line, const char *what) {
   exit(1);
 }
 
+bool mirrored(void) { return sure_find_mirror(); }
+
+sure_status call_operator(int number, sure_context *ctx, const sure_value *values) {
+  const sure_binding *binding = &sure_bindings[number];
+  return mirrored() ? sure_find_mirror()(binding, ctx, values) : binding->call(ctx, values);
+}
+
 /* Fills with a pattern, so that a kernel cannot count on zeros. */
 static void *tracked(size_t bytes) {
   CHECK(live < MAX_BLOCKS && posix_memalign(&blocks[live], 64, bytes ? bytes : 1) == 0);
@@ -54,7 +62,8 @@ static void release(void *user, sure_device device, void *memory) {
 }
 
 void arm_allocator(int failing) {
-  failing_allocation = failing;
+  /* Emulation is slow, so it tries only some. */
+  failing_allocation = mirrored() && failing > 0 ? failing * failing * failing : failing;
   allocations = 0;
   live_before_call = live;
 }
@@ -170,7 +179,11 @@ void check_values(const sure_tensor *t, double tolerance, const double *values, 
 
 int main(void) {
   int passed = 0;
-  for (int isa = 0; sure_available_isa(isa); isa++) {
+  if (getenv("SUREOPS_CUDA_LIBRARY") && !mirrored()) {
+    printf("SUREOPS_CUDA_LIBRARY names no library with a mirror\n");
+    return 1;
+  }
+  for (int isa = 0; sure_available_isa(isa) && !(isa > 0 && mirrored()); isa++) {
     for (current = 0; current < test_count; current++, passed++) {
       context = sure_context_create();
       CHECK(context && sure_set_isa(context, sure_available_isa(isa)) == SURE_OK);

@@ -3,7 +3,15 @@
 #ifndef SURE_TESTS_HARNESS_H
 #define SURE_TESTS_HARNESS_H
 
-#include "sureops.h"
+#include "bindings/table.h"
+
+/* Whether operators run on CUDA kernels, real or emulated (docs/cuda.md). The tests then run once.
+ */
+bool mirrored(void);
+
+/* routes.h turns each call of an operator into this. */
+sure_status call_operator(int number, sure_context *ctx, const sure_value *values);
+#include "routes.h"
 
 #define TEST(name)                                                                                 \
   static void name(sure_context *ctx);                                                             \

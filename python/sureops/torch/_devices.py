@@ -1,4 +1,4 @@
-"""Calls with tensors that are not on the CPU."""
+"""Calls with tensors on a device for which there are no kernels."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops.torch._cuda import device_path
 
 _warned: set[str] = set()
 
@@ -41,6 +42,14 @@ def _to_cpu(value: Any, copies: dict[int, Tensor]) -> Any:
     return copies[id(value)]
 
 
+def _warn_once(operator: str, device: torch.device) -> None:
+    reason = device_path(device)[1] or f"{operator} has no CUDA kernels"
+    if reason not in _warned:
+        _warned.add(reason)
+        message = f"sureops runs tensors on {device} through the CPU, since {reason}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
 def run_through_cpu(
     kernel: Callable[..., Any], parameters: list[tuple[str, str]], arguments: tuple[Any, ...]
 ) -> Any:
@@ -53,13 +62,8 @@ def run_through_cpu(
     for name, _, value in described:
         if isinstance(value, Tensor) and value.is_meta:
             raise refusal(names, f"{{{name}}} is on meta, so it has no values to read")
-    if device is not None and device.type != "cpu" and device.type not in _warned:
-        _warned.add(device.type)
-        warnings.warn(
-            f"sureops has no kernels for {device.type}, so its operators run through the CPU",
-            RuntimeWarning,
-            stacklevel=2,
-        )
+    if device is not None and device.type != "cpu":
+        _warn_once(names.partition(" ")[0], device)
 
     copies: dict[int, Tensor] = {}
     results = kernel(names, *[_to_cpu(value, copies) for value in values])

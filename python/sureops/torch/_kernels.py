@@ -8,10 +8,9 @@ from torch import Tensor
 
 from sureops import _C
 from sureops._errors import InputError
+from sureops.torch._cuda import DTYPES, allocators_on, lend_gpu
 from sureops.torch._devices import run_through_cpu
 from sureops.torch._threads import lendable_workers, thread_count
-
-_DTYPES = tuple(getattr(torch, name) if name else None for name in _C.DTYPES)
 
 
 def _describe(
@@ -22,13 +21,13 @@ def _describe(
         return f"is of type {type(value).__name__}; expected a torch.Tensor"
     if value.is_nested or value.layout != torch.strided:
         return f"is {'nested' if value.is_nested else value.layout}; expected a dense tensor"
-    if value.dtype not in _DTYPES:
+    if value.dtype not in DTYPES:
         return f"has dtype {value.dtype}; expected one of {', '.join(_C.DTYPES[1:])}"
     if value.is_neg() or value.is_conj() or value._is_zerotensor():
         if is_written:
             return "is a lazily negated or conjugated view, so it cannot be written in place"
         copy = value.detach().clone()
-        return copy, copy.data_ptr(), _DTYPES.index(copy.dtype), tuple(copy.shape), copy.stride()
+        return copy, copy.data_ptr(), DTYPES.index(copy.dtype), tuple(copy.shape), copy.stride()
     return (
         f"has shape {tuple(value.shape)}, but no memory of that size behind it; "
         "its storage may have been resized or freed"
@@ -39,19 +38,16 @@ def _elsewhere(name: str, arguments: tuple[Any, ...]) -> Any:
     return run_through_cpu(getattr(kernels, name), _C.OPERATORS[name], arguments)
 
 
-_allocators = tuple(
-    None if dtype is None else torch.empty(0, dtype=dtype, device="cpu").new_empty
-    for dtype in _DTYPES
-)
 kernels = SimpleNamespace(
     **_C.bind(
         InputError,
         _describe,
-        _allocators,
+        allocators_on(torch.device("cpu")),
         thread_count,
         Tensor,
-        _DTYPES,
+        DTYPES,
         lendable_workers(),
         _elsewhere,
+        lend_gpu,
     )
 )

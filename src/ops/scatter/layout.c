@@ -93,9 +93,8 @@ static void fill_offsets(const void *arg, int64_t begin, int64_t end, int worker
   }
 }
 
-sure_status sure_group_slots(sure_context *ctx, sure_slot_layout *layout) {
-  const sure_slot_problem *problem = layout->problem;
-  grouping_job job = {.problem = problem, .stride = layout->along.stride[INDEX]};
+sure_loop sure_number_groupings(sure_slot_layout *layout) {
+  sure_loop rows = {0};
   int64_t groupings = 1;
   for (int d = layout->lanes.ndim - 1; d >= 0; d--) {
     sure_axis *axis = &layout->lanes.axes[d];
@@ -105,9 +104,16 @@ sure_status sure_group_slots(sure_context *ctx, sure_slot_layout *layout) {
   for (int d = 0; d < layout->lanes.ndim; d++) {
     const sure_axis *axis = &layout->lanes.axes[d];
     if (axis->stride[INDEX])
-      sure_loop_add(&job.groupings, (sure_axis){axis->size, {axis->stride[INDEX]}});
+      sure_loop_add(&rows, (sure_axis){axis->size, {axis->stride[INDEX]}});
   }
+  return rows;
+}
 
+sure_status sure_group_slots(sure_context *ctx, sure_slot_layout *layout) {
+  const sure_slot_problem *problem = layout->problem;
+  grouping_job job = {.problem = problem, .stride = layout->along.stride[INDEX]};
+  job.groupings = sure_number_groupings(layout);
+  const int64_t groupings = sure_loop_count(&job.groupings);
   const int64_t width = sure_size_add(problem->slot_count, 1);
   SURE_TRY(SURE_SCRATCH(ctx, job.offsets, sure_size_mul(groupings, width)));
   if (problem->sorted) {

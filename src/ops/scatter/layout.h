@@ -1,4 +1,4 @@
-/* How the CPU kernels see a problem: independent lanes, each a table whose rows lie along the
+/* How the kernels see a problem: independent lanes, each a table whose rows lie along the
  * slots' axis and whose columns are channels. */
 #ifndef SURE_OPS_SCATTER_LAYOUT_H
 #define SURE_OPS_SCATTER_LAYOUT_H
@@ -20,6 +20,10 @@ typedef struct {
 /* The channel axis is the one that runs tightest through the operand `rows`, if that is tighter
  * than `along`. The index varies on it only if `any_channel`. */
 sure_slot_layout sure_lay_out_slots(const sure_slot_problem *problem, int rows, bool any_channel);
+
+/* Sets the GROUPING strides. Returns the loop over the distinct rows of the index, its operand 0.
+ */
+sure_loop sure_number_groupings(sure_slot_layout *layout);
 
 /* Lists each slot's positions in rising order. The index must not vary on the channel axis. */
 SURE_MUST_CHECK sure_status sure_group_slots(sure_context *ctx, sure_slot_layout *layout);

@@ -110,9 +110,10 @@ static sure_status check_slot_numbers(sure_context *ctx, const sure_slot_argumen
   }
   rule.sorted = call->form == SURE_SLOTS_COO;
   rule.advice = "scatter takes an index in any order";
-  sure_index_summary summary;
+  sure_index_summary summary = {.sorted = rule.sorted};
+  const bool can_go_without = ctx->defers && rule.owner;
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
-  SURE_TRY(sure_check_indices(ctx, "index", call->index, &rule, &summary));
+  SURE_TRY(sure_check_indices(ctx, "index", call->index, &rule, can_go_without ? NULL : &summary));
 
   const int last_axis = leading_axes(call, problem->axis) + call->index->ndim - 1;
   problem->sorted = summary.sorted && last_axis == problem->axis;
@@ -140,7 +141,7 @@ static sure_status check_csr_gather(sure_context *ctx, const sure_slot_arguments
   const sure_index_rule rule =
       length < 0 ? (sure_index_rule){.greatest = INT64_MAX} : up_to(length, "{out} has", length);
   sure_index_summary summary;
-  SURE_TRY(check_offsets(ctx, call, rule, problem, &summary));
+  SURE_TRY(check_offsets(ctx, call, rule, problem, length < 0 ? &summary : NULL));
   if (entries != problem->slot_count)
     return sure_fail(ctx, SURE_BAD_SHAPE,
                      "{src} has %" PRId64 " entries on axis %d, but {index} has %" PRId64

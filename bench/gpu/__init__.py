@@ -1,0 +1,1 @@
+"""Benchmarks on a GPU. Each module has the WORKLOADS of one family."""

@@ -1,0 +1,102 @@
+/* Whole-array steps, called from host code. All pointers are to device memory unless named `host`.
+ * What these allocate is scratch memory (core/memory.h). */
+#ifndef SURE_CUDA_ARRAYS_CUH
+#define SURE_CUDA_ARRAYS_CUH
+
+#include "cuda/collective.cuh"
+
+namespace sure {
+
+SURE_MUST_CHECK sure_status upload_bytes(sure_context *ctx, void *to, const void *host,
+                                         int64_t bytes);
+SURE_MUST_CHECK sure_status download_bytes(sure_context *ctx, void *host, const void *from,
+                                           int64_t bytes);
+
+/* Points `*array` at `count` uninitialised elements. */
+template <class T>
+SURE_MUST_CHECK sure_status scratch(sure_context *ctx, T **array, int64_t count) {
+  return sure_scratch_on(ctx, ctx->device, count, sizeof(T), array);
+}
+
+/* The same, with every byte 0. */
+template <class T>
+SURE_MUST_CHECK sure_status zeroed_scratch(sure_context *ctx, T **array, int64_t count) {
+  SURE_TRY(scratch(ctx, array, count));
+  return checked(ctx, cudaMemsetAsync(*array, 0, (size_t)count * sizeof(T), stream_of(ctx)));
+}
+
+/* Points `*array` at a copy of `host`, which may be freed at once and may be `*array`. */
+template <class T>
+SURE_MUST_CHECK sure_status upload(sure_context *ctx, const T **array, const T *host,
+                                   int64_t count) {
+  T *copy;
+  SURE_TRY(scratch(ctx, &copy, count));
+  *array = copy;
+  return upload_bytes(ctx, copy, host, count * (int64_t)sizeof(T));
+}
+
+/* Waits for the stream, and fails if a check of this call has found a deferred fault. So it is for
+ * sizes that depend on the data, and for little else. */
+template <class T>
+SURE_MUST_CHECK sure_status download(sure_context *ctx, T *host, const T *from, int64_t count = 1) {
+  return download_bytes(ctx, host, from, count * (int64_t)sizeof(T));
+}
+
+template <class T>
+SURE_MUST_CHECK sure_status fill(sure_context *ctx, T *array, int64_t count, T value) {
+  return for_each(ctx, count, [=] __device__(int64_t i) { array[i] = value; });
+}
+
+/* The least i in [0, count) for which `holds(i)`, else `count`: for a family's own checks of
+ * values. It waits, as download() does. */
+template <class Test>
+SURE_MUST_CHECK sure_status find_first(sure_context *ctx, int64_t count, int64_t *host,
+                                       Test holds) {
+  int64_t *first;
+  SURE_TRY(scratch(ctx, &first, 1));
+  SURE_TRY(fill(ctx, first, 1, count));
+  SURE_TRY(for_each(ctx, count, [=] __device__(int64_t i) {
+    if (holds(i))
+      atomic_min(first, i);
+  }));
+  return download(ctx, host, first);
+}
+
+/* Replaces each of `count` values by the sum of those before it, and sets values[count] to the
+ * total. */
+SURE_MUST_CHECK sure_status exclusive_sum(sure_context *ctx, int64_t *values, int64_t count);
+
+/* Sorts `keys`, none above `greatest`, in place and stably. Then entry i came from position
+ * (*order)[i]. Each 8 bits of `greatest` cost a pass. */
+SURE_MUST_CHECK sure_status sort_keys(sure_context *ctx, uint64_t *keys, int64_t count,
+                                      uint64_t greatest, const int64_t **order);
+
+/* Sorts as above by keys in [0, groups]. Then group g is entries [(*offsets)[g], (*offsets)[g + 1])
+ * of `*order`, in rising order, and the key `groups` is in none. This is how to turn a scattered
+ * sum into a gather whose bits repeat. */
+SURE_MUST_CHECK sure_status group_by_key(sure_context *ctx, uint64_t *keys, int64_t count,
+                                         int64_t groups, const int64_t **offsets,
+                                         const int64_t **order);
+
+/* out = a b, or with `accumulate` out += a b, for [B, M, N], [B, M, K] and [B, K, N] of one
+ * floating dtype and any strides. It uses the host's product if there is one (sure_set_multiplier).
+ */
+SURE_MUST_CHECK sure_status multiply(sure_context *ctx, const sure_tensor &out,
+                                     const sure_tensor &a, const sure_tensor &b, bool accumulate);
+
+/* For a kernel: the first i in [0, count) at which `before(i)` turns false, else `count`. */
+template <class Test> SURE_DEVICE int64_t partition_point(int64_t count, Test before) {
+  int64_t low = 0, high = count;
+  while (low < high) {
+    const int64_t middle = low + (high - low) / 2;
+    if (before(middle))
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+} // namespace sure
+
+#endif

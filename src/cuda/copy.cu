@@ -1,0 +1,175 @@
+/* core/copy.h on a device, and between it and the host. */
+#include "cuda/backend.cuh"
+
+namespace sure {
+namespace {
+
+enum { TO, FROM };
+constexpr int PARCEL = 2048, MOST_PARCELS = 4;
+
+struct parcel {
+  uint8_t bytes[PARCEL];
+};
+
+/* Truncates and saturates, with NaN as 0. */
+SURE_DEVICE int64_t to_integer(double value) {
+  constexpr double LIMIT = 9223372036854775808.0;
+  if (value >= LIMIT)
+    return INT64_MAX;
+  return value >= -LIMIT ? (int64_t)value : value < 0 ? INT64_MIN : 0;
+}
+
+SURE_DEVICE void copy_element(const sure_tensor &to, int64_t at, const sure_tensor &from,
+                              int64_t source) {
+  const int64_t size = sure_dtype_size(to.dtype);
+  if (to.dtype == from.dtype)
+    move_bytes((char *)to.data + at * size, (const char *)from.data + source * size, size);
+  else if (to.dtype == SURE_F64)
+    store(to, at, load_as<double>(from, source));
+  else if (sure_dtype_in(to.dtype, SURE_FLOATS))
+    store(to, at, load_as<float>(from, source));
+  else if (sure_dtype_in(from.dtype, SURE_FLOATS))
+    store(to, at, to_integer(load_as<double>(from, source)));
+  else
+    store(to, at, load<int64_t>(from, source));
+}
+
+/* The axis on which an operand's elements are adjacent, or -1. */
+int dense_axis(const sure_loop &loop, int operand) {
+  for (int d = loop.ndim - 1; d >= 0; d--)
+    if (loop.axes[d].stride[operand] == 1)
+      return d;
+  return -1;
+}
+
+/* A block turns a square around in shared memory, so that both sides move whole lines. */
+template <class Real>
+sure_status transpose(sure_context *ctx, const sure_tensor &to, const sure_tensor &from,
+                      const sure_loop &planes, sure_axis written, sure_axis read) {
+  const int64_t columns = sure_ceil_div(written.size, WARP), rows = sure_ceil_div(read.size, WARP);
+  const int64_t squares = sure_loop_count(&planes) * rows * columns;
+  return for_each_block(ctx, squares, [=] __device__(int64_t square) {
+    __shared__ Real tile[WARP][WARP + 1];
+    const int64_t w = square % columns * WARP, r = square / columns % rows * WARP;
+    const sure_offsets plane = sure_loop_offsets(&planes, square / columns / rows);
+    const int lane = lane_id();
+    for (int i = warp_id(); i < WARP; i += BLOCK / WARP)
+      if (w + i < written.size && r + lane < read.size)
+        tile[i][lane] =
+            load<Real>(from, plane.of[FROM] + (w + i) * written.stride[FROM] + r + lane);
+    __syncthreads();
+    for (int i = warp_id(); i < WARP; i += BLOCK / WARP)
+      if (r + i < read.size && w + lane < written.size)
+        store(to, plane.of[TO] + (r + i) * read.stride[TO] + w + lane, tile[lane][i]);
+  });
+}
+
+sure_status copy_on_device(sure_context *ctx, sure_tensor to, sure_tensor from) {
+  sure_loop loop = sure_loop_over(&to, &from);
+  const int written = dense_axis(loop, TO), read = dense_axis(loop, FROM);
+  const bool alike = to.dtype == from.dtype;
+  const unsigned singles = SURE_HALVES | SURE_ONLY(SURE_F32);
+  if (written >= 0 && read >= 0 && written != read && loop.axes[written].size >= 8 &&
+      loop.axes[read].size >= 8 &&
+      (alike || (sure_dtype_in(to.dtype, singles) && sure_dtype_in(from.dtype, singles)))) {
+    const sure_axis across = sure_loop_take(&loop, written);
+    const sure_axis down = sure_loop_take(&loop, read - (read > written));
+    if (!alike)
+      return transpose<float>(ctx, to, from, loop, across, down);
+    const int64_t size = sure_dtype_size(to.dtype); /* As integers, so that NaNs keep their bits. */
+    to.dtype = from.dtype = size == 8   ? SURE_I64
+                            : size == 4 ? SURE_I32
+                            : size == 2 ? SURE_I16
+                                        : SURE_U8;
+    return transpose<int64_t>(ctx, to, from, loop, across, down);
+  }
+  if (written >= 0) /* Neighbouring threads write neighbouring elements. */
+    sure_loop_add(&loop, sure_loop_take(&loop, written));
+  return for_each(ctx, sure_loop_count(&loop), [=] __device__(int64_t i) {
+    const sure_offsets at = sure_loop_offsets(&loop, i);
+    copy_element(to, at.of[TO], from, at.of[FROM]);
+  });
+}
+
+/* Unless `only_if` points at 0. */
+sure_status write_zeros(sure_context *ctx, const sure_tensor *t, const int *only_if) {
+  const sure_tensor real = sure_dtype_in(t->dtype, SURE_COMPLEX) ? sure_as_real(t) : *t;
+  const sure_loop loop = sure_loop_over(&real, nullptr);
+  const int64_t size = sure_dtype_size(real.dtype);
+  char *data = (char *)real.data;
+  return for_each(ctx, sure_numel(&real), [=] __device__(int64_t i) {
+    if (!only_if || *only_if)
+      move_bytes(data + sure_loop_offsets(&loop, i).of[0] * size, nullptr, size);
+  });
+}
+
+sure_status send_parcel(sure_context *ctx, uint8_t *to, const uint8_t *host, int64_t bytes) {
+  parcel sent = {};
+  memcpy(sent.bytes, host, (size_t)bytes);
+  return for_each(ctx, bytes, [=] __device__(int64_t i) { to[i] = sent.bytes[i]; });
+}
+
+} // namespace
+
+sure_status upload_bytes(sure_context *ctx, void *to, const void *host, int64_t bytes) {
+  if (bytes > PARCEL * MOST_PARCELS && !ctx->capturing) {
+    SURE_TRY(checked(
+        ctx, cudaMemcpyAsync(to, host, (size_t)bytes, cudaMemcpyHostToDevice, stream_of(ctx))));
+    return checked(ctx, cudaStreamSynchronize(stream_of(ctx))); /* `host` may be pinned. */
+  }
+  /* A kernel's arguments are copied at once, so this needs no wait, and a graph can keep them. */
+  for (int64_t done = 0; done < bytes; done += PARCEL)
+    SURE_TRY(send_parcel(ctx, (uint8_t *)to + done, (const uint8_t *)host + done,
+                         sure_min(PARCEL, bytes - done)));
+  return SURE_OK;
+}
+
+sure_status download_bytes(sure_context *ctx, void *host, const void *from, int64_t bytes) {
+  SURE_TRY(check_may_wait(ctx));
+  const auto fetch = [ctx](void *to, const void *source, int64_t size) {
+    SURE_TRY(checked(
+        ctx, cudaMemcpyAsync(to, source, (size_t)size, cudaMemcpyDeviceToHost, stream_of(ctx))));
+    return checked(ctx, cudaStreamSynchronize(stream_of(ctx)));
+  };
+  int faulted = 0;
+  if (ctx->gate)
+    SURE_TRY(fetch(&faulted, ctx->gate, sizeof faulted));
+  if (!faulted)
+    return bytes > 0 ? fetch(host, from, bytes) : SURE_OK;
+  SURE_TRY(report_deferred_fault(ctx));
+  return sure_fail(ctx, SURE_BAD_VALUE, "an input has a bad value, which another call reported");
+}
+
+sure_status copy(sure_context *ctx, const sure_tensor *to, const sure_tensor *from) {
+  if (to->device.type == from->device.type)
+    return copy_on_device(ctx, *to, *from);
+  SURE_SCRATCH_SCOPE(ctx);
+  const int64_t bytes = sure_numel(to) * sure_dtype_size(to->dtype);
+  sure_tensor packed, staged;
+  SURE_TRY(sure_pack(ctx, from, to->dtype, &packed));
+  if (to->device.type == SURE_CPU) {
+    SURE_TRY(sure_stage(ctx, to, to->dtype, &staged));
+    SURE_TRY(download_bytes(ctx, staged.data, packed.data, bytes));
+  } else {
+    /* Only a kernel heeds the gate. */
+    SURE_TRY(ctx->gate ? sure_scratch_tensor(ctx, to->dtype, to->ndim, to->shape, &staged)
+                       : sure_stage(ctx, to, to->dtype, &staged));
+    SURE_TRY(upload_bytes(ctx, staged.data, packed.data, bytes));
+  }
+  return sure_unstage(ctx, to, &staged);
+}
+
+sure_status zero(sure_context *ctx, const sure_tensor *t) { return write_zeros(ctx, t, nullptr); }
+
+void zero_if_faulted(sure_context *ctx, const sure_tensor *t) {
+  int *gate = ctx->gate;
+  const auto stop = ctx->stop; /* The call has its status, so it is too late to cancel. */
+  ctx->gate = nullptr;
+  ctx->stop = nullptr;
+  if (write_zeros(ctx, t, gate) != SURE_OK)
+    ctx->status = SURE_OK;
+  ctx->gate = gate;
+  ctx->stop = stop;
+}
+
+} // namespace sure

@@ -1,0 +1,1 @@
+sure_cuda_sources(copy.cu multiply.cu runtime.cu sort.cu values.cu)

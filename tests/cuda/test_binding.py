@@ -1,0 +1,138 @@
+"""The extension's path for CUDA tensors, with CPU tensors that claim to be on the shim's GPU."""
+
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+import sureops.torch as ops
+from sureops.torch import _cuda
+from sureops.torch._kernels import kernels
+from tests.cuda.support import needs_shim, shim, switched
+from tests.support import refused
+
+STREAM = 0x5EED
+
+
+class Claimant(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+    is_cpu, is_cuda, device = False, True, torch.device("cuda:1")
+
+    def get_device(self):
+        return 1
+
+
+def claimed(values):
+    return torch.tensor(values).as_subclass(Claimant)
+
+
+def add(index, size=None, out=None):
+    src, target = claimed([1.0, 2.0, 4.0]), True if out is None else out
+    return kernels.reduce_slots("add", src, index, "scatter", 0, size, "sum", out, target, False)[0]
+
+
+@pytest.fixture
+def allocated(monkeypatch):
+    """Lends a pretended GPU, and lists weak references to what is allocated on it."""
+    references = []
+
+    def recording(allocate):
+        def call(*shape):
+            tensor = allocate(*shape).fill_(77)
+            references.append(weakref.ref(tensor))
+            return tensor
+
+        return call
+
+    allocators = tuple(map(recording, _cuda.allocators_on(torch.device("cpu"))))
+    monkeypatch.setattr(_cuda, "_equipment", lambda index: (allocators, None))
+    monkeypatch.setattr(_cuda, "_current_stream", lambda index: STREAM)
+    monkeypatch.setattr(_cuda, "_deferred", False)
+    assert ops.device_path("cuda:1") == ("cuda", "")
+    with switched(shim, unified=1):
+        yield references
+
+
+@needs_shim
+def test_a_call_uses_the_callers_stream_device_and_allocator(allocated):
+    result = add(claimed([2, 0, 2]))
+    assert result.tolist() == [2, 0, 5]
+    assert (shim.last_stream, shim.last_device) == (STREAM, 1)
+    assert len(allocated) > 1
+    assert [reference() is result for reference in allocated if reference() is not None] == [True]
+
+
+@needs_shim
+def test_any_thread(allocated):
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda slot: add(claimed([slot] * 3)).tolist(), range(8))
+    assert list(results) == [[0] * slot + [7] for slot in range(8)]
+
+
+@needs_shim
+def test_running_out_of_memory_raises_the_allocators_error(allocated, monkeypatch):
+    def exhausted(*shape):
+        raise torch.cuda.OutOfMemoryError("none left")
+
+    monkeypatch.setattr(_cuda, "_equipment", lambda index: ((exhausted,) * 13, None))
+    with pytest.raises(torch.cuda.OutOfMemoryError, match="none left"):
+        add(claimed([2, 0, 2]))
+
+
+@needs_shim
+def test_mixed_devices(allocated):
+    with refused("index is on cpu", "src is on cuda:1"):
+        add(torch.tensor([2, 0, 2]))
+
+
+@needs_shim
+def test_a_deferred_fault_gates_writes_and_is_reported_once(allocated):
+    ops.set_fault_mode("deferred")
+    out = claimed([9.0, 9.0])
+    assert add(claimed([0, 5, 1]), out=out).tolist() == [9, 9]
+    with refused("add: index[1] is 5, but initial has 2 entries", "deferred"):
+        add(claimed([0, 1, 1]), out=out)
+    assert add(claimed([0, 1, 1]), out=out).tolist() == [10, 15]
+    assert add(claimed([0, 1, -1]), size=2).tolist() == [0, 0]
+    with refused("index[2] is -1"):
+        ops.check_faults("cuda:1")
+    ops.check_faults("cuda:1")
+
+
+@needs_shim
+def test_capture_never_waits(allocated):
+    with switched(shim, capturing=1):
+        assert add(claimed([1, 0, 1]), size=2).tolist() == [2, 5]
+        with pytest.raises(RuntimeError, match="CUDA graph"):
+            add(claimed([1, 0, 1]))
+
+
+@pytest.mark.skipif(ops.device_path("cuda:1")[0] == "cuda", reason="this device has kernels")
+def test_without_kernels_a_call_goes_through_the_cpu_and_warns_once():
+    out = claimed([1.0, 1.0])
+    with pytest.warns(RuntimeWarning, match="on cuda:1 through the CPU") as caught:
+        results = [add(claimed([0, 1, 1]), out=out).tolist() for _ in range(2)]
+    assert results == [[2, 7], [3, 13]]
+    assert len(caught) == 1
+    assert ops.device_path("cuda:1")[1] in str(caught[0].message)
+
+
+def test_a_forked_child_gets_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "_is_in_bad_fork", lambda: True)
+    with pytest.raises(RuntimeError, match="forked after CUDA had started"):
+        add(claimed([0, 1, 1]))
+
+
+def test_an_unknown_fault_mode():
+    with refused("'never'", "'sync'"):
+        ops.set_fault_mode("never")
+
+
+@pytest.mark.parametrize("accumulate", [0, 1])
+def test_the_lent_matrix_product(accumulate):
+    a, b = torch.randn(2, 5, 3).mT, torch.randn(5, 4).expand(2, 5, 4)
+    out = torch.full((2, 3, 9), 1 if accumulate else torch.nan, dtype=a.dtype)[..., 1::2]
+    described = [(x.data_ptr(), tuple(x.shape), x.stride()) for x in (out, a, b)]
+    _cuda._multiply(a.device, a.dtype, *described, accumulate)
+    torch.testing.assert_close(out, a @ b + accumulate)
