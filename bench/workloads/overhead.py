@@ -20,6 +20,8 @@ def tiny(name: str, *args: Any, **kwargs: Any) -> Workload:
 _VALUES, _INDEX = torch.linspace(0, 1, 10), torch.arange(10) // 3
 _BOXES = _VALUES[:, None] + torch.tensor([0, 0, 0.3, 0.3])
 _LOGITS, _TARGET = _BOXES[None, :, :3].clone(), torch.tensor([[0.1, 0.1, 0.5, 0.5, 1]])
+_TABLE, _NEAR = _VALUES.view(5, 2), _INDEX.view(5, 2)
+_HEADS = _VALUES.view(10, 1, 1)
 WORKLOADS = [
     tiny("box_iou", _BOXES, _BOXES),
     tiny("nms", _BOXES, _VALUES, 0.5),
@@ -28,6 +30,13 @@ WORKLOADS = [
     tiny("multibox_loss", _BOXES[None], _LOGITS, _BOXES, [_TARGET]),
     tiny("ssd_detect", _BOXES[None], _LOGITS, _BOXES, 10),
     tiny("gather", _VALUES, 0, _INDEX),
+    tiny("grouping", _TABLE, _NEAR, _TABLE),
+    tiny("subtraction", _TABLE, _TABLE, _NEAR),
+    tiny("interpolation", _TABLE, _NEAR, _TABLE),
+    tiny("knn_interpolation", _TABLE, _TABLE, _TABLE),
+    tiny("aggregation", _TABLE, None, _TABLE[..., None], _NEAR),
+    tiny("attention_relation", _HEADS, _HEADS, _INDEX, _INDEX),
+    tiny("attention_fusion", _VALUES[:, None], _HEADS, _INDEX, _INDEX),
     tiny("scatter_sum", _VALUES, _INDEX),
     tiny("scatter_max", _VALUES, _INDEX),
     tiny("scatter_softmax", _VALUES, _INDEX),

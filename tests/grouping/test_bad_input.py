@@ -23,6 +23,7 @@ INDEX, EDGES = tensor([[0, 1], [2, -1]]), tensor([0, 1, 2])
         ("interpolation", (ones(3, 4), INDEX, -ones(2, 2)), ["distances[0, 0]", -1]),
         ("interpolation", (ones(3, 4), INDEX, ones(2, 2) * torch.nan), ["distances[0, 0]"]),
         ("interpolation", (ones(3, 4), INDEX, ones(2, 2), -2.0), ["power", -2]),
+        ("knn_interpolation", (ones(4, 1), ones(3, 3), ones(2, 3)), ["(4, 1)", "points", "(3, 3)"]),
         ("aggregation", (ones(3, 4), None, ones(2, 2, 0), INDEX), ["weight", "(2, 2, 0)"]),
         ("aggregation", (ones(3, 4), None, ones(2, 3, 1), INDEX), ["weight", "neighbours"]),
         (

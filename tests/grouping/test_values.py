@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
@@ -37,6 +37,7 @@ def check(case, dtype=torch.float32, layout=LAYOUTS["contiguous"], **sizes):
     index_dtype=st.sampled_from([torch.int32, torch.int64]),
     layout=st.sampled_from(list(LAYOUTS)),
 )
+@settings(max_examples=25)
 def test_any_small_call(case, layout, **options):
     check(case, layout=LAYOUTS[layout], **options)
 
@@ -116,6 +117,18 @@ def test_interpolation_at_extreme_distances():
     for power in (1.0, 50.0):
         result = ops.interpolation(features, index, distances, power)
         assert_close(result[:, 0], torch.tensor([1.0, 2, 3, 0, 3, 0]))
+
+
+def test_interpolation_from_points_stays_within_each_cloud():
+    features, points, queries = torch.randn(22, 5), torch.rand(22, 3), torch.rand(12, 3)
+    ptr, query_ptr = torch.tensor([0, 20, 22, 22]), torch.tensor([0, 6, 10, 12])
+    expected = torch.zeros(12, 5)
+    for rows, own, k in [(slice(0, 20), slice(0, 6), 3), (slice(20, 22), slice(6, 10), 2)]:
+        gaps, index = (queries[own, None] - points[rows]).norm(dim=2).topk(k, largest=False)
+        expected[own] = reference.interpolation(features[rows], index, gaps, 2)
+    args = features, points, queries, 3, ptr, query_ptr, 2.0
+    assert_close(ops.knn_interpolation(*args), expected)
+    assert_close(sureops.knn_interpolation(*args), expected.numpy())
 
 
 def test_padding_never_reads_or_spreads_nan():

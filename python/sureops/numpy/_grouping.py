@@ -1,7 +1,9 @@
 """Grouping, interpolation and attention. docs/operators/grouping.md gives their rules."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from sureops._shared.grouping import KNN_INTERPOLATION, check_same_rows
 from sureops.numpy._kernels import Array, kernels
 
 __all__ = [
@@ -11,6 +13,7 @@ __all__ = [
     "dilate_neighbors",
     "grouping",
     "interpolation",
+    "knn_interpolation",
     "offset_to_ptr",
     "subtraction",
 ]
@@ -47,6 +50,32 @@ def interpolation(
     result: Array = kernels.interpolation(
         "interpolation", features, index, distances, power, False, True
     )
+    return result
+
+
+def knn_interpolation(
+    features: ArrayLike,
+    points: ArrayLike,
+    queries: ArrayLike,
+    k: int = 3,
+    ptr: ArrayLike | None = None,
+    query_ptr: ArrayLike | None = None,
+    power: float = 1.0,
+) -> Array:
+    """Interpolate the `features` of `points` at `queries`, from the `k` nearest in their cloud.
+
+    `ptr` and `query_ptr` hold the boundaries of the clouds. `power` is as for `interpolation`.
+    """
+    names = KNN_INTERPOLATION
+    found = kernels.knn_padded(
+        names, points, queries, ptr, query_ptr, k, False, 0.0, False, True, True
+    )
+    try:
+        shape = np.shape(features)
+    except (TypeError, ValueError, RuntimeError):
+        shape = ()  # The kernel says what is wrong.
+    check_same_rows(names, shape, np.shape(points))
+    result: Array = kernels.interpolation(names, features, *found, power, False, True)
     return result
 
 

@@ -2,9 +2,11 @@
 
 from torch import Tensor
 
+from sureops._shared.grouping import KNN_INTERPOLATION, check_same_rows
 from sureops.torch._grouping.attention import aggregate, fuse, relate
 from sureops.torch._grouping.indices import dilate, ends_to_ptr
 from sureops.torch._grouping.linear import group, interpolate, subtract
+from sureops.torch._neighbors import search_knn_padded
 from sureops.torch._script import scriptable
 
 __all__ = [
@@ -14,6 +16,7 @@ __all__ = [
     "dilate_neighbors",
     "grouping",
     "interpolation",
+    "knn_interpolation",
     "offset_to_ptr",
     "subtraction",
 ]
@@ -54,6 +57,27 @@ def interpolation(features: Tensor, index: Tensor, distances: Tensor, power: flo
     if getattr(distances, "requires_grad", False):
         distances = distances.detach()
     result: Tensor = interpolate("interpolation", features, index, distances, power, False)
+    return result
+
+
+@scriptable
+def knn_interpolation(
+    features: Tensor,
+    points: Tensor,
+    queries: Tensor,
+    k: int = 3,
+    ptr: Tensor | None = None,
+    query_ptr: Tensor | None = None,
+    power: float = 1.0,
+) -> Tensor:
+    """Interpolate the `features` of `points` at `queries`, from the `k` nearest in their cloud.
+
+    `ptr` and `query_ptr` hold the boundaries of the clouds. `power` is as for `interpolation`.
+    """
+    names = KNN_INTERPOLATION
+    found = search_knn_padded(names, points, queries, ptr, query_ptr, k, False, 0.0, False)
+    check_same_rows(names, getattr(features, "shape", ()), points.shape)
+    result: Tensor = interpolate(names, features, *found, power, False)
     return result
 
 
