@@ -1,0 +1,71 @@
+"""Checks arguments, and turns offsets into the boundaries that the kernels take."""
+
+import operator
+from typing import Any
+
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops.torch._grouping.indices import ends_to_ptr
+
+
+def check_integer(function: str, name: str, value: Any, least: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise refusal(function, f"{name} is {value!r}; expected an integer") from None
+    if number < least:
+        raise refusal(function, f"{name} is {number}; it must be at least {least}")
+    return number
+
+
+def check_tensor(function: str, name: str, value: Any) -> Tensor:
+    if value is None:
+        raise refusal(function, f"{name} is needed, but was not given")
+    if not isinstance(value, Tensor):
+        raise refusal(
+            function, f"{name} is of type {type(value).__name__}; expected a torch.Tensor"
+        )
+    return value
+
+
+def check_coordinates(function: str, name: str, value: Any) -> Tensor:
+    xyz = check_tensor(function, name, value)
+    if xyz.dim() != 2 or xyz.shape[1] != 3:
+        is_wide = xyz.dim() == 2 and xyz.shape[1] > 3
+        advice = f". If the coordinates come first, pass {name}[:, :3]" if is_wide else ""
+        raise refusal(
+            function, f"{name} has shape {tuple(xyz.shape)}; expected (points, 3){advice}"
+        )
+    if not xyz.is_floating_point():
+        raise refusal(function, f"{name} has dtype {xyz.dtype}; expected floats")
+    return xyz
+
+
+def boundaries(function: str, prefix: str, offset: Any, points: int | None) -> Tensor:
+    """`prefix` is "" for `offset` and "new_" for `new_offset`."""
+    names = f"{function} offset={prefix}offset points={prefix}xyz"
+    ptr: Tensor = ends_to_ptr(names, check_tensor(function, f"{prefix}offset", offset), points)
+    return ptr
+
+
+def check_same_clouds(function: str, ptr: Tensor, new_ptr: Tensor) -> None:
+    if ptr.shape[0] != new_ptr.shape[0]:
+        raise refusal(
+            function,
+            f"offset has {ptr.shape[0] - 1} entries, but new_offset has {new_ptr.shape[0] - 1}; "
+            "both need one for each cloud",
+        )
+
+
+def search_arguments(
+    function: str, xyz: Any, offset: Any, new_xyz: Any, new_offset: Any
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the points, the queries and the boundaries of each."""
+    ptr = boundaries(function, "", offset, check_coordinates(function, "xyz", xyz).shape[0])
+    if new_xyz is None or (new_xyz is xyz and new_offset is None):
+        return xyz, xyz, ptr, ptr
+    queries = check_coordinates(function, "new_xyz", new_xyz).shape[0]
+    new_ptr = boundaries(function, "new_", new_offset, queries)
+    check_same_clouds(function, ptr, new_ptr)
+    return xyz, new_xyz, ptr, new_ptr

@@ -1,0 +1,141 @@
+"""The functions that return indices."""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops.torch._neighbors import search_ball, search_knn_padded
+from sureops.torch._operator import define
+from sureops.torch._sampling import sample_by_count
+from sureops.torch._scatter.linear import gather_slots, sum_slots
+
+from ._arguments import (
+    boundaries,
+    check_coordinates,
+    check_integer,
+    check_same_clouds,
+    check_tensor,
+    search_arguments,
+)
+
+__all__ = [
+    "ball_query",
+    "batch2offset",
+    "farthest_point_sampling",
+    "knn_query",
+    "offset2batch",
+    "random_ball_query",
+]
+
+_PADDING_DISTANCE = 1e5
+_NAMES = "x=xyz y=new_xyz ptr_x=offset ptr_y=new_offset"
+
+
+def find_nearest(function: str, k_name: str, k: Any, *clouds: Any) -> tuple[Tensor, Tensor]:
+    """`clouds` are xyz, offset, new_xyz and new_offset."""
+    k = check_integer(function, k_name, k, 1)
+    arguments = search_arguments(function, *clouds)
+    names = f"{function} {_NAMES} k={k_name}"
+    return search_knn_padded(names, *arguments, k, False, _PADDING_DISTANCE, True)
+
+
+def find_in_ball(
+    caller: str, nsample: Any, radii: tuple[Any, Any], *clouds: Any, shuffled: bool = False
+) -> tuple[Tensor, Tensor]:
+    """`caller` is the function's name, and any renamings of the radii."""
+    nsample = check_integer(caller, "nsample", nsample, 1)
+    xyz, new_xyz, ptr, new_ptr = search_arguments(caller, *clouds)
+    order = _shuffle_clouds(caller, xyz, ptr, torch.rand(0)) if shuffled else None
+    names = f"{caller} {_NAMES} k=nsample"
+    return search_ball(
+        names, xyz, new_xyz, ptr, new_ptr, nsample, *radii, order, _PADDING_DISTANCE, True
+    )
+
+
+def _draw_orders(names: str, xyz: Tensor, ptr: Tensor, unique: Tensor) -> Tensor:
+    """Draw as pointops does, so that a seed picks the same points."""
+    orders = [
+        torch.randperm(end - start, dtype=torch.int32, device=xyz.device).add_(start)
+        for start, end in pairwise(ptr.tolist())
+    ]
+    return torch.cat(orders) if orders else xyz.new_empty(0, dtype=torch.int32)
+
+
+# `unique` is an empty random tensor, which keeps a compiler from merging two calls into one.
+_shuffle_clouds = define(
+    "_shuffle_clouds(str names, Tensor xyz, Tensor ptr, Tensor unique) -> Tensor",
+    _draw_orders,
+    lambda names, xyz, ptr, unique: xyz.new_empty(xyz.shape[0], dtype=torch.int32),
+    anywhere=("ptr", "unique"),
+)
+
+
+def knn_query(
+    nsample: int,
+    xyz: Tensor,
+    offset: Tensor,
+    new_xyz: Tensor | None = None,
+    new_offset: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Return the rows of each query's `nsample` nearest points, and their distances."""
+    return find_nearest("knn_query", "nsample", nsample, xyz, offset, new_xyz, new_offset)
+
+
+def ball_query(
+    nsample: int,
+    max_radius: float,
+    min_radius: float,
+    xyz: Tensor,
+    offset: Tensor,
+    new_xyz: Tensor | None = None,
+    new_offset: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Like `knn_query`, for points between the radii, spread evenly over their ranks."""
+    radii = max_radius, min_radius
+    return find_in_ball("ball_query", nsample, radii, xyz, offset, new_xyz, new_offset)
+
+
+def random_ball_query(
+    nsample: int,
+    max_radius: float,
+    min_radius: float,
+    xyz: Tensor,
+    offset: Tensor,
+    new_xyz: Tensor | None = None,
+    new_offset: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Like `ball_query`, for the first points in a random order of each cloud."""
+    radii, clouds = (max_radius, min_radius), (xyz, offset, new_xyz, new_offset)
+    return find_in_ball("random_ball_query", nsample, radii, *clouds, shuffled=True)
+
+
+def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> Tensor:
+    """Return the rows of well-spread samples. `new_offset` is their cumulative number."""
+    function = "farthest_point_sampling"
+    ptr = boundaries(function, "", offset, check_coordinates(function, "xyz", xyz).shape[0])
+    new_ptr = boundaries(function, "new_", new_offset, None)
+    check_same_clouds(function, ptr, new_ptr)
+    names = f"{function} src=xyz ptr=offset count=new_offset"
+    samples: Tensor = sample_by_count(names, xyz, ptr, [], new_ptr.diff(), None, True)
+    return samples
+
+
+def offset2batch(offset: Tensor) -> Tensor:
+    """Return each point's cloud number."""
+    ptr = boundaries("offset2batch", "", offset, None).to(offset.device)
+    numbers = torch.arange(offset.shape[0], device=offset.device)
+    names = "offset2batch indptr=offset"
+    batch: Tensor = gather_slots(names, numbers, ptr, "csr", 0, None, None)
+    return batch
+
+
+def batch2offset(batch: Tensor) -> Tensor:
+    """Return the cumulative ends of the clouds that a sorted `batch` numbers."""
+    if check_tensor("batch2offset", "batch", batch).dim() != 1:
+        raise refusal("batch2offset", f"batch has shape {tuple(batch.shape)}; expected 1-D")
+    ones = batch.new_ones((), dtype=torch.int32).expand(batch.shape)
+    counts: Tensor = sum_slots("batch2offset index=batch", ones, batch, "coo", 0, None, None)
+    return counts.cumsum(0, dtype=torch.int32)
