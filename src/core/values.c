@@ -64,16 +64,20 @@ static void summarise_runs(const void *arg, int64_t begin, int64_t end, int work
     __atomic_store_n(&job->summary->sorted, false, __ATOMIC_RELAXED);
 }
 
-static sure_status summarise(sure_context *ctx, const sure_tensor *t, sure_index_summary *summary) {
+/* Unless `by_row`, the order is of no interest, and short rows are joined into long ones. */
+static sure_status summarise(sure_context *ctx, const sure_tensor *t, bool by_row,
+                             sure_index_summary *summary) {
   *summary = (sure_index_summary){INT64_MAX, INT64_MIN, true};
   scan_job job = {.tensor = t, .row = {.size = 1}, .summary = summary};
   for (int d = 0; d < t->ndim; d++) {
     const sure_axis axis = {t->stride[d] ? t->shape[d] : 1, {t->stride[d]}}; /* Skip repeats. */
-    if (d + 1 < t->ndim)
+    if (d + 1 < t->ndim || !by_row)
       sure_loop_add(&job.rows, axis);
     else
       job.row = axis;
   }
+  if (!by_row)
+    job.row = sure_loop_take(&job.rows, job.rows.ndim - 1);
   return scan(ctx, &job, summarise_runs);
 }
 
@@ -132,7 +136,9 @@ sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_t
   if (sure_numel(t) > 0) {
     if (t->device.type != SURE_CPU)
       return ctx->backend->check_indices(ctx, name, t, rule, summary);
-    SURE_TRY(summarise(ctx, t, &found));
+    const bool single = t->ndim == 0 || t->shape[t->ndim - 1] == 1;
+    SURE_TRY(summarise(ctx, t, !single && (rule->sorted || summary), &found));
+    found.sorted |= single;
     if (found.least < rule->least || found.greatest > rule->greatest ||
         (rule->sorted && !found.sorted))
       return refuse_first_index(ctx, name, t, rule);

@@ -33,40 +33,59 @@ static sure_status for_each_row(sure_context *ctx, const sure_slot_layout *layou
 /* Copies one element at a time, to or from the row that its index names. An index equal to
  * `nowhere` reads 0 and writes nothing. */
 SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
-                               int64_t end, int64_t channels, int64_t nowhere, bool place) {
+                               int64_t end, int64_t channels, sure_dtype index_dtype, bool place) {
+  const sure_slot_problem *problem = layout->problem;
+  const sure_tensor *named_by_index = place ? &problem->out : &problem->src;
+  const int64_t nowhere = named_by_index->shape[problem->axis];
+  const int64_t step = named_by_index->stride[problem->axis];
   const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
   const sure_axis along = layout->along, channel = layout->channel;
-  const sure_tensor index = layout->problem->index;
-  const sure_elem *src = layout->problem->src.data;
-  sure_elem *out = layout->problem->out.data;
+  const sure_tensor index = {.data = problem->index.data, .dtype = index_dtype};
+  const sure_elem *src = problem->src.data;
+  sure_elem *out = problem->out.data;
   for (int64_t row = begin; row < end; row++) {
     for (int64_t c = 0; c < channels; c++) {
       const int64_t named = sure_index_at(&index, start.of[INDEX] + row * along.stride[INDEX] +
                                                       c * channel.stride[INDEX]);
-      const int64_t from =
-          start.of[SRC] + (place ? row : named) * along.stride[SRC] + c * channel.stride[SRC];
-      const int64_t to =
-          start.of[OUT] + (place ? named : row) * along.stride[OUT] + c * channel.stride[OUT];
+      const int64_t from = start.of[SRC] + row * along.stride[SRC] + c * channel.stride[SRC];
+      const int64_t to = start.of[OUT] + row * along.stride[OUT] + c * channel.stride[OUT];
       if (!place)
-        out[to] = named == nowhere ? 0 : src[from];
+        out[to] = SURE_UNLIKELY(named == nowhere) ? 0 : src[from + named * step];
       else if (named != nowhere) /* Atomic only because a caller may name one place twice. */
-        __atomic_store_n(&out[to], src[from], __ATOMIC_RELAXED);
+        __atomic_store_n(&out[to + named * step], src[from], __ATOMIC_RELAXED);
     }
   }
 }
 
 static void take_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
                           int64_t end) {
-  const int64_t nowhere = layout->problem->src.shape[layout->problem->axis];
-  if (layout->channel.size == 1)
-    move_elements(layout, lane, begin, end, 1, nowhere, false);
+  const int64_t channels = layout->channel.size;
+  if (layout->problem->index.dtype == SURE_I32)
+    move_elements(layout, lane, begin, end, channels, SURE_I32, false);
+  else if (channels == 1)
+    move_elements(layout, lane, begin, end, 1, SURE_I64, false);
   else
-    move_elements(layout, lane, begin, end, layout->channel.size, nowhere, false);
+    move_elements(layout, lane, begin, end, channels, SURE_I64, false);
 }
 
 static void place_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
                            int64_t end) {
-  move_elements(layout, lane, begin, end, layout->channel.size, layout->problem->length, true);
+  if (layout->channel.size == 1)
+    move_elements(layout, lane, begin, end, 1, SURE_I64, true);
+  else
+    move_elements(layout, lane, begin, end, layout->channel.size, SURE_I64, true);
+}
+
+/* The index has `rows` entries on the axis, and names the rows of the operand `indexed`. */
+static sure_status for_each_element(sure_context *ctx, sure_slot_layout layout, int64_t rows,
+                                    int indexed) {
+  layout.along.stride[indexed] = 0;
+  if (rows == 1) { /* Such as one class from each row of scores: share out the channels instead. */
+    rows = layout.channel.size;
+    layout.along = layout.channel;
+    layout.channel = (sure_axis){.size = 1};
+  }
+  return for_each_row(ctx, &layout, rows, 1, indexed == SRC ? take_elements : place_elements);
 }
 
 static void take_rows(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end) {
@@ -130,18 +149,17 @@ static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
     return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
   }
   if (layout.channel.size == 1 || layout.channel.stride[INDEX] != 0)
-    return for_each_row(ctx, &layout, problem->length, 1, take_elements);
+    return for_each_element(ctx, layout, problem->length, SRC);
   return for_each_row(ctx, &layout, problem->length, 0.2, take_rows);
 }
 
 static sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
-  const sure_slot_layout layout = sure_lay_out_slots(problem, OUT, true);
-  return for_each_row(ctx, &layout, problem->slot_count, 2, place_elements);
+  const int rows = problem->slot_count == 1 ? SRC : OUT;
+  return for_each_element(ctx, sure_lay_out_slots(problem, rows, true), problem->slot_count, OUT);
 }
 
 static sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
-  const sure_slot_layout layout = sure_lay_out_slots(problem, OUT, true);
-  return for_each_row(ctx, &layout, problem->slot_count, 2, take_elements);
+  return for_each_element(ctx, sure_lay_out_slots(problem, OUT, true), problem->slot_count, SRC);
 }
 
 const sure_gather_kernels SURE_VARIANT(gather) = {
