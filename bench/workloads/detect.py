@@ -86,17 +86,18 @@ def _encode(boxes: Tensor, priors: Tensor) -> Tensor:
 
 def _plain_loss(loc: Tensor, conf: Tensor, priors: Tensor, targets: list[Tensor]) -> Tensor:
     """Ranks without a graph, so that the backward pass sees only the selected rows."""
+    real = torch.promote_types(loc.dtype, torch.float32)
     with torch.no_grad():
-        matched, classes = _match(targets, priors)
+        matched, classes = _match([target.to(real) for target in targets], priors.to(real))
         positive = classes > 0
         wanted = 3 * positive.sum(1, keepdim=True)
-        background = (-conf.float().log_softmax(2)[..., 0]).masked_fill_(positive, -1)
+        background = (-conf.to(real).log_softmax(2)[..., 0]).masked_fill_(positive, -1)
         hardest = background.topk(min(int(wanted.max()), len(priors))).indices
         taken = torch.arange(hardest.shape[1]) < wanted
         selected = torch.zeros_like(positive).scatter_(1, hardest, taken) | positive
         offsets = _encode(matched[positive], priors.expand_as(loc)[positive])
-    total = functional.smooth_l1_loss(loc[positive].float(), offsets, reduction="sum")
-    entropy = functional.cross_entropy(conf[selected].float(), classes[selected], reduction="sum")
+    total = functional.smooth_l1_loss(loc[positive].to(real), offsets, reduction="sum")
+    entropy = functional.cross_entropy(conf[selected].to(real), classes[selected], reduction="sum")
     return (total + entropy) / len(offsets)
 
 
@@ -117,7 +118,7 @@ def loss(
     conf = conf.mT.contiguous().mT if transposed else conf
 
     def ours(loc: Tensor, conf: Tensor) -> Tensor:
-        return torch.add(*ops.multibox_loss(loc, conf, priors, targets)).float()
+        return torch.add(*ops.multibox_loss(loc, conf, priors, targets))
 
     plain = with_backward(partial(_plain_loss, priors=priors, targets=targets), loc, conf)
     return Contest(with_backward(ours, loc, conf), {"PyTorch": plain})
@@ -187,10 +188,11 @@ WORKLOADS = [
     Workload("nms, 100,000 scattered against 10,000", partial(nms_growth, _scattered), 1 / 20),
     Workload("multibox_loss with backward, (32, 8732, 21)", loss, 5),
     Workload("ssd_detect, (8, 8732, 21)", detect, 5),
-    Workload("nms, 100,000 on a line against 10,000", partial(nms_growth, _on_a_line)),
+    Workload("nms, 100,000 on a line against 10,000", partial(nms_growth, _on_a_line), 1 / 20),
     Workload(
         "nms, 100,000 coincident against 10,000",
         partial(nms_growth, lambda n: _scattered(1).repeat(n, 1)),
+        1 / 20,
     ),
     Workload("nms, 100 boxes", partial(nms, lambda n: _boxes(n, 1, 0.4), 100)),
     Workload("nms, 1,000 boxes", partial(nms, lambda n: _boxes(n, 1, 0.4), 1000)),

@@ -86,7 +86,22 @@ SURE_INLINE void sure_read_columns(const sure_matrix *m, int64_t row, sure_vec *
     sure_read_square(m, row, c, sure_lanes_left(c, m->columns), out + c);
 }
 
+/* SURE_LANES rows of four that follow each other. */
+SURE_INLINE sure_quads sure_split_quads(const sure_real *cells) {
+  sure_quads q;
+  SURE_UNROLL for (int i = 0; i < 4; i++) q.of[i] = sure_load_real(cells + i * SURE_LANES);
+  const sure_ivec even = 2 * sure_iota(), odd = even + 1;
+  SURE_UNROLL for (int round = 0; round < 2; round++) {
+    q = (sure_quads){
+        {sure_pick_lanes(q.of[0], q.of[1], even), sure_pick_lanes(q.of[2], q.of[3], even),
+         sure_pick_lanes(q.of[0], q.of[1], odd), sure_pick_lanes(q.of[2], q.of[3], odd)}};
+  }
+  return q;
+}
+
 SURE_INLINE sure_quads sure_read_quads(const sure_matrix *m, int64_t row) {
+  if (!m->converter && m->row_stride == 4 && m->column_stride == 1 && row + SURE_LANES <= m->rows)
+    return sure_split_quads(sure_cell(m, row, 0));
   sure_vec columns[SURE_LANES < 4 ? 4 : SURE_LANES];
   for (int c = 0; c < 4; c += SURE_LANES)
     sure_read_square(m, row, c, sure_lanes_left(c, 4), columns + c);
@@ -97,9 +112,8 @@ SURE_INLINE sure_quads sure_read_quads(const sure_matrix *m, int64_t row) {
 SURE_INLINE void sure_read_cells(const sure_matrix *m, int64_t row, int64_t count, sure_real *to) {
   if (m->converter)
     m->converter->read(sure_cell(m, row, 0), m->column_stride, count, SURE_REAL_DTYPE, to);
-  else if (count == 4)
-    for (int c = 0; c < 4; c++)
-      to[c] = ((const sure_real *)sure_cell(m, row, 0))[c * m->column_stride];
+  else if (count == 4 && m->column_stride == 1)
+    memcpy(to, sure_cell(m, row, 0), 4 * sizeof *to);
   else
     sure_read_row(to, sure_cell(m, row, 0), m->column_stride, count);
 }
@@ -113,14 +127,11 @@ SURE_INLINE void sure_write_cells(const sure_matrix *m, int64_t row, const sure_
 
 /* The first four columns of `n` listed rows, then zeros. */
 SURE_LOCAL sure_quads sure_pick_quads(const sure_matrix *m, const int32_t *rows, int64_t n) {
-  sure_real columns[4][SURE_LANES] = {{0}}, cells[4];
-  for (int64_t i = 0; i < n; i++) {
-    sure_read_cells(m, rows[i], 4, cells);
-    for (int c = 0; c < 4; c++)
-      columns[c][i] = cells[c];
-  }
-  return (sure_quads){{sure_load_real(columns[0]), sure_load_real(columns[1]),
-                       sure_load_real(columns[2]), sure_load_real(columns[3])}};
+  const sure_matrix matrix = *m;
+  sure_real cells[4 * SURE_LANES] = {0};
+  for (int64_t i = 0; i < n; i++)
+    sure_read_cells(&matrix, rows[i], 4, cells + 4 * i);
+  return sure_split_quads(cells);
 }
 
 /* Writes the first `n` lanes as rows that are `stride` apart. */

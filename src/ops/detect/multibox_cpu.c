@@ -14,11 +14,11 @@ SURE_INLINE int64_t class_of(const sure_multibox_problem *problem, int64_t row) 
 
 static sure_quads pick_targets(const sure_multibox_problem *problem, const int32_t *rows,
                                int64_t n) {
-  sure_quads boxes = {0};
+  sure_real cells[4 * SURE_LANES] = {0};
   for (int64_t i = 0; i < n; i++)
     for (int c = 0; c < 4; c++)
-      boxes.of[c][i] = (sure_real)target_row(problem, rows[i])[c];
-  return boxes;
+      cells[4 * i + c] = (sure_real)target_row(problem, rows[i])[c];
+  return sure_split_quads(cells);
 }
 
 typedef struct {

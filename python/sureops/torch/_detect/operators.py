@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import NO_SECOND_DERIVATIVE, Gradient, define, dynamic_size, keep
-from sureops.torch._scatter.linear import sum_slots
+from sureops.torch._scatter.linear import place_winners, sum_slots
 
 
 def _real(first: Tensor, *shape: int) -> Tensor:
@@ -138,7 +138,11 @@ class _GatherGradient(Gradient):
     @staticmethod
     def backward(ctx: Any, /, *grads: Tensor) -> tuple[Tensor | None, ...]:
         (grad,), (index,) = grads, ctx.saved_tensors
-        total = sum_slots(ctx.names, grad, index, "scatter", ctx.dim, ctx.shape[ctx.dim], None)
+        axis, size = ctx.dim % grad.dim(), ctx.shape[ctx.dim]
+        if index.shape[axis] == 1 and not grad.is_complex():  # No index can repeat.
+            total = place_winners(ctx.names, grad, index.long(), axis, size)
+        else:
+            total = sum_slots(ctx.names, grad, index, "scatter", axis, size, None)
         if total.shape == ctx.shape:
             return None, total
         missing = [full - reached for full, reached in zip(ctx.shape, total.shape, strict=True)]
