@@ -223,6 +223,10 @@ TEST(offsets) {
     CHECK_REFUSED(sure_offset_to_ptr(ctx, mistakes[i].offset, &nine, &ptr), SURE_BAD_VALUE,
                   mistakes[i].words);
   CHECK_REFUSED(sure_offset_to_ptr(ctx, mistakes[1].offset, NULL, &ptr), SURE_BAD_VALUE, "[n]");
+  sure_tensor elsewhere = *zeros(SURE_I64, SHAPE(3));
+  elsewhere.device.type = SURE_CUDA;
+  CHECK_REFUSED(sure_offset_to_ptr(ctx, mistakes[0].offset, NULL, &elsewhere), SURE_BAD_DEVICE,
+                "expected cpu");
   CHECK_OK(sure_offset_to_ptr(ctx, TENSOR(SURE_F16, SHAPE(3), 4, 4, 9), &nine, &ptr));
   CHECK_VALUES(&ptr, 0, 0, 4, 4, 9);
 }

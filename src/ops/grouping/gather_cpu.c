@@ -53,10 +53,21 @@ SURE_INLINE void group_edges_of(const gather_job job, int64_t begin, int64_t end
   }
 }
 
+/* Rows as long as one number, for which a vector would be slower. */
+static void group_numbers(const gather_job job, int64_t begin, int64_t end) {
+  for (int64_t e = begin; e < end; e++) {
+    const int64_t row = sure_index_at(&job.index, e);
+    memcpy(job.out + e * sizeof(sure_real),
+           row < 0 ? job.zeros : job.features + row * sizeof(sure_real), sizeof(sure_real));
+  }
+}
+
 static void group_edges(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const gather_job *job = arg;
-  if (job->dims == 0)
+  if (job->dims == 0 && job->row_bytes == sizeof(sure_real))
+    group_numbers(*job, begin, end);
+  else if (job->dims == 0)
     group_edges_of(*job, begin, end, 0);
   else if (job->dims == 3)
     group_edges_of(*job, begin, end, 3);

@@ -28,8 +28,9 @@ typedef struct {
  *
  *     out[target[e], j] += (table[source[e], j] + values[e, j]) * weight[e, j / repeat % w]
  *
- * Any of these may be NULL, but not both `table` and `values`. A missing index reads as e / k. An
- * edge whose target is -1 is left out, and so is one whose source is, unless `keeps_padding`. */
+ * Any of these may be NULL, but not both `table` and `values`. A missing index reads as e / k. Only
+ * one of them may hold padding: `target`, if there is one. An edge whose target is -1 is left out,
+ * and so is one whose source is, unless `keeps_padding`. */
 typedef struct {
   int64_t edges, k;
   const sure_tensor *target, *source;

@@ -88,6 +88,9 @@ sure_status sure_offset_to_ptr(sure_context *ctx, const sure_host_tensor *offset
                                const int64_t *points, sure_tensor *ptr) {
   SURE_BEGIN(ctx, "offset_to_ptr");
   SURE_TRY(sure_check_host_input(ctx, "offset", offset, 1, SURE_REALS));
+  if (ptr && ptr->dtype != SURE_NO_DTYPE && ptr->device.type != SURE_CPU)
+    return sure_fail(ctx, SURE_BAD_DEVICE, "{ptr} is on %s; expected cpu",
+                     sure_device_text(ptr->device).text);
   sure_tensor ends;
   SURE_TRY(sure_pack(ctx, offset, SURE_F64, &ends));
   const cloud_ends clouds = {ends.data, ends.shape[0], points};

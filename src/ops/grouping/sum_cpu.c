@@ -1,9 +1,10 @@
 /* Weighted sums over edges. A task owns rows of the result, and finds their edges through the
  * inverse of `target`, so every sum has one order. */
+#include "core/copy.h"
 #include "core/counting_sort.h"
 #include "ops/grouping/edges.h"
 
-enum { MOST_TERMS = 64, BATCH_ELEMENTS = 1 << 13, TILE = 4 };
+enum { MOST_TERMS = 64, BATCH_ELEMENTS = 1 << 13, TILE = 4, NARROW = 4 };
 
 /* Up to a vector of columns, whose weights lie within one vector of an edge's weights. */
 typedef struct {
@@ -170,6 +171,38 @@ static void sum_rows(const void *arg, int64_t begin, int64_t end, int worker) {
     sum_rows_of(job, begin, end, worker, inverted, false, true);
 }
 
+SURE_INLINE void add_edges_of(const sum_job job, const sure_tensor target, int64_t first,
+                              int64_t last, int64_t width) {
+  for (int64_t edge = first; edge < last; edge++) {
+    const int64_t i = sure_index_at(&target, edge);
+    if (i < 0)
+      continue;
+    sure_real buffer[NARROW];
+    const sure_real *row =
+        job.table ? job.table + source_of(&job, edge) * width : edge_row(&job.values, edge, buffer);
+    const sure_real weight = job.weight ? job.weight[edge] : job.sign;
+    for (int64_t j = 0; j < width; j++)
+      job.out[i * width + j] += row[j] * weight;
+  }
+}
+
+/* Rows so narrow that one thread adds them up sooner than the index could be inverted. */
+static sure_status add_edges_in_turn(const sum_job *job, const sure_tensor *target,
+                                     const sure_tensor *out) {
+  SURE_TRY(sure_zero(job->ctx, out));
+  for (int64_t first = 0; first < job->edges; first += POLL_ELEMENTS / NARROW) {
+    const int64_t last = sure_min(first + POLL_ELEMENTS / NARROW, job->edges);
+    if (job->width == 1)
+      add_edges_of(*job, *target, first, last, 1);
+    else if (job->width == 3)
+      add_edges_of(*job, *target, first, last, 3);
+    else
+      add_edges_of(*job, *target, first, last, job->width);
+    SURE_TRY(sure_poll(job->ctx));
+  }
+  return SURE_OK;
+}
+
 static sure_status plan_strips(sure_context *ctx, sum_job *job, int64_t repeat) {
   const int64_t width = job->width, w = job->weight_width;
   strip *strips;
@@ -220,8 +253,6 @@ static sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const 
   const double row_ns = (1 + (double)sum->edges / (double)rows) * (3 + (double)width / 8);
   if (sum->source)
     job.source = *sum->source;
-  if (sum->target)
-    SURE_TRY(invert_target(ctx, &job, sum->target, rows));
   if (sum->weight) {
     job.weight = sum->weight->data;
     job.weight_width = sum->weight->shape[sum->weight->ndim - 1];
@@ -239,6 +270,10 @@ static sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const 
     if (sum->table)
       SURE_TRY(zero_row(ctx, width * (int64_t)sizeof(sure_real), (const void **)&job.zeros));
   }
+  if (sum->target && width <= NARROW && !job.strips)
+    return add_edges_in_turn(&job, sum->target, out);
+  if (sum->target)
+    SURE_TRY(invert_target(ctx, &job, sum->target, rows));
   return sure_parallel_for(ctx, rows, row_ns, sum_rows, &job);
 }
 
