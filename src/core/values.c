@@ -177,6 +177,8 @@ static sure_status check_floats(sure_context *ctx, const char *name, const sure_
   if (t->device.type != SURE_CPU)
     return ctx->backend->check_floats(ctx, name, t, allow_infinity);
   int64_t element = INT64_MAX;
+  const sure_tensor distinct = sure_distinct(t);
+  t = &distinct;
   const sure_loop loop = sure_loop_over(t, NULL);
   scan_job job = {
       .tensor = t, .rows = loop, .allow_infinity = allow_infinity, .first_offender = &element};

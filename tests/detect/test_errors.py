@@ -119,6 +119,7 @@ REFUSALS = [
     (lambda: ops.batched_nms(_BOXES, _SCORES, None, 0.5), ["idxs"]),
     (lambda: ops.ssd_detect(_LOC, _CONF, _PRIORS, 0), ["top_k", 0]),
     (lambda: ops.ssd_detect(_LOC, _CONF, _PRIORS, _HUGE), ["top_k", _HUGE, "limit"]),
+    (lambda: ops.ssd_detect(*(x.expand(_HUGE, 6, -1) for x in (_LOC, _CONF)), _PRIORS), ["limit"]),
     (lambda: ops.ssd_detect(_LOC, _CONF, _PRIORS, 5, NAN), ["conf_threshold", "nan"]),
     (lambda: ops.ssd_detect(_LOC, _CONF, _PRIORS, 5, 0, -0.5), ["nms_threshold", -0.5]),
     (lambda: ops.ssd_detect(_LOC, _CONF / 0, _PRIORS), ["scores[0, 0, 0]", "nan"]),
