@@ -7,9 +7,8 @@
 
 #include "sureops/core.h"
 
-#include "sureops/deform.h"
 #include "sureops/cluster.h"
-#include "sureops/sampling.h"
+#include "sureops/deform.h"
 #include "sureops/detect.h"
 #include "sureops/grouping.h"
 #include "sureops/neighbors.h"

@@ -49,7 +49,8 @@ SURE_API sure_status sure_graclus(sure_context *ctx, const sure_tensor *row,
 
 /** Checks a graph as sure_graclus() does, and gives the lengths of its two permutations.
  *
- * @param out [2], int64: the length of `node_order`, and that of `edge_order` or 0 if it takes none.
+ * @param out [2], int64: the length of `node_order`, and that of `edge_order` or 0 if it takes
+ * none.
  */
 SURE_API sure_status sure_graclus_sizes(sure_context *ctx, const sure_tensor *row,
                                         const sure_tensor *rowptr, const sure_tensor *col,

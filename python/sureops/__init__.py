@@ -4,12 +4,11 @@ The functions here take NumPy arrays, and never import PyTorch. `sureops.torch` 
 tensors, with gradients, and `sureops.compat` serves them under the old packages' names.
 """
 
+import typing as _typing
 from importlib import import_module as _import_module
-from types import ModuleType as _ModuleType
 
 from sureops import _C
 from sureops._errors import InputError as InputError
-from sureops.numpy import *
 
 __version__ = _C.VERSION
 
@@ -24,7 +23,26 @@ def available_isas() -> list[str]:
     return list(_C.ISAS)
 
 
-def __getattr__(name: str) -> _ModuleType:
-    if name in ("torch", "compat"):
-        return _import_module(f"sureops.{name}")
-    raise AttributeError(f"module 'sureops' has no attribute {name!r}")
+# NumPy loads on first use. `sureops run` imports this package before a script's first line, which
+# may still want to set OMP_NUM_THREADS.
+if _typing.TYPE_CHECKING:
+    from sureops.numpy import *
+else:
+
+    def _load_operators() -> dict[str, _typing.Any]:
+        operators = vars(_import_module("sureops.numpy"))
+        globals().update({name: value for name, value in operators.items() if name[0] != "_"})
+        return globals()
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name in ("torch", "compat", "numpy"):
+            return _import_module(f"sureops.{name}")
+        if name == "__all__":
+            names = set(_load_operators()) - {"torch", "compat", "numpy", "cli"}
+            return sorted(public for public in names if public[0] != "_")
+        if name[0:1] != "_" and name in _load_operators():
+            return globals()[name]
+        raise AttributeError(f"module 'sureops' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted(_load_operators())

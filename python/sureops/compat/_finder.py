@@ -28,8 +28,10 @@ class StandInFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name not in self.names:
-            return None
+        return self.choose(name) if name in self.names else None
+
+    def choose(self, name: str) -> ModuleSpec | None:
+        """Return what importing a stand-in's name gives once it is installed."""
         ours = PathFinder.find_spec(name, stand_ins.__path__)
         if name not in _POLICIES:
             return ours

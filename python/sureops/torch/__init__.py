@@ -1,5 +1,6 @@
 """The operators for PyTorch tensors, with gradients."""
 
+from sureops.torch._cluster import *
 from sureops.torch._deform import *
 from sureops.torch._detect import *
 from sureops.torch._grouping import *

@@ -140,7 +140,8 @@ static double ns_per_node(int64_t nodes, int64_t edges) {
 static sure_status compress(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
   offsets_job job = {.rows = edges.from, .edge_count = edges.count};
   SURE_TRY(SURE_SCRATCH(ctx, job.rowptr, sure_size_add(nodes, 1)));
-  *csr = (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.to, edges.count)};
+  *csr =
+      (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.to, edges.count)};
   return sure_parallel_for(ctx, nodes + 1, ns_per_node(nodes, edges.count), compress_rows, &job);
 }
 

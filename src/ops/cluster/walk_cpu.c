@@ -49,7 +49,8 @@ SURE_INLINE bool keep_going(explorer *graph, int64_t work) {
 }
 
 SURE_INLINE edge_range edges_of(explorer *graph, int64_t node) {
-  const int64_t first = sure_index(&graph->rowptr, node), end = sure_index(&graph->rowptr, node + 1);
+  const int64_t first = sure_index(&graph->rowptr, node),
+                end = sure_index(&graph->rowptr, node + 1);
   if (SURE_LIKELY(0 <= first && first <= end && end <= graph->edge_count))
     return (edge_range){first, end - first};
   graph->sound = false;

@@ -1,6 +1,6 @@
 import pytest
 
-from examples import skeleton_actions
+import skeleton_actions
 
 
 @pytest.mark.any_isa

@@ -1,0 +1,5 @@
+import sys
+
+from sureops.cli import main
+
+sys.exit(main())

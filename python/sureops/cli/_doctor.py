@@ -1,0 +1,147 @@
+"""`sureops doctor`: what is installed, and whether it gives right answers."""
+
+import dataclasses
+import json
+import platform
+import sys
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import sureops
+from sureops.cli._answers import Backend, KnownAnswer, check_families
+from sureops.cli._extensions import probe_extensions
+from sureops.numpy._kernels import Array
+
+Report = dict[str, Any]
+
+
+def _call_numpy(answer: KnownAnswer) -> tuple[Array, None]:
+    return getattr(sureops, answer.operator)(*answer.arguments), None
+
+
+def _call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
+    import torch
+
+    first, *rest = (
+        torch.tensor(value, device=device) if isinstance(value, np.ndarray) else value
+        for value in answer.arguments
+    )
+    first.requires_grad_(answer.gradient is not None)
+    with warnings.catch_warnings(record=True):  # The report already says which path is taken.
+        result = getattr(sureops.torch, answer.operator)(first, *rest)
+        if answer.gradient is not None:
+            result.sum().backward()
+    return result.detach().cpu().numpy(), None if first.grad is None else first.grad.cpu().numpy()
+
+
+def _device_report(device: str, name: str, path: str, reason: str, backend: Backend) -> Report:
+    families = check_families(backend)
+    return {"device": device, "name": name, "path": path, "reason": reason, "families": families}
+
+
+def _torch_devices() -> dict[str, str]:
+    import torch
+
+    devices = {"cpu": platform.machine()}
+    for kind in ("cuda", "xpu"):
+        module = getattr(torch, kind)
+        for i in range(module.device_count() if module.is_available() else 0):
+            try:
+                devices[f"{kind}:{i}"] = module.get_device_name(i)
+            except RuntimeError as error:
+                devices[f"{kind}:{i}"] = f"PyTorch cannot open it: {error}"
+    if torch.backends.mps.is_available():
+        devices["mps"] = "Apple GPU"
+    return devices
+
+
+def _examine_torch(report: Report) -> None:
+    try:
+        import torch
+    except Exception as error:
+        is_absent = isinstance(error, ModuleNotFoundError) and error.name == "torch"
+        problem = "not installed" if is_absent else f"does not import: {error}"
+        report["torch"] = {"version": None, "cuda": None, "threads": None, "problem": problem}
+        return
+    report["torch"] = {
+        "version": str(torch.__version__),
+        "cuda": torch.version.cuda,
+        "threads": torch.get_num_threads(),
+        "problem": None,
+    }
+    try:
+        from sureops.torch import device_path
+    except Exception as error:
+        report["faults"].append(
+            f"sureops.torch, which needs PyTorch 2.4 or later, does not import: {error!r}"
+        )
+        return
+    for device, name in _torch_devices().items():
+        path, reason = device_path(device)
+        backend = partial(_call_torch, device)
+        report["devices"].append(_device_report(device, name, path, reason, backend))
+
+
+def examine(timeout: float) -> Report:
+    report: Report = {
+        "sureops": {"version": sureops.__version__, "location": sureops.__path__[0]},
+        "python": {"version": platform.python_version(), "executable": sys.executable},
+        "platform": platform.platform(),
+        "numpy": {"version": np.__version__, "threads": sureops.get_num_threads()},
+        "isa": {"used": sureops.isa(), "available": sureops.available_isas()},
+        "devices": [_device_report("numpy", platform.machine(), "cpu", "", _call_numpy)],
+        "faults": [],
+    }
+    _examine_torch(report)
+    if sureops.isa() is None:  # Then every call fails, for this one reason.
+        choices = ", ".join(sureops.available_isas())
+        report["faults"].append(f"SUREOPS_ISA must be unset or one of: {choices}")
+    else:
+        report["faults"] += [
+            f"{family} on {device['device']}: {outcome}"
+            for device in report["devices"]
+            for family, outcome in device["families"].items()
+            if outcome != "ok"
+        ]
+    report["extensions"] = [dataclasses.asdict(found) for found in probe_extensions(timeout)]
+    report["ok"] = not report["faults"]
+    return report
+
+
+def _describe(report: Report) -> list[str]:
+    torch, numpy, isa = report["torch"], report["numpy"], report["isa"]
+    build = f"CUDA {torch['cuda']}" if torch["cuda"] else "no CUDA"
+    pytorch = torch["problem"] or f"{torch['version']}, {build}, threads: {torch['threads']}"
+    lines = [
+        f"sureops  {report['sureops']['version']}, in {report['sureops']['location']}",
+        f"Python   {report['python']['version']}, {report['python']['executable']}",
+        f"System   {report['platform']}",
+        f"CPU      uses {isa['used'] or 'no instruction set'} (has {', '.join(isa['available'])})",
+        f"NumPy    {numpy['version']}, threads: {numpy['threads']}",
+        f"PyTorch  {pytorch}",
+        "",
+        "Known answers",
+    ]
+    for device in report["devices"]:
+        reason = f": {device['reason']}" if device["reason"] else ""
+        lines.append(f"  {device['device']} ({device['name']}), path {device['path']}{reason}")
+        outcomes = device["families"].items()
+        lines.append(
+            "    " + ", ".join(f"{f} {'ok' if o == 'ok' else 'FAILS'}" for f, o in outcomes)
+        )
+
+    lines += ["", "Old extensions" if report["extensions"] else "No old extension is installed."]
+    for extension in report["extensions"]:
+        lines.append(f"  {extension['name']} {extension['status']} ({extension['location']})")
+        lines += [f"    {k}: {extension[k]}" for k in ("detail", "cause", "fix") if extension[k]]
+    verdict = "sureops works." if report["ok"] else "sureops does NOT work here:"
+    return [*lines, "", verdict, *[f"  {fault}" for fault in report["faults"]]]
+
+
+def main(*, as_json: bool, timeout: float) -> int:
+    report = examine(timeout)
+    print(json.dumps(report, indent=2) if as_json else "\n".join(_describe(report)))
+    return 0 if report["ok"] else 1
