@@ -75,7 +75,7 @@ TEST(every_dtype_layout_and_stride) {
   for (sure_dtype dtype = SURE_F16; dtype <= SURE_F64; dtype++) {
     for (int64_t stride = 1; stride <= 3; stride++)
       check_shift(ctx, dtype, SHAPE(2, 5, 7, 3), stride);
-    check_shift(ctx, dtype, SHAPE(1, 17, 4, 19), 2);
+    check_shift(ctx, dtype, SHAPE(1, 33, 2, 19), 2);
     check_shift(ctx, dtype, SHAPE(1, 3, 2, 1), 5);
   }
 }

@@ -77,7 +77,7 @@ def check(shape, stride, dtype, layout):
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("stride", [1, 2, 3])
 def test_values_and_gradients(stride, dtype, layout):
-    check((2, 19, 53, 25), stride, dtype, LAYOUTS[layout])
+    check((2, 35, 29, 25), stride, dtype, LAYOUTS[layout])
 
 
 @pytest.mark.parametrize(

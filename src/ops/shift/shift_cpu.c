@@ -70,12 +70,12 @@ static void unfold_pieces(const void *arg, int64_t begin, int64_t end, int worke
   const unfold_job *job = arg;
   const int64_t step = plane_step(&job->from);
   for (int64_t item = begin; item < end; item++) {
-    const int64_t channel = item % job->blocks * SURE_LANES, piece = item / job->blocks;
+    const int64_t channel = item % job->blocks * TILE, piece = item / job->blocks;
     const int64_t first = piece % job->pieces * TRANSPOSED_BAND, sample = piece / job->pieces;
     transpose(plane_of(&job->to, sample, channel) + first, job->area,
               plane_of(&job->from, sample, channel) + first * step, step,
               sure_min(TRANSPOSED_BAND, job->area - first),
-              sure_min(SURE_LANES, job->from.shape[1] - channel));
+              sure_min(TILE, job->from.shape[1] - channel));
   }
 }
 
@@ -87,12 +87,12 @@ static sure_status make_planar(sure_context *ctx, sure_tensor *t) {
     return sure_pack(ctx, t, t->dtype, t);
   unfold_job job = {.from = *t, .area = t->shape[2] * t->shape[3]};
   job.pieces = sure_ceil_div(job.area, TRANSPOSED_BAND);
-  job.blocks = sure_ceil_div(t->shape[1], SURE_LANES);
+  job.blocks = sure_ceil_div(t->shape[1], TILE);
   SURE_TRY(sure_scratch_tensor(ctx, t->dtype, 4, t->shape, &job.to));
   *t = job.to;
   return sure_parallel_for(ctx, t->shape[0] * job.pieces * job.blocks,
-                           0.3 * SURE_LANES * (double)sure_min(job.area, TRANSPOSED_BAND),
-                           unfold_pieces, &job);
+                           0.3 * TILE * (double)sure_min(job.area, TRANSPOSED_BAND), unfold_pieces,
+                           &job);
 }
 
 SURE_INLINE tap_pair taps_at(sure_real position, int64_t size) {

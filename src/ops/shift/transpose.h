@@ -4,6 +4,8 @@
 
 #include "core/simd.h"
 
+enum { TILE = SURE_VECTOR_BYTES / sizeof(sure_elem), PER_LANE = TILE / SURE_LANES };
+
 /* Lane i is lane `from[i]` of `a` followed by `b`. One instruction or two, if `from` is constant.
  */
 SURE_INLINE sure_vec shuffle_pair(sure_vec a, sure_vec b, sure_ivec from) {
@@ -33,39 +35,50 @@ SURE_INLINE void swap_blocks(sure_vec tile[SURE_LANES], int step) {
   }
 }
 
-/* Whole vectors of 16-bit elements move as bits, since rounding them back costs more than the rest.
- */
-SURE_INLINE sure_vec load_lanes(const sure_elem *from, int64_t n, bool whole) {
-  if (!whole || sizeof(sure_elem) == sizeof(sure_real))
-    return sure_load_strided(from, 1, n);
-  sure_elem_vec bits;
-  memcpy(&bits, from, sizeof bits);
-  return (sure_vec) __builtin_convertvector(bits, sure_ivec);
+SURE_INLINE sure_uvec load_elements(const sure_elem *from, int64_t count) {
+  if (count < TILE)
+    return (sure_uvec)sure_load_bytes(from, count * (int64_t)sizeof *from);
+  sure_uvec v;
+  memcpy(&v, from, sizeof v);
+  return v;
 }
 
-SURE_INLINE void store_lanes(sure_elem *to, sure_vec v, int64_t n, bool whole) {
-  if (!whole || sizeof(sure_elem) == sizeof(sure_real)) {
-    sure_store_strided(to, 1, v, n);
-    return;
-  }
-  const sure_elem_vec bits = __builtin_convertvector((sure_ivec)v, sure_elem_vec);
-  memcpy(to, &bits, sizeof bits);
+SURE_INLINE void store_elements(sure_elem *to, sure_vec v, int64_t count) {
+  if (count < TILE)
+    sure_store_bytes(to, (sure_ivec)v, count * (int64_t)sizeof *to);
+  else
+    memcpy(to, &v, sizeof v);
+}
+
+/* Row `i` of a tile of lanes. With 16-bit elements a lane holds two positions of one channel, and
+ * the even and the odd channels each have their own `part`. */
+SURE_INLINE sure_vec load_tile_row(const sure_elem *from, int64_t step, int64_t positions,
+                                   int64_t channels, int i, int part) {
+  const int64_t p = (int64_t)i * PER_LANE;
+  const sure_uvec none = {0};
+  const sure_uvec first = p < positions ? load_elements(from + p * step, channels) : none;
+  if (PER_LANE == 1)
+    return (sure_vec)first;
+  const sure_uvec next = p + 1 < positions ? load_elements(from + (p + 1) * step, channels) : none;
+  return (sure_vec)(part ? first >> 16 | (next & 0xFFFF0000) : (first & 0xFFFF) | next << 16);
 }
 
 SURE_INLINE void transpose_tile(sure_elem *to, int64_t pitch, const sure_elem *from, int64_t step,
                                 int64_t positions, int64_t channels) {
-  const bool whole = positions == SURE_LANES && channels == SURE_LANES;
-  sure_vec tile[SURE_LANES];
-  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
-    tile[i] = i < positions ? load_lanes(from + i * step, channels, whole) : sure_splat(0);
-  }
-  swap_blocks(tile, 1);
-  swap_blocks(tile, 2);
-  swap_blocks(tile, 4);
-  swap_blocks(tile, 8);
-  SURE_UNROLL for (int c = 0; c < SURE_LANES; c++) {
-    if (c < channels)
-      store_lanes(to + c * pitch, tile[c], positions, whole);
+  SURE_UNROLL for (int part = 0; part < PER_LANE; part++) {
+    sure_vec tile[SURE_LANES];
+    SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
+      tile[i] = load_tile_row(from, step, positions, channels, i, part);
+    }
+    swap_blocks(tile, 1);
+    swap_blocks(tile, 2);
+    swap_blocks(tile, 4);
+    swap_blocks(tile, 8);
+    SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
+      const int64_t c = (int64_t)i * PER_LANE + part;
+      if (c < channels)
+        store_elements(to + c * pitch, tile[i], positions);
+    }
   }
 }
 
@@ -73,13 +86,12 @@ SURE_INLINE void transpose_tile(sure_elem *to, int64_t pitch, const sure_elem *f
 static void transpose(sure_elem *to, int64_t pitch, const sure_elem *from, int64_t step,
                       int64_t positions, int64_t channels) {
   /* The last tile of an axis overlaps the one before it, so that it is whole too. */
-  const int64_t tall = sure_min(SURE_LANES, positions), wide = sure_min(SURE_LANES, channels);
-  for (int64_t row = 0; row < positions; row += SURE_LANES) {
-    for (int64_t column = 0; column < channels; column += SURE_LANES) {
+  const int64_t tall = sure_min(TILE, positions), wide = sure_min(TILE, channels);
+  for (int64_t row = 0; row < positions; row += TILE) {
+    for (int64_t column = 0; column < channels; column += TILE) {
       const int64_t p = sure_min(row, positions - tall), c = sure_min(column, channels - wide);
-      if (SURE_LIKELY(tall == SURE_LANES && wide == SURE_LANES))
-        transpose_tile(to + c * pitch + p, pitch, from + p * step + c, step, SURE_LANES,
-                       SURE_LANES);
+      if (SURE_LIKELY(tall == TILE && wide == TILE))
+        transpose_tile(to + c * pitch + p, pitch, from + p * step + c, step, TILE, TILE);
       else
         transpose_tile(to + c * pitch + p, pitch, from + p * step + c, step, tall, wide);
     }
