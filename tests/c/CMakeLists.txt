@@ -5,7 +5,9 @@ add_custom_command(
 add_library(harness STATIC harness.c routes.h $<TARGET_OBJECTS:sureops_bindings>)
 target_include_directories(harness PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(harness PUBLIC sureops_settings)
-target_compile_definitions(harness PUBLIC $<$<BOOL:${SUREOPS_SANITIZE}>:SURE_SANITIZED>)
+if(SUREOPS_SANITIZE)
+  target_compile_definitions(harness PUBLIC SURE_SANITIZED)
+endif()
 
 file(GLOB programs CONFIGURE_DEPENDS test_*.c)
 foreach(program IN LISTS programs)

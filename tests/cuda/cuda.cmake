@@ -16,6 +16,9 @@ if(NOT CMAKE_CXX_COMPILER)
 endif()
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_C_COMPILER_LAUNCHER})
+endif()
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 # See shim/memory.cpp for the instrumentation.
