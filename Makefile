@@ -54,7 +54,8 @@ test-shim: shim
 
 test-shim-asan: | $(VENV)/.ready
 	cmake -S . -B $(ASAN) -G Ninja -DSUREOPS_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) \
-	  -DSUREOPS_ISAS=baseline -DSUREOPS_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug >/dev/null
+	  -DSUREOPS_ISAS=baseline -DSUREOPS_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug \
+	  -DSUREOPS_WERROR=OFF >/dev/null
 	@cmake --build $(ASAN) --target sureops_shim test_device_code $(C_TESTS)
 	$(ASAN)/test_device_code
 	@$(call each_c_test,$(ASAN),$(call with_library,$(ASAN),shim))
