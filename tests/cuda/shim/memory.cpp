@@ -186,7 +186,10 @@ const char *check_device_range(const void *start, size_t bytes, bool writes) {
   return nullptr;
 }
 
-void note_atomic(void *address, size_t size) { check(address, size, ATOMIC); }
+void note_atomic(void *address, size_t size) {
+  if (!__asan_poison_memory_region) /* Otherwise the other accesses have gone unrecorded. */
+    check(address, size, ATOMIC);
+}
 
 } // namespace simt
 
