@@ -42,7 +42,7 @@ SURE_API sure_status sure_knn_graph(sure_context *ctx, const sure_tensor *x,
 /** For each query y[i] in turn, the points x[j] with d2 < r * r: the `max_num_neighbors` lowest j.
  *
  * @param ignore_same_index Leave out j = i, before counting.
- * @param edges             [2, E], int64: i in row 0, and j, ascending, in row 1.
+ * @param edges             [2, E], int64: i in row 0, and j, ascending, in row 1. E <= 2^34.
  */
 SURE_API sure_status sure_radius(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
                                  const sure_tensor *batch_x, const sure_tensor *batch_y,

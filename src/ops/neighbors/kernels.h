@@ -8,6 +8,9 @@
 /* Up to this width, d2 is unfused and added up axis by axis. */
 enum { SURE_FEW_DIMENSIONS = 16 };
 
+/* Counting the members of balls stops here, so that an absurd result is refused quickly. */
+#define SURE_MAX_EDGES (INT64_C(1) << 34)
+
 /* Which `k` members of its ball a query keeps. */
 typedef enum {
   SURE_PICK_NEAREST, /* By (d2, index). The ball holds everything. */

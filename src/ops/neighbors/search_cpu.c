@@ -12,6 +12,11 @@ typedef struct {
   int64_t first, length; /* In the archive. The length is -1 if it did not fit. */
 } shelf;
 
+/* What the workers of the first pass add up, atomically. */
+typedef struct {
+  int64_t archived, members;
+} totals;
+
 typedef struct {
   sure_context *ctx;
   sure_plan plan;
@@ -25,7 +30,8 @@ typedef struct {
   int64_t *offsets; /* [queries + 1]: query i has offsets[i + 1] - offsets[i] members. */
   shelf *shelves;   /* [packets] */
   sure_uint *archive;
-  int64_t archive_length, *archived;
+  int64_t archive_length;
+  totals *so_far;
 
   /* The result. Without `padded`, its rows are as long as they need to be. */
   bool padded, narrow;
@@ -93,7 +99,7 @@ static void record_members(workspace *w, int64_t k) {
 
 static void shelve(const search_job *job, const collector *seen, int64_t number) {
   const int64_t length = sure_round_up(seen->recorded, SURE_LANES);
-  const int64_t first = __atomic_fetch_add(job->archived, length, __ATOMIC_RELAXED);
+  const int64_t first = __atomic_fetch_add(&job->so_far->archived, length, __ATOMIC_RELAXED);
   const bool fits = first + length <= job->archive_length;
   job->shelves[number] = (shelf){first, fits ? length : -1};
   if (fits)
@@ -106,7 +112,9 @@ static void count_packets(const void *arg, int64_t begin, int64_t end, int worke
   workspace w;
   packet *p = &w.queries;
   open_workspace(job, begin, worker, &w);
-  for (int64_t number = begin; number < end && !p->pace.stopped; number++) {
+  const int64_t room = SURE_MAX_EDGES - __atomic_load_n(&job->so_far->members, __ATOMIC_RELAXED);
+  int64_t members = 0;
+  for (int64_t number = begin; number < end && members <= room && !p->pace.stopped; number++) {
     load_packet(p, number);
     const int64_t cap =
         search->pick == SURE_PICK_SPREAD ? p->point_count : sure_min(search->k, p->point_count);
@@ -116,9 +124,13 @@ static void count_packets(const void *arg, int64_t begin, int64_t end, int worke
     } else if (cap > 0) {
       walk(&w.seen, p, COUNT, cap);
     }
-    for (int lane = 0; lane < p->lanes; lane++)
-      job->offsets[p->row[lane] + 1] = cap > 0 ? w.seen.count[lane] : 0;
+    for (int lane = 0; lane < p->lanes; lane++) {
+      const int64_t count = cap > 0 ? w.seen.count[lane] : 0;
+      job->offsets[p->row[lane] + 1] = count;
+      members += job->padded ? 0 : count;
+    }
   }
+  __atomic_fetch_add(&job->so_far->members, members, __ATOMIC_RELAXED);
 }
 
 static sure_status open_archive(search_job *job) {
@@ -137,11 +149,16 @@ static sure_status count_members(search_job *job) {
   SURE_TRY(SURE_SCRATCH(job->ctx, job->offsets, queries + 1));
   if (job->records)
     SURE_TRY(open_archive(job));
-  int64_t archived = 0;
-  job->archived = &archived;
+  totals counted = {0};
+  job->so_far = &counted;
   const sure_status status = run_pass(job, 0, count_packets);
-  job->archived = NULL;
+  job->so_far = NULL;
   SURE_TRY(status);
+  if (counted.members > SURE_MAX_EDGES)
+    return sure_fail(job->ctx, SURE_TOO_LARGE,
+                     "{max_num_neighbors} is %" PRId64 ", so the balls hold over 2^34 edges, "
+                     "which is the limit; lower it, or {r}",
+                     job->plan.search->k);
   job->offsets[0] = 0;
   for (int64_t i = 0; i < queries; i++)
     job->offsets[i + 1] = sure_size_add(job->offsets[i], job->offsets[i + 1]);
