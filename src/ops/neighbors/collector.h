@@ -41,7 +41,7 @@ SURE_INLINE void make_no_keys(sure_key *keys, int64_t stride, int64_t begin, int
 }
 
 /* k >= 1 is at most the points of the cloud. */
-static void start_collecting(collector *c, const packet *p, goal aim, int64_t k) {
+static void start_collecting(collector *c, const packet *p, goal aim, int64_t k, sure_int limit) {
   const sure_ball *ball = &p->plan->search->ball;
   c->aim = aim;
   c->k = k;
@@ -49,7 +49,7 @@ static void start_collecting(collector *c, const packet *p, goal aim, int64_t k)
   c->certain = sure_splat(0);
   c->inner = (sure_real)ball->inner;
   c->centre = (sure_real)ball->centre;
-  c->limit = sure_splat_int(NO_INDEX);
+  c->limit = sure_splat_int(limit);
   c->count = sure_splat_int(0);
   c->waiting = c->recorded = 0;
   c->merged = false;
@@ -82,9 +82,12 @@ SURE_INLINE void key_of_waiting(const collector *c, const packet *p, int64_t i, 
 
 SURE_INLINE void tighten(collector *c) {
   const sure_key *last = c->best + c->k - 1;
+  if (c->aim == KEEP_LOWEST) {
+    c->limit = sure_vmin_int(sure_key_index(last, c->size), c->limit);
+    return;
+  }
   c->limit = sure_key_index(last, c->size);
-  if (c->aim == KEEP_NEAREST)
-    c->certain = c->reach = sure_vmin(sure_key_distance(last, c->size), c->reach);
+  c->certain = c->reach = sure_vmin(sure_key_distance(last, c->size), c->reach);
 }
 
 SURE_INLINE void insert_waiting(collector *c, const packet *p, int slots) {

@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
   packet queries;
   collector seen;
-  sure_int *index;
+  sure_int *index, guess;
 } workspace;
 
 SURE_INLINE void *carve(char *memory, int64_t *used, int64_t count, int64_t size) {
@@ -72,6 +72,7 @@ static int64_t lay_out(const search_job *job, char *memory, workspace *w) {
 static void open_workspace(const search_job *job, int64_t first_packet, int worker, workspace *w) {
   const sure_plan *plan = &job->plan;
   (void)lay_out(job, job->memory + worker * job->worker_bytes, w);
+  w->guess = NO_INDEX;
   w->queries.plan = plan;
   w->queries.width = plan->width;
   w->queries.cloud =
@@ -227,7 +228,10 @@ static void fill_from_keys(const search_job *job, workspace *w, int64_t most, co
                            const int64_t *counts) {
   const bool by_index = job->plan.search->pick == SURE_PICK_FIRST;
   collector *seen = &w->seen;
-  walk(seen, &w->queries, by_index ? KEEP_LOWEST : KEEP_NEAREST, most);
+  if (by_index)
+    w->guess = walk_lowest(seen, &w->queries, most, w->guess);
+  else
+    walk(seen, &w->queries, KEEP_NEAREST, most);
   if (w->queries.pace.stopped)
     return;
   sure_real *distance = job->distance && !by_index ? (sure_real *)seen->waiting_d2 : NULL;

@@ -163,8 +163,8 @@ static void walk_tree(collector *c, packet *p) {
 }
 
 /* Runs one search of the packet's cloud, which has at least k >= 1 points. */
-static void walk(collector *c, packet *p, goal aim, int64_t k) {
-  start_collecting(c, p, aim, k);
+static void walk_below(collector *c, packet *p, goal aim, int64_t k, sure_int limit) {
+  start_collecting(c, p, aim, k, limit);
   if (p->plan->walk == SURE_WALK_TREE)
     walk_tree(c, p);
   else if (p->plan->walk == SURE_WALK_SIFT)
@@ -172,6 +172,20 @@ static void walk(collector *c, packet *p, goal aim, int64_t k) {
   else
     walk_all(c, p);
   merge_all(c, p);
+}
+
+SURE_INLINE void walk(collector *c, packet *p, goal aim, int64_t k) {
+  walk_below(c, p, aim, k, NO_INDEX);
+}
+
+/* Overfull balls fill up with low indices, and about as soon as those of the packet before. So this
+ * first looks only below `guess`, which prunes most of a tree. Returns the next packet's guess. */
+static sure_int walk_lowest(collector *c, packet *p, int64_t k, sure_int guess) {
+  walk_below(c, p, KEEP_LOWEST, k, guess);
+  if (guess != NO_INDEX && sure_bits(sure_eq_int(c->limit, sure_splat_int(guess))))
+    walk(c, p, KEEP_LOWEST, k);
+  const int64_t last = -sure_fold_min_int(-c->limit)[0];
+  return last < p->point_count / 4 ? (sure_int)(last + last / 2 + BLOCK) : NO_INDEX;
 }
 
 #endif
