@@ -4,7 +4,6 @@ from sureops.torch._cluster import *
 from sureops.torch._deform import *
 from sureops.torch._detect import *
 from sureops.torch._grouping import *
-from sureops.torch._cluster import *
 from sureops.torch._neighbors import *
 from sureops.torch._cuda import check_faults as check_faults
 from sureops.torch._cuda import device_path as device_path

@@ -74,7 +74,7 @@ def _draws(names: str, batch: Tensor | None, ptr: Tensor | None, batch_size: int
         clouds = clouds_to_draw_for(names, batch, ptr, batch_size)
     elif ptr is not None:
         clouds = ptr.numel() - 1
-    elif batch_size is None and batch is not None:
+    elif batch_size is None and batch is not None and not batch.is_meta:
         return torch.rand_like(_one_per_cloud(names, batch))
     else:
         clouds = 1 if batch_size is None else batch_size

@@ -15,19 +15,18 @@ enum {
 
 SURE_INLINE int64_t block_length(int64_t width) { return (width + 1) * BLOCK; }
 
-/* Fills a block with `count` rows of `points`: those listed in `rows`, or else the first. */
-SURE_INLINE void fill_block(sure_real *block, const sure_real *points, const sure_int *rows,
-                            int64_t count, int64_t width) {
-  for (int64_t i = 0; i < count; i++) {
-    const sure_real *point = points + (rows ? rows[i] : i) * width;
-    block[i] = SURE_REAL_TOP;
-    for (int64_t a = 0; a < width; a++)
-      block[(a + 1) * BLOCK + i] = point[a];
+/* Fills a block with `count` points. Coordinate a of point i is `from[i * step + a * stride]`. */
+SURE_INLINE void fill_block(sure_real *restrict block, const sure_real *restrict from, int64_t step,
+                            int64_t stride, int64_t count, int64_t width) {
+  for (int64_t i = 0; i < BLOCK; i++)
+    block[i] = i < count ? SURE_REAL_TOP : VACANT;
+  for (int64_t a = 0; a < width; a++) {
+    sure_real *row = block + (a + 1) * BLOCK;
+    for (int64_t i = 0; count < BLOCK && i < BLOCK; i += SURE_LANES)
+      sure_store_real(row + i, sure_splat(0));
+    for (int64_t i = 0; i < count; i++)
+      row[i] = from[i * step + a * stride];
   }
-  /* Copies of a real point leave the block's bounding box as it is. */
-  for (int64_t a = 0; a <= width && count < BLOCK; a++)
-    for (int64_t i = count; i < BLOCK; i++)
-      block[a * BLOCK + i] = a ? block[a * BLOCK] : VACANT;
 }
 
 /* Lowers the block's distances for a new sample, and returns each lane's greatest. */
@@ -54,14 +53,15 @@ SURE_INLINE sure_vec lower_block(sure_real *restrict block, const sure_real *res
   return sum[0];
 }
 
-/* Bit i says whether slot i of the block is at `distance`. */
-SURE_INLINE uint64_t slots_at(const sure_real *block, sure_vec distance) {
+/* The first slot of the block that is at `distance`. There is one, unless another thread has put
+ * a NaN in the points since they were checked. */
+SURE_INLINE int64_t first_slot_at(const sure_real *block, sure_vec distance) {
   uint64_t slots = 0;
   SURE_UNROLL for (int64_t v = 0; v < VECTORS; v++) {
     const sure_mask equal = sure_eq(sure_load_real(block + v * SURE_LANES), distance);
     slots |= (uint64_t)sure_bits(equal) << (v * SURE_LANES);
   }
-  return slots;
+  return slots ? __builtin_ctzll(slots) : 0;
 }
 
 /* A point, counted from its cloud's first row, and its distance. */
@@ -82,10 +82,9 @@ SURE_INLINE candidate sweep(sure_real *restrict blocks, int64_t begin, int64_t e
     best = sure_vmax(best, greatest);
   }
   const sure_vec top = sure_fold_max(best);
-  const int64_t b = sure_fold_min_int(sure_select_int(sure_eq(best, top), best_block, number))[0];
-  /* No slot matches only if another thread has put a NaN in the points since they were checked. */
-  const uint64_t slots = slots_at(blocks + b * block_length(width), top);
-  return slots ? (candidate){top[0], b * BLOCK + __builtin_ctzll(slots)} : (candidate){0, 0};
+  const int64_t b =
+      sure_fold_min_int(sure_select_int(sure_eq(best, top), best_block, number - 1))[0];
+  return (candidate){top[0], b * BLOCK + first_slot_at(blocks + b * block_length(width), top)};
 }
 
 #endif

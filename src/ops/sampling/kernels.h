@@ -2,6 +2,7 @@
 #ifndef SURE_OPS_SAMPLING_KERNELS_H
 #define SURE_OPS_SAMPLING_KERNELS_H
 
+#include "core/clouds.h"
 #include "core/isa.h"
 
 /* So that a position within a cloud, padding included, fits a 32-bit lane. */
@@ -11,6 +12,7 @@ typedef struct {
   int64_t first_row, size;     /* Its rows of `points`. */
   int64_t first_sample, count; /* Its entries of `out`; at least one. */
   int64_t start;               /* The first sample, counted from `first_row`. */
+  int64_t listed;              /* Its place in `batch`. */
 } sure_fps_cloud;
 
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
   sure_tensor out;    /* 1-D, int32 or int64, with any stride. */
   int64_t cloud_count;
   const sure_fps_cloud *clouds; /* On the host. Only those that give samples; at least one. */
+  const sure_clouds *batch;     /* All that have points. */
 } sure_fps_problem;
 
 typedef struct {

@@ -48,7 +48,8 @@ static sure_status begin_plan(sure_context *ctx, const sure_tensor *src, sure_cl
   SURE_TRY(SURE_SCRATCH(ctx, plan->wanted, clouds->count));
   for (int64_t c = 0; c < clouds->count; c++) {
     sure_fps_cloud *cloud = &plan->wanted[c];
-    *cloud = (sure_fps_cloud){.first_row = clouds->start[c], .size = sure_cloud_size(clouds, c)};
+    *cloud = (sure_fps_cloud){
+        .first_row = clouds->start[c], .size = sure_cloud_size(clouds, c), .listed = c};
     if (cloud->size > SURE_FPS_MAX_POINTS)
       return sure_fail(ctx, SURE_TOO_LARGE,
                        "cloud %" PRId64 " of {src} has %" PRId64 " points, but the limit is 2^30",
@@ -61,7 +62,7 @@ static sure_status begin_plan(sure_context *ctx, const sure_tensor *src, sure_cl
 
 static sure_status carry_out(sure_context *ctx, const sure_tensor *src, const sampling_plan *plan,
                              sure_dtype dtype, sure_tensor *out) {
-  sure_fps_problem problem = {.clouds = plan->wanted};
+  sure_fps_problem problem = {.clouds = plan->wanted, .batch = &plan->clouds};
   int64_t samples = 0;
   for (int64_t c = 0; c < plan->clouds.count; c++) {
     sure_fps_cloud cloud = plan->wanted[c];
