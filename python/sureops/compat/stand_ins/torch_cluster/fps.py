@@ -1,0 +1,5 @@
+"""Farthest point sampling."""
+
+from sureops.torch import fps
+
+__all__ = ["fps"]

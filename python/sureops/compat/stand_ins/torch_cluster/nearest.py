@@ -1,0 +1,5 @@
+"""The nearest neighbour."""
+
+from sureops.torch import nearest
+
+__all__ = ["nearest"]
