@@ -48,4 +48,9 @@ WORKLOADS = [
     tiny("scatter_softmax", _VALUES, _INDEX),
     tiny("deform_conv2d", _VALUES.view(1, 1, 2, 5), torch.ones(1, 2, 2, 5), torch.ones(1, 1, 1, 1)),
     tiny("shift", _VALUES.view(1, 1, 5, 2), torch.zeros(1), torch.full((1,), 0.3)),
+    tiny("fps", _VALUES, _INDEX, random_start=False),
+    tiny("fps_by_count", _VALUES, 4),
+    tiny("grid_cluster", _VALUES, torch.ones(1)),
+    tiny("graclus_cluster", _INDEX, _INDEX.flip(0)),
+    tiny("random_walk", _INDEX, _INDEX.flip(0), _INDEX, 2),
 ]

@@ -1,10 +1,11 @@
 /* Edge lists to CSR, by counting sorts. */
 #include "core/copy.h"
+#include "core/counting_sort.h"
 #include "core/memory.h"
 #include "core/parallel.h"
 #include "ops/cluster/kernels.h"
 
-enum { STRETCH = 1 << 16, AHEAD = 16 };
+enum { POLL_EVERY = 1 << 16 };
 
 /* Edges as contiguous int64. */
 typedef struct {
@@ -30,80 +31,39 @@ static sure_status new_edges(sure_context *ctx, int64_t count, edge_list *edges)
   return SURE_SCRATCH(ctx, edges->to, count);
 }
 
-static sure_status new_offsets(sure_context *ctx, int64_t count, int64_t **offsets) {
-  SURE_TRY(SURE_SCRATCH(ctx, *offsets, count));
-  const sure_tensor all = view_of(*offsets, count);
-  return sure_zero(ctx, &all);
-}
-
-/* A stable counting sort. Each part of the list counts, and later places, its own edges. */
 typedef struct {
-  sure_context *ctx;
-  edge_list edges;
-  int64_t nodes, parts;
-  int64_t *cursors; /* [parts, nodes]. */
-  int64_t *grouped; /* NULL while counting. */
-  int64_t *origin;  /* May be NULL. */
-} sort_job;
+  const int64_t *values;
+  sure_tensor order;
+  int64_t *taken;
+} take_job;
 
-static void sort_stretch(const sort_job *job, int64_t *cursor, int64_t begin, int64_t end) {
-  const int64_t *from = job->edges.from, *to = job->edges.to;
-  int64_t *grouped = job->grouped, *origin = job->origin;
-  if (!grouped) {
-    for (int64_t e = begin; e < end; e++)
-      cursor[from[e]]++;
-    return;
-  }
-  for (int64_t e = begin; e < end; e++) {
-    __builtin_prefetch(grouped + cursor[from[sure_min(e + AHEAD, end - 1)]], 1);
-    const int64_t place = cursor[from[e]]++;
-    grouped[place] = to[e];
-    if (origin)
-      origin[place] = e;
-  }
+static void take_entries(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const take_job job = *(const take_job *)arg;
+  for (int64_t i = begin; i < end; i++)
+    job.taken[i] = job.values[sure_index(&job.order, i)];
 }
 
-static void sort_parts(const void *arg, int64_t begin, int64_t end, int worker) {
-  const sort_job *job = arg;
-  const int64_t share = sure_ceil_div(job->edges.count, job->parts);
-  for (int64_t part = begin; part < end; part++) {
-    const int64_t last = sure_min((part + 1) * share, job->edges.count);
-    for (int64_t e = part * share; e < last && !sure_cancelled(job->ctx, worker); e += STRETCH)
-      sort_stretch(job, job->cursors + part * job->nodes, e, sure_min(e + STRETCH, last));
-  }
+/* Points `*values` at a copy of its entries in `order`. */
+static sure_status reorder(sure_context *ctx, int64_t **values, const sure_tensor *order) {
+  take_job job = {.values = *values, .order = *order};
+  SURE_TRY(SURE_SCRATCH(ctx, job.taken, order->shape[0]));
+  *values = job.taken;
+  return sure_parallel_for(ctx, order->shape[0], 2, take_entries, &job);
 }
 
-static sure_status group(sure_context *ctx, edge_list edges, int64_t nodes, bool with_origin,
-                         sure_csr *csr) {
-  sort_job job = {.ctx = ctx, .edges = edges, .nodes = nodes};
-  int64_t *rowptr, *grouped;
+/* Sorts stably by `from`. */
+static sure_status group(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+  int64_t *rowptr, *origin;
   SURE_TRY(SURE_SCRATCH(ctx, rowptr, sure_size_add(nodes, 1)));
-  SURE_TRY(SURE_SCRATCH(ctx, grouped, edges.count));
-  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .col = view_of(grouped, edges.count)};
-  if (with_origin) {
-    SURE_TRY(SURE_SCRATCH(ctx, job.origin, edges.count));
-    csr->origin = view_of(job.origin, edges.count);
-  }
-  /* The cursors never outgrow the edges. */
-  job.parts = sure_min(sure_workers(ctx, edges.count, 2), 1 + edges.count / (nodes + 1) / 2);
-  const double part_ns = 2 * (double)edges.count / (double)job.parts;
-  SURE_SCRATCH_SCOPE(ctx);
-  SURE_TRY(new_offsets(ctx, job.parts * nodes, &job.cursors));
-  SURE_TRY(sure_parallel_for(ctx, job.parts, part_ns, sort_parts, &job));
-  int64_t placed = 0;
-  for (int64_t node = 0; node < nodes; node++) {
-    if (node % STRETCH == STRETCH - 1)
-      SURE_TRY(sure_poll(ctx));
-    rowptr[node] = placed;
-    for (int64_t part = 0; part < job.parts; part++) {
-      const int64_t count = job.cursors[part * nodes + node];
-      job.cursors[part * nodes + node] = placed;
-      placed += count;
-    }
-  }
-  rowptr[nodes] = placed;
-  job.grouped = grouped;
-  return sure_parallel_for(ctx, job.parts, part_ns, sort_parts, &job);
+  SURE_TRY(SURE_SCRATCH(ctx, origin, edges.count));
+  const sure_tensor from = view_of(edges.from, edges.count);
+  const sure_keys keys = {.index = &from, .length = edges.count, .stride = 1, .key_count = nodes};
+  SURE_TRY(sure_counting_sort(ctx, &keys, rowptr, origin));
+  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .origin = view_of(origin, edges.count)};
+  SURE_TRY(reorder(ctx, &edges.to, &csr->origin));
+  csr->col = view_of(edges.to, edges.count);
+  return SURE_OK;
 }
 
 /* Conversions between sorted rows and their offsets. */
@@ -193,7 +153,7 @@ static sure_status sort_by_row(sure_context *ctx, const sure_graph *graph, sure_
   edge_list edges;
   SURE_TRY(pack(ctx, graph, &edges));
   return graph->row_is_sorted ? compress(ctx, edges, graph->node_count, csr)
-                              : group(ctx, edges, graph->node_count, true, csr);
+                              : group(ctx, edges, graph->node_count, csr);
 }
 
 static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
@@ -208,34 +168,18 @@ static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *grap
       return SURE_OK;
   }
   sure_csr by_col;
-  SURE_TRY(group(ctx, (edge_list){edges.count, edges.to, edges.from}, nodes, false, &by_col));
+  SURE_TRY(group(ctx, (edge_list){edges.count, edges.to, edges.from}, nodes, &by_col));
   offsets_job cols = {.rowptr = by_col.rowptr.data};
   SURE_TRY(SURE_SCRATCH(ctx, cols.rows, edges.count));
   SURE_TRY(sure_parallel_for(ctx, nodes, ns_per_node(nodes, edges.count), expand_rows, &cols));
-  return group(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, false, csr);
-}
-
-typedef struct {
-  edge_list given, shuffled;
-  const sure_tensor *order;
-} shuffle_job;
-
-static void take_in_order(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const shuffle_job job = *(const shuffle_job *)arg;
-  const sure_tensor order = *job.order;
-  for (int64_t e = begin; e < end; e++) {
-    const int64_t taken = sure_index(&order, e);
-    job.shuffled.from[e] = job.given.from[taken];
-    job.shuffled.to[e] = job.given.to[taken];
-  }
+  return group(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, csr);
 }
 
 static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remaining) {
   const edge_list all = *edges;
   SURE_TRY(new_edges(ctx, remaining, edges));
   for (int64_t e = 0, kept = 0; e < all.count && kept < remaining; e++) {
-    if (e % STRETCH == STRETCH - 1)
+    if (e % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
     edges->from[kept] = all.from[e];
     edges->to[kept] = all.to[e];
@@ -246,14 +190,13 @@ static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remai
 
 static sure_status shuffle(sure_context *ctx, const sure_graph *graph, const sure_tensor *order,
                            sure_csr *csr) {
-  const int64_t count = order->shape[0];
-  shuffle_job job = {.order = order};
-  SURE_TRY(pack(ctx, graph, &job.given));
-  if (count < job.given.count)
-    SURE_TRY(drop_loops(ctx, &job.given, count));
-  SURE_TRY(new_edges(ctx, count, &job.shuffled));
-  SURE_TRY(sure_parallel_for(ctx, count, 3, take_in_order, &job));
-  return group(ctx, job.shuffled, graph->node_count, false, csr);
+  edge_list edges;
+  SURE_TRY(pack(ctx, graph, &edges));
+  if (order->shape[0] < edges.count)
+    SURE_TRY(drop_loops(ctx, &edges, order->shape[0]));
+  SURE_TRY(reorder(ctx, &edges.from, order));
+  SURE_TRY(reorder(ctx, &edges.to, order));
+  return group(ctx, edges, graph->node_count, csr);
 }
 
 const sure_edges_kernels SURE_VARIANT(edges) = {.count_loops = count_loops,

@@ -35,7 +35,7 @@ SURE_INLINE bool sure_is_edge_list(const sure_graph *graph) { return graph->row.
 /* A graph in CSR form. The views are 1-D, int32 or int64, with any stride. */
 typedef struct {
   sure_tensor rowptr, col;
-  sure_tensor origin; /* Where each edge stood in the list; zeroed if that is not recorded. */
+  sure_tensor origin; /* From sort_by_row(): where each edge stood. Zeroed if none moved. */
 } sure_csr;
 
 /* Entry i of such a view in host memory. */
@@ -46,7 +46,7 @@ SURE_INLINE void sure_prefetch_index(const sure_tensor *t, int64_t i) {
 /* These take a checked edge list, and put the CSR form in scratch memory. */
 typedef struct {
   sure_status (*count_loops)(sure_context *ctx, const sure_graph *graph, int64_t *loops);
-  /* Sorts stably by row, and records `origin` if any edge moves. */
+  /* Stable. */
   sure_status (*sort_by_row)(sure_context *ctx, const sure_graph *graph, sure_csr *csr);
   sure_status (*sort_by_row_and_col)(sure_context *ctx, const sure_graph *graph, sure_csr *csr);
   /* Drops self-loops, takes the other edges in `order`, then sorts stably by row. */
