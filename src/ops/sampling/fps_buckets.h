@@ -19,8 +19,8 @@ enum {
 };
 
 typedef struct {
-  sure_real distance[FAN]; /* Of each subtree's farthest point, or VACANT. */
-  sure_int row[FAN];       /* That point. */
+  sure_real distance[FAN]; /* Of each subtree's farthest point; VACANT; or at first NaN. */
+  sure_int place[FAN];     /* That point's position in the blocks. */
   sure_int leaf[FAN];      /* At the bottom level, its block. */
   sure_real box[];         /* For each axis, FAN least and FAN greatest coordinates. */
 } group;
@@ -72,8 +72,8 @@ static void fill_level(const buckets *cloud, int level, const sure_kd_tree *tree
     const sure_real *box = (const sure_real *)tree->boxes + node.id * 2 * width;
     group *to = group_at(cloud, level, slot / FAN, width);
     const int64_t i = slot % FAN;
-    to->distance[i] = exists ? SURE_REAL_TOP : VACANT;
-    to->row[i] = tree->least[node.id];
+    to->distance[i] = exists ? (sure_real)NAN : VACANT;
+    to->place[i] = 0;
     to->leaf[i] = (sure_int)((node.first - root.first) / BLOCK);
     for (int64_t a = 0; a < width; a++) {
       to->box[2 * a * FAN + i] = box[a];
@@ -98,8 +98,9 @@ static buckets arrange_buckets(const sure_kd_tree *tree, sure_kd_node root, sure
   }
 }
 
-/* A bit for each subtree that the sample may change. The sum is rounded as in lower_block(), and
- * rounding keeps order, so it is never above that of a point in the box. */
+/* A bit for each subtree that the sample may change, or that has had none yet. The sum is rounded
+ * as in lower_block(), and rounding keeps order, so it is never above that of a point in the box.
+ */
 SURE_INLINE uint32_t within_reach(const group *subtrees, const sure_real *sample, int64_t width) {
   uint32_t reached = 0;
   SURE_UNROLL for (int64_t i = 0; i < FAN; i += SURE_LANES) {
@@ -111,12 +112,18 @@ SURE_INLINE uint32_t within_reach(const group *subtrees, const sure_real *sample
           x - sure_vmin(sure_vmax(x, sure_load_real(low)), sure_load_real(low + FAN));
       sum = a ? sum + gap * gap : gap * gap;
     }
-    reached |= sure_bits(sure_lt(sum, sure_load_real(subtrees->distance + i))) << i;
+    reached |= sure_bits(sure_not(sure_le(sure_load_real(subtrees->distance + i), sum))) << i;
   }
   return reached;
 }
 
-SURE_INLINE candidate farthest_of(const group *subtrees) {
+/* Rows are looked up only to break ties, which spares most steps a cache miss. */
+typedef struct {
+  sure_real distance;
+  int64_t place;
+} placed_point;
+
+SURE_INLINE placed_point farthest_of(const buckets *cloud, const group *subtrees) {
   sure_vec top = sure_load_real(subtrees->distance);
   SURE_UNROLL for (int64_t i = SURE_LANES; i < FAN; i += SURE_LANES) top =
       sure_vmax(top, sure_load_real(subtrees->distance + i));
@@ -124,42 +131,52 @@ SURE_INLINE candidate farthest_of(const group *subtrees) {
   uint32_t tied = 0;
   SURE_UNROLL for (int64_t i = 0; i < FAN; i += SURE_LANES) tied |=
       sure_bits(sure_eq(sure_load_real(subtrees->distance + i), top)) << i;
-  int64_t row = subtrees->row[tied ? __builtin_ctz(tied) : 0];
-  while (tied &= tied - 1)
-    row = sure_min(row, subtrees->row[__builtin_ctz(tied)]);
-  return (candidate){top[0], row};
+  int64_t place = subtrees->place[tied ? __builtin_ctz(tied) : 0];
+  while (tied &= tied - 1) {
+    const int64_t other = subtrees->place[__builtin_ctz(tied)];
+    place = cloud->rows[other] < cloud->rows[place] ? other : place;
+  }
+  return (placed_point){top[0], place};
 }
 
-SURE_INLINE void record(group *subtrees, int64_t slot, candidate farthest) {
+SURE_INLINE void record(group *subtrees, int64_t slot, placed_point farthest) {
   subtrees->distance[slot] = farthest.distance;
-  subtrees->row[slot] = (sure_int)farthest.row;
+  subtrees->place[slot] = (sure_int)farthest.place;
 }
 
-SURE_INLINE candidate lower_leaves(const buckets *cloud, group *leaves, const sure_real *sample,
-                                   int64_t width, int64_t *visited) {
-  for (uint32_t left = within_reach(leaves, sample, width); left; left &= left - 1) {
+SURE_INLINE void prefetch_block(const buckets *cloud, int64_t leaf, int64_t width) {
+  const sure_real *block = cloud->blocks + leaf * block_length(width);
+  for (int64_t i = 0; i < block_length(width); i += SURE_CACHE_LINE / sizeof *block)
+    __builtin_prefetch(block + i);
+}
+
+SURE_INLINE placed_point lower_leaves(const buckets *cloud, group *leaves, const sure_real *sample,
+                                      int64_t width, int64_t *visited) {
+  const uint32_t reached = within_reach(leaves, sample, width);
+  for (uint32_t left = cloud->top > 1 ? reached : 0; left; left &= left - 1)
+    prefetch_block(cloud, leaves->leaf[__builtin_ctz(left)], width);
+  for (uint32_t left = reached; left; left &= left - 1) {
     const int64_t slot = __builtin_ctz(left), leaf = leaves->leaf[slot];
     sure_real *block = cloud->blocks + leaf * block_length(width);
     const sure_vec top = sure_fold_max(lower_block(block, sample, width));
-    record(leaves, slot,
-           (candidate){top[0], cloud->rows[leaf * BLOCK + first_slot_at(block, top)]});
+    record(leaves, slot, (placed_point){top[0], leaf * BLOCK + first_slot_at(block, top)});
     ++*visited;
   }
-  return farthest_of(leaves);
+  return farthest_of(cloud, leaves);
 }
 
 /* Lowers the distances for a new sample, and returns the farthest point. Counts the blocks that
  * it visits. */
-SURE_INLINE candidate lower_buckets(const buckets *cloud, const sure_real *sample, int64_t width,
-                                    int64_t *visited) {
+SURE_INLINE placed_point lower_buckets(const buckets *cloud, const sure_real *sample, int64_t width,
+                                       int64_t *visited) {
   uint32_t waiting[MOST_LEVELS];
   int64_t number = 0;
   for (int level = cloud->top;;) {
     group *subtrees = group_at(cloud, level, number, width);
     waiting[level] = level ? within_reach(subtrees, sample, width) : 0;
     while (!waiting[level]) {
-      const candidate farthest =
-          level ? farthest_of(subtrees) : lower_leaves(cloud, subtrees, sample, width, visited);
+      const placed_point farthest = level ? farthest_of(cloud, subtrees)
+                                          : lower_leaves(cloud, subtrees, sample, width, visited);
       if (level == cloud->top)
         return farthest;
       subtrees = group_at(cloud, ++level, number >> FAN_BITS, width);
@@ -169,6 +186,18 @@ SURE_INLINE candidate lower_buckets(const buckets *cloud, const sure_real *sampl
     }
     number = number * FAN + __builtin_ctz(waiting[level--]);
   }
+}
+
+/* Takes `sample` and replaces it with the next. */
+SURE_INLINE candidate next_by_buckets(const buckets *cloud, sure_real *sample, int64_t width,
+                                      int64_t *visited) {
+  const placed_point next = lower_buckets(cloud, sample, width, visited);
+  const sure_real *block = cloud->blocks + next.place / BLOCK * block_length(width);
+  if (cloud->top > 1) /* Smaller clouds stay in the cache. */
+    prefetch_block(cloud, next.place / BLOCK, width);
+  for (int64_t a = 0; a < width; a++)
+    sample[a] = block[(a + 1) * BLOCK + next.place % BLOCK];
+  return (candidate){next.distance, cloud->rows[next.place]};
 }
 
 #endif

@@ -44,6 +44,9 @@ SURE_INLINE void sample_cloud(const cloud_job *job, const sure_fps_cloud *cloud,
   const int64_t blocks = sure_ceil_div(cloud->size, BLOCK);
   sure_real *memory = job->memory + worker * job->room;
   buckets arranged;
+  sure_real sample[WIDEST_PRUNED];
+  for (int64_t a = 0; pruned && a < width; a++)
+    sample[a] = points[cloud->start * width + a];
   if (pruned)
     arranged = arrange_buckets(job->tree, sure_kd_root(job->tree, cloud->listed), memory);
   else
@@ -53,9 +56,8 @@ SURE_INLINE void sample_cloud(const cloud_job *job, const sure_fps_cloud *cloud,
     put_sample(&job->problem->out, cloud, i, next.row);
     /* Once every point is at distance 0, the first row wins for ever. */
     if (next.distance > 0 && i + 1 < cloud->count) {
-      const sure_real *sample = points + next.row * width;
-      next = pruned ? lower_buckets(&arranged, sample, width, &visited)
-                    : sweep(memory, 0, blocks, sample, width);
+      next = pruned ? next_by_buckets(&arranged, sample, width, &visited)
+                    : sweep(memory, 0, blocks, points + next.row * width, width);
       visited += pruned ? 0 : blocks;
     }
     if (++visited * width > POLL_EVERY) {
@@ -147,7 +149,7 @@ static sure_status sweep_together(sure_context *ctx, const sure_fps_problem *pro
   return SURE_OK;
 }
 
-static sure_status sample(sure_context *ctx, const sure_fps_problem *problem) {
+static sure_status take_samples(sure_context *ctx, const sure_fps_problem *problem) {
   const int64_t width = problem->points.shape[1], count = problem->cloud_count;
   int64_t largest = 0;
   double swept = 0, pruned = width <= WIDEST_PRUNED ? 0 : INFINITY;
@@ -178,4 +180,4 @@ static sure_status sample(sure_context *ctx, const sure_fps_problem *problem) {
   return sure_parallel_for(ctx, count, cloud_ns, prune ? prune_clouds : sweep_clouds, &job);
 }
 
-const sure_fps_kernels SURE_VARIANT(fps) = {.sample = sample};
+const sure_fps_kernels SURE_VARIANT(fps) = {.sample = take_samples};
