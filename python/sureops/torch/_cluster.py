@@ -49,11 +49,16 @@ def grid_cluster(
     return voxels
 
 
+def _permutation(length: int, beside: Tensor) -> Tensor:
+    order = torch.randperm(length, device=_CPU)
+    return order if beside.is_cpu else order.to(beside.device)
+
+
 def _graclus_kernel(*args: Any) -> Any:
-    call, device = args[:-1], getattr(args[3], "device", None)
+    call, col = args[:-1], args[3]
     nodes, edges = kernels.graclus_sizes(*call, True).tolist()
-    edge_order = torch.randperm(edges, device=_CPU).to(device) if edges else None
-    return kernels.graclus(*call, torch.randperm(nodes, device=_CPU).to(device), edge_order, True)
+    edge_order = _permutation(edges, col) if edges else None
+    return kernels.graclus(*call, _permutation(nodes, col), edge_order, True)
 
 
 def _fake_graclus(names: str, row: Any, rowptr: Any, col: Tensor, *rest: Any) -> Tensor:
@@ -98,21 +103,21 @@ def match_csr(names: str, rowptr: Tensor, col: Tensor, weight: Tensor | None) ->
     return _match(f"{names} row=rowptr", None, rowptr, col, weight, None)
 
 
-def _walk_kernel(*args: Any) -> tuple[Tensor, Tensor]:
+def _walk_kernel(*args: Any) -> list[Tensor]:
     *call, seed, with_edges = args
     nodes, edges = kernels.random_walk(*call, 0 if seed is None else int(seed), True, with_edges)
-    return nodes, edges if with_edges else nodes.new_empty(0)
+    return [nodes, edges] if with_edges else [nodes]
 
 
-def _fake_walk(*args: Any) -> tuple[Tensor, Tensor]:
+def _fake_walk(*args: Any) -> list[Tensor]:
     start, length, with_edges = args[4], args[5], args[-1]
     nodes = start.new_empty(start.numel(), length + 1, dtype=torch.int64)
-    return nodes, nodes.new_empty((start.numel(), length) if with_edges else 0)
+    return [nodes, nodes.new_empty(start.numel(), length)] if with_edges else [nodes]
 
 
 _walk = define(
     f"_random_walk({_GRAPH}, Tensor start, SymInt walk_length, float p, float q, bool sort, "
-    "SymInt? num_nodes, Tensor? draws, Tensor? seed, bool with_edges) -> (Tensor, Tensor)",
+    "SymInt? num_nodes, Tensor? draws, Tensor? seed, bool with_edges) -> Tensor[]",
     _walk_kernel,
     _fake_walk,
     anywhere=("seed",),
@@ -122,10 +127,10 @@ _walk = define(
 def _randomness(start: Any, length: Any, p: float, q: float) -> tuple[Tensor | None, Tensor | None]:
     """Return a number for each step of uniform walks, as torch_cluster draws them, or a seed."""
     try:
-        if p == 1 and q == 1 and length >= 0 and max(len(start), 1) * length <= _MOST_DRAWS:
-            draws = torch.rand(start.shape[0], length, dtype=torch.float32, device=_CPU)
+        if p == 1 and q == 1 and length >= 0 and start.numel() * length <= _MOST_DRAWS:
+            draws = torch.rand(start.numel(), length, dtype=torch.float32, device=_CPU)
             return draws if start.is_cpu else draws.to(start.device), None
-    except (TypeError, AttributeError, RuntimeError):
+    except (TypeError, ValueError, AttributeError, RuntimeError):
         pass  # The operator will say what is wrong.
     return None, torch.randint(1 << 62, (), device=_CPU)
 
@@ -149,10 +154,10 @@ def random_walk(
     """
     walks = start, walk_length, p, q
     graph = "random_walk sort=coalesced", row, None, col
-    result: tuple[Tensor, Tensor] = _walk(
+    result: list[Tensor] = _walk(
         *graph, *walks, coalesced, num_nodes, *_randomness(*walks), bool(return_edge_indices)
     )
-    return result if return_edge_indices else result[0]
+    return (result[0], result[1]) if return_edge_indices else result[0]
 
 
 @scriptable
@@ -168,13 +173,13 @@ def random_walk_csr(
     """The same as random_walk for a graph in CSR form, which spares each call the sorting."""
     walks = start, walk_length, p, q
     result = walk_csr("random_walk_csr", rowptr, col, walks, bool(return_edge_indices))
-    return result if return_edge_indices else result[0]
+    return (result[0], result[1]) if return_edge_indices else result[0]
 
 
 def walk_csr(
     names: str, rowptr: Tensor, col: Tensor, walks: tuple[Tensor, int, float, float], edges: bool
-) -> tuple[Tensor, Tensor]:
-    """`walks` is (start, walk_length, p, q). Without `edges`, the second result is empty."""
+) -> list[Tensor]:
+    """Return the nodes and, if asked, the edges. `walks` is (start, walk_length, p, q)."""
     graph = f"{names} row=rowptr", None, rowptr, col
-    result: tuple[Tensor, Tensor] = _walk(*graph, *walks, False, None, *_randomness(*walks), edges)
+    result: list[Tensor] = _walk(*graph, *walks, False, None, *_randomness(*walks), edges)
     return result

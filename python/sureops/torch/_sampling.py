@@ -39,10 +39,10 @@ def _fake_by_count(names: str, src: Tensor, ptr: Tensor | None, *rest: Any) -> T
     if counts is not None:
         size = dynamic_size()
     elif len(count) == 1:
-        size = count[0] * (1 if ptr is None else ptr.numel() - 1)
+        size = torch.sym_max(count[0] * (1 if ptr is None else ptr.numel() - 1), 0)
     else:
-        size = sum(count)
-    return src.new_empty(torch.sym_max(size, 0), dtype=torch.int32 if as_int32 else torch.int64)
+        size = torch.sym_max(sum(count), 0)
+    return src.new_empty(size, dtype=torch.int32 if as_int32 else torch.int64)
 
 
 def _by_count_kernel(*args: Any) -> Any:

@@ -57,7 +57,7 @@ def graclus_cluster(rowptr: Tensor, col: Tensor, weight: Tensor | None = None) -
 def random_walk(
     rowptr: Tensor, col: Tensor, seed: Tensor, walk_length: int, p: float, q: float
 ) -> Tensor:
-    nodes, _ = walk_csr("random_walk start=seed", rowptr, col, (seed, walk_length, p, q), False)
+    (nodes,) = walk_csr("random_walk start=seed", rowptr, col, (seed, walk_length, p, q), False)
     return nodes.to(rowptr.dtype)
 
 

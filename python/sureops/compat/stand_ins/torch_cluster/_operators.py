@@ -60,7 +60,8 @@ def radius(
 def random_walk(
     rowptr: Tensor, col: Tensor, start: Tensor, walk_length: int, p: float, q: float
 ) -> tuple[Tensor, Tensor]:
-    return walk_csr("random_walk", rowptr, col, (start, walk_length, p, q), True)
+    nodes, edges = walk_csr("random_walk", rowptr, col, (start, walk_length, p, q), True)
+    return nodes, edges
 
 
 def neighbor_sampler(start: Tensor, rowptr: Tensor, count: int, factor: float) -> Tensor:
