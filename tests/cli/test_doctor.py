@@ -51,7 +51,7 @@ def test_an_impossible_instruction_set_fails(tmp_path):
 def test_broken_extensions_with_numpy_alone(tmp_path):
     old = {
         "torch_scatter.py": "import os, signal\nos.kill(os.getpid(), signal.SIGSEGV)",
-        "torch_cluster.py": "import time\ntime.sleep(600)",
+        "pointops.py": "import time\ntime.sleep(600)",
         "D3D.py": "raise ImportError('D3D.so: undefined symbol: _ZN3c105ErrorC1Ev')",
         "shift_cuda.py": "print('chatter')",
         "_ext.py": "open('ran', 'w')",  # The user's own.
@@ -64,7 +64,7 @@ def test_broken_extensions_with_numpy_alone(tmp_path):
     assert [device["families"] for device in report["devices"]] == [ALL_OK]
 
     found = {extension["name"]: extension for extension in report["extensions"]}
-    statuses = {"torch_scatter": "crashes", "torch_cluster": "hangs", "D3D": "fails"}
+    statuses = {"torch_scatter": "crashes", "pointops": "hangs", "D3D": "fails"}
     for name, status in statuses.items():
         assert found[name]["status"] == status
         assert "sureops run" in found[name]["fix"]

@@ -114,7 +114,8 @@ def test_the_program_gets_the_input_and_the_signals(tmp_path):
 def test_a_hidden_sitecustomize_still_runs_in_every_process(tmp_path):
     program = """
         import importlib.util, sitecustomize, subprocess, sys
-        print(sitecustomize.OWNER, "stand_ins" in importlib.util.find_spec("D3D").origin, flush=True)
+        is_ours = "stand_ins" in importlib.util.find_spec("D3D").origin
+        print(sitecustomize.OWNER, is_ours, flush=True)
         if len(sys.argv) == 1:
             subprocess.run([sys.executable, __file__, "child"])
             subprocess.run([sys.executable, "-m", "sureops", "run", __file__, "nested"])
