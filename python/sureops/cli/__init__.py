@@ -75,4 +75,4 @@ def main(argv: list[str] | None = None) -> int:
     script = program[program[0] == "--"]
     if not program[0].startswith("-m") and not os.path.exists(script):
         run.error(f"there is no script {script!r} in {os.getcwd()}")
-    _run.launch(program, [option for option in _run.OPTIONS if getattr(args, option)])
+    return _run.launch(program, [option for option in _run.OPTIONS if getattr(args, option)])

@@ -24,8 +24,9 @@ def install(*packages: str, cuda_as_cpu: bool = False, legacy: bool = False) -> 
     """
     for name in packages:
         if name not in STAND_INS:
+            choices = ", ".join(STAND_INS)
             raise InputError(
-                f"install: there is no stand-in for {name!r}; the choices are {', '.join(STAND_INS)}"
+                f"install: there is no stand-in for {name!r}; the choices are {choices}"
             )
     new = set(packages or STAND_INS) - FINDER.names
     for name in sorted(new):
