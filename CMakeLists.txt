@@ -45,9 +45,7 @@ foreach(family IN LISTS families)
   include(${family})
 endforeach()
 
-add_library(sureops SHARED)
-target_link_libraries(sureops PRIVATE sureops_objects)
-target_include_directories(sureops INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+include(cmake/install.cmake)
 
 if(SUREOPS_PYTHON OR SUREOPS_TESTS)
   include(src/bindings/bindings.cmake)
