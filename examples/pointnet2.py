@@ -39,7 +39,7 @@ class SetAbstraction(nn.Module):
         edges = ops.gather_coo(points, member) - ops.gather_coo(centres, centre)
         if features is not None:
             edges = torch.cat([ops.gather_coo(features, member), edges], dim=1)
-        pooled = ops.scatter(self.network(edges), centre, 0, dim_size=len(rows), reduce="max")
+        pooled = ops.scatter(self.network(edges), centre, 0, dim_size=rows.shape[0], reduce="max")
         return pooled, centres, centre_batch
 
 

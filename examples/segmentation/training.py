@@ -30,7 +30,7 @@ def normalise(points: NDArray[Any]) -> Tensor:
     """
     if len(points) < FEWEST_POINTS:
         raise CloudError(f"the cloud has {len(points)} points; at least {FEWEST_POINTS} are needed")
-    centred = torch.from_numpy(points - np.median(points, axis=0))
+    centred = torch.from_numpy(points - np.median(np.nan_to_num(points), axis=0))
     probes = centred[:: max(1, len(centred) // 2000)]
     probe, neighbour = ops.knn(centred, probes, 5)[:, 4::5]
     gaps = (probes[probe] - centred[neighbour]).norm(dim=1)

@@ -1,0 +1,1 @@
+"""PointNet++ behind a gRPC server. See docs/deploy.md."""
