@@ -11,7 +11,7 @@ export PYTHONPATH := $(CURDIR)/python
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
-.PHONY: build demo test bench lint format clean
+.PHONY: build demo test test-arm dist bench lint format clean
 
 build: $(BUILD)/build.ninja
 	@cmake --build $(BUILD)
@@ -70,6 +70,18 @@ test-gpu: build
 	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),mirror) $(OTHER_MODES) \
 	  compute-sanitizer --error-exitcode 1 --tool synccheck)
 	$(call with_library,$(BUILD),cuda) $(BIN)/python -m bench.gpu $(FAMILY)
+
+# Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
+test-arm: | $(VENV)/.ready
+	cmake -S . -B build/arm -G Ninja --toolchain cmake/aarch64.cmake -DSUREOPS_TESTS=ON $(CMAKE_ARGS)
+	cmake --build build/arm
+	ctest --test-dir build/arm --output-on-failure --parallel
+
+# An sdist, and a wheel built from it. With nvcc, that has code for every GPU of the toolkit.
+SUREOPS_CUDA_ARCHITECTURES ?= all
+dist: | $(VENV)/.ready
+	rm -rf dist
+	SUREOPS_CUDA_ARCHITECTURES='$(SUREOPS_CUDA_ARCHITECTURES)' $(BIN)/python -m build -Cbuild-dir=build/wheel
 
 # PEERS is the Python of an environment that has the rivals; see docs/performance.md.
 bench: build

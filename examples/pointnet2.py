@@ -66,7 +66,7 @@ class PointNet2(nn.Module):
             ]
         )
         self.up = nn.ModuleList([mlp(96 + 64, 64), mlp(64 + 32, 48), mlp(48 + 16, 32)])
-        # The input has no features of its own, so the last skip connection is a point's surroundings.
+        # The input has no features, so the last skip connection is a point's surroundings.
         self.surroundings = mlp(3, 16)
         self.head = nn.Linear(32, classes)
 

@@ -66,7 +66,9 @@ def _report(predicted: Tensor, labels: Tensor, held_out: Tensor, classes: list[s
         f"(majority class: {truth.bincount().max() / len(truth):.1%})"
     )
     for label in truth.unique().tolist():
-        print(f"  {classes[label]}: {right[truth == label].mean():.1%} of {(truth == label).sum()}")
+        print(
+            f"  class {classes[label]}: {right[truth == label].mean():.1%} of {(truth == label).sum()}"
+        )
 
 
 def _learn(
@@ -124,7 +126,7 @@ def _run(architecture: Architecture, rate: float, options: argparse.Namespace) -
         model, classes = load_model(options.model, architecture)
         predicted = predict(model, points)
         counts = zip(classes, predicted.bincount(minlength=len(classes)).tolist(), strict=True)
-        print(f"segmented by {options.model}:", ", ".join(f"{n} {name}" for name, n in counts))
+        print(f"segmented by {options.model}:", ", ".join(f"{n} as {c}" for c, n in counts))
 
     panels["Prediction"] = predicted.numpy()
     save_picture(options.picture, points.numpy(), panels, classes)
