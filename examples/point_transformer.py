@@ -21,11 +21,11 @@ def unit(before: int, after: int) -> nn.Sequential:
 
 
 class Level(NamedTuple):
-    """The points at one scale. `index` (N, k) lists neighbours, padded with -1 in a tiny cloud."""
+    """The points at one scale. `neighbours` (N, k) is padded with -1 in a tiny cloud."""
 
     points: Tensor
     batch: Tensor
-    index: Tensor
+    neighbours: Tensor
     offsets: Tensor  # (N * k, 3): where each neighbour lies, in units of the scale.
 
 
@@ -49,7 +49,7 @@ class Block(nn.Module):
         self.leave = nn.Sequential(nn.Linear(width, width, bias=False), nn.BatchNorm1d(width))
 
     def forward(self, features: Tensor, level: Level) -> Tensor:
-        inner, index = self.enter(features), level.index
+        inner, index = self.enter(features), level.neighbours
         position = self.position(level.offsets).unflatten(0, index.shape)
         scores = self.weigh(position - ops.subtraction(self.query(inner), self.key(inner), index))
         weights = scores.masked_fill(index[..., None] < 0, -torch.inf).softmax(dim=1)
@@ -95,7 +95,7 @@ class PointTransformer(nn.Module):
     def forward(self, points: Tensor, batch: Tensor) -> Tensor:
         level = connect(points, batch, 1.0)
         # The input has no features of its own, so each point starts from its surroundings.
-        features = self.surroundings(level.offsets).unflatten(0, level.index.shape).mean(dim=1)
+        features = self.surroundings(level.offsets).unflatten(0, level.neighbours.shape).mean(dim=1)
         skips = []
         for pool, block in zip(self.pools, self.down, strict=True):
             pooled, coarser, cell = pool(features, level)

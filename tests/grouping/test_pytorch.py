@@ -87,3 +87,12 @@ def test_compiled_scripted_and_under_autocast(case):
         torch.autocast("cpu")(function),
     ):
         assert_close(result_and_gradients(twin, name, args), expected)
+
+
+def test_interpolation_from_points_compiles_and_scripts():
+    args = torch.randn(9, 2), torch.rand(9, 3), torch.rand(4, 3)
+    function = ops.knn_interpolation
+    expected = result_and_gradients(function, "interpolation", args)
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+    for twin in (compiled, torch.jit.script(function)):
+        assert_close(result_and_gradients(twin, "interpolation", args), expected)

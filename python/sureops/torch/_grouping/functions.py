@@ -54,7 +54,7 @@ def interpolation(features: Tensor, index: Tensor, distances: Tensor, power: flo
 
     The weights are constants: `distances` gets no gradient.
     """
-    if getattr(distances, "requires_grad", False):
+    if isinstance(distances, Tensor) and distances.requires_grad:
         distances = distances.detach()
     result: Tensor = interpolate("interpolation", features, index, distances, power, False)
     return result
@@ -76,7 +76,8 @@ def knn_interpolation(
     """
     names = KNN_INTERPOLATION
     found = search_knn_padded(names, points, queries, ptr, query_ptr, k, False, 0.0, False)
-    check_same_rows(names, getattr(features, "shape", ()), points.shape)
+    if isinstance(features, Tensor):
+        check_same_rows(names, features.shape, points.shape)
     result: Tensor = interpolate(names, features, *found, power, False)
     return result
 
