@@ -29,8 +29,12 @@ sure_status sure_grouping(sure_context *ctx, const sure_tensor *features, const 
                           const sure_tensor *points, const sure_tensor *centers, bool widen,
                           sure_tensor *out) {
   SURE_BEGIN(ctx, "grouping");
-  const bool relative = points || centers;
-  if (features || !relative)
+  const bool relative = points;
+  if (centers && !points)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{points} is needed, since {centers} was given");
+  if (!features && !points)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{features} is needed, but was not given");
+  if (features)
     SURE_TRY(sure_check_input(ctx, "features", features, 2, SURE_REALS | SURE_ONLY(SURE_BOOL)));
   SURE_TRY(sure_check_input(ctx, "index", index, 2, SURE_INDICES));
   if (relative)

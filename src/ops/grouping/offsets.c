@@ -88,7 +88,9 @@ sure_status sure_offset_to_ptr(sure_context *ctx, const sure_host_tensor *offset
                                const int64_t *points, sure_tensor *ptr) {
   SURE_BEGIN(ctx, "offset_to_ptr");
   SURE_TRY(sure_check_host_input(ctx, "offset", offset, 1, SURE_REALS));
-  if (ptr && ptr->dtype != SURE_NO_DTYPE && ptr->device.type != SURE_CPU)
+  if (!ptr)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{ptr} is needed, but was not given");
+  if (ptr->dtype != SURE_NO_DTYPE && ptr->device.type != SURE_CPU)
     return sure_fail(ctx, SURE_BAD_DEVICE, "{ptr} is on %s; expected cpu",
                      sure_device_text(ptr->device).text);
   sure_tensor ends;
