@@ -12,7 +12,6 @@
 #include "sureops/detect.h"
 #include "sureops/grouping.h"
 #include "sureops/neighbors.h"
-#include "sureops/grouping.h"
 #include "sureops/sampling.h"
 #include "sureops/scatter.h"
 #include "sureops/shift.h"
