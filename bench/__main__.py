@@ -6,12 +6,15 @@ import os
 import pkgutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 
 import sureops
 from bench import workloads
-from bench.harness import MissingDataError, Workload, measure
+from bench.harness import MissingDataError, Workload, measure, peer
+from bench.limits import Machine
+from bench.memory import measure_memory
 
 
 def all_workloads() -> Iterator[Workload]:
@@ -24,6 +27,7 @@ def show_time(seconds: float) -> str:
 
 
 def show_row(workload: Workload, times: dict[str, float]) -> str:
+    times = dict(times)
     ours = times.pop("sureops")
     cells = [workload.name, show_time(ours), "none installed", "", ""]
     if times:
@@ -37,34 +41,63 @@ def show_row(workload: Workload, times: dict[str, float]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def main() -> int:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("names", nargs="*", help="run the workloads whose names hold one of these")
     parser.add_argument("--all", action="store_true", help="also those that have no target")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--seconds", type=float, default=1.0, help="time to spend on each")
-    options = parser.parse_args()
+    parser.add_argument("--chart", type=Path, default=Path("out/bench.png"))
+    return parser.parse_args()
+
+
+def show_memory() -> None:
+    print("\n| Workload | Working memory | Bound |\n|---|---|---|")
+    for name, used, bound in measure_memory():
+        print(
+            f"| {name} | {used / 1e6:.0f} MB | {bound / 1e6:.0f} MB{' MISSED' * (used > bound)} |"
+        )
+
+
+def main() -> int:
+    options = parse_options()
     os.environ["OMP_NUM_THREADS"] = str(options.threads)  # For rivals that are yet to load.
     torch.set_num_threads(options.threads)
     sureops.set_num_threads(options.threads)
 
-    print(f"sureops on {sureops.isa()}, PyTorch {torch.__version__}, {options.threads} threads\n")
-    print("| Workload | sureops | Fastest rival | Ratio | Target |\n|---|---|---|---|---|")
-    status = 0
+    machine = Machine.measure()
+    title = f"sureops on {sureops.isa()}, PyTorch {torch.__version__}, {options.threads} threads"
+    print(f"{title}; limits {machine.bytes_per_second / 1e9:.0f} GB/s", end=" and ")
+    print(f"{machine.flops_per_second / 1e9:.0f} GFLOP/s\n")
+    print("| Workload | sureops | Fastest rival | Ratio | Target | Reaches |\n" + "|---" * 6 + "|")
+    status, bars = 0, []
     for workload in all_workloads():
         named = any(name in workload.name for name in options.names)
         if not (named if options.names else workload.target or options.all):
             continue
         torch.manual_seed(0)
         try:
-            print(show_row(workload, measure(workload.prepare(), options.seconds)), flush=True)
+            contest = workload.prepare()
+            times = measure(contest, options.seconds)
         except MissingDataError as error:
-            print(f"| {workload.name} | skipped: {error} | | | |")
+            print(f"| {workload.name} | skipped: {error} | | | | |")
+            continue
         except AssertionError as error:
-            status = 1
-            print(
-                f"| {workload.name} | RESULTS DIFFER: {' '.join(str(error).split())[:200]} | | | |"
-            )
+            status, reason = 1, " ".join(str(error).split())[:200]
+            print(f"| {workload.name} | RESULTS DIFFER: {reason} | | | | |")
+            continue
+        ours = times["sureops"]
+        share = machine.share_of_limit(contest, ours) if ours > 1e-4 else ""
+        print(show_row(workload, times), share, "|", flush=True)
+        rivals = [times[name] for name in contest.rivals if name in times]
+        if rivals and workload.target and workload.target > 1:
+            bars.append((workload.name, min(rivals) / ours, workload.target))
+
+    if sys.platform == "linux" and "memory" in (options.names or ["memory"]):
+        show_memory()
+    if bars and not options.names and (chart := peer("bench.chart")):  # It needs matplotlib.
+        chart.draw_chart(options.chart, title, bars)
+        print(f"\nsaved {options.chart}")
     return status
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 import sureops.torch as ops
 from bench.harness import Contest, Workload, peer, real_cloud
@@ -83,11 +84,14 @@ def contest() -> Contest:
         for conv, level in zip(theirs.convs, theirs.levels, strict=True):
             conv.local_nn = level.network  # The constructor would draw its weights anew.
         rival = training_step(with_pyg, theirs, points, batch)
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        with_sureops(copy.deepcopy(ours), points, batch)
     return Contest(
         training_step(with_sureops, ours, points, batch),
         {"PyG with torch_cluster": rival},
         # The two keep different neighbours of the few balls that hold more than 64.
         lambda loss, other: torch.testing.assert_close(loss, other, rtol=0.02, atol=0),
+        flops=3 * counter.get_total_flops(),
     )
 
 
