@@ -194,7 +194,7 @@ def save_picture(
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("video", nargs="?", type=Path, help="default: generated frames")
-    parser.add_argument("--steps", type=int, default=600, help="default: %(default)s")
+    parser.add_argument("--steps", type=int, default=300, help="default: %(default)s")
     parser.add_argument("--out", type=Path, default=Path("out"), help="default: %(default)s")
     options = parser.parse_args(argv)
     if options.steps < 1:

@@ -25,7 +25,7 @@ def _with_grid_sample(input: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
         grid = ((home + torch.tensor(tap) + shift.movedim(1, -1)) * scale - 1).flip(-1)
         samples = functional.grid_sample(input, grid, align_corners=True)
         result = result + weight[:, :, tap[0], tap[1], tap[2]] @ samples.flatten(2)
-    return result.unflatten(2, size)
+    return result.view(*result.shape[:2], *size)
 
 
 def _nearly_all_close(ours: Any, theirs: Any) -> None:

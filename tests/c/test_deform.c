@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdlib.h>
 
 #include "harness.h"
 
@@ -192,6 +193,31 @@ TEST(an_empty_batch_gives_zero_gradients) {
                                      &weight, &bias, NULL));
   CHECK_VALUES(&weight, 0, 0, 0);
   CHECK_VALUES(&bias, 0, 0, 0);
+}
+
+static void *allocate_and_count(void *total, sure_device device, size_t bytes) {
+  (void)device;
+  *(size_t *)total += bytes;
+  return aligned_alloc(64, (bytes + 63) / 64 * 64);
+}
+
+static void release_counted(void *total, sure_device device, void *memory) {
+  (void)total, (void)device;
+  free(memory);
+}
+
+TEST(there_is_no_column_buffer) {
+  const call c = make_call((layer){3, 1, 64, 1, 1, 1, 8, 3, 1, 1}, SURE_F32);
+  const size_t columns = (size_t)(count_of(c.t[INPUT]) * c.taps) * sizeof(float);
+  size_t total = 0;
+  sure_context *counted = sure_context_create();
+  sure_set_threads(counted, 1);
+  sure_set_allocator(counted, &(sure_allocator){allocate_and_count, release_counted, NULL, &total});
+  CHECK(sure_deform_conv(counted, c.t[INPUT], c.t[OFFSET], c.t[WEIGHT], NULL, NULL, 3, c.stride, 3,
+                         c.padding, 3, c.dilation, 3, NULL, 0, NULL, NULL,
+                         c.grad_output) == SURE_OK);
+  CHECK(total < columns / 8);
+  sure_context_destroy(counted);
 }
 
 static bool stop_at_once(void *user) {

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.jit.annotations import BroadcastingList2, BroadcastingList3  # type: ignore[attr-defined]
+from torch.jit.annotations import BroadcastingList2, BroadcastingList3
 
 from sureops._shared.deform import PerAxis, per_axis
 from sureops.torch._deform.operators import deform_conv
@@ -66,7 +66,8 @@ def _scripted_2d(
     mask: Tensor | None = None,
 ) -> Tensor:
     result: Tensor = torch.ops.sureops._deform_conv(
-        "deform_conv2d", input, offset, weight, bias, mask, 2, stride, padding, dilation, [], None, None
+        "deform_conv2d", input, offset, weight, bias, mask, 2,
+        stride, padding, dilation, [], None, None,
     )  # fmt: skip
     return result
 
@@ -82,7 +83,8 @@ def _scripted_3d(
     mask: Tensor | None = None,
 ) -> Tensor:
     result: Tensor = torch.ops.sureops._deform_conv(
-        "deform_conv3d", input, offset, weight, bias, mask, 3, stride, padding, dilation, [], None, None
+        "deform_conv3d", input, offset, weight, bias, mask, 3,
+        stride, padding, dilation, [], None, None,
     )  # fmt: skip
     return result
 

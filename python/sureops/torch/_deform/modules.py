@@ -61,14 +61,14 @@ class _DeformConv(nn.Module):
         self.weight = nn.Parameter(
             torch.empty(out_channels, in_channels // groups, *self.kernel_size)
         )
-        self.register_parameter("bias", nn.Parameter(torch.empty(out_channels)) if bias else None)
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Initialise as nn.Conv2d does."""
         bound = 1 / math.sqrt(self.weight[0].numel())
         for parameter in (self.weight, self.bias):
-            if isinstance(parameter, Tensor):
+            if parameter is not None:
                 nn.init.uniform_(parameter, -bound, bound)
 
     def extra_repr(self) -> str:
