@@ -83,7 +83,7 @@ def knn(clouds: Clouds, k: int, *, step: int = 1, padded: bool = False) -> Conte
 
     def distances(index: Any) -> Tensor:
         rows = torch.from_numpy(np.asarray(index).astype(np.int64)).view(len(y), k)
-        return (x[rows[::37]] - y[::37, None]).norm(dim=2)
+        return torch.as_tensor((x[rows[::37]] - y[::37, None]).norm(dim=2))
 
     def compare(ours: Any, theirs: Any) -> None:
         """Rivals break ties in their own ways."""

@@ -66,9 +66,8 @@ def _report(predicted: Tensor, labels: Tensor, held_out: Tensor, classes: list[s
         f"(majority class: {truth.bincount().max() / len(truth):.1%})"
     )
     for label in truth.unique().tolist():
-        print(
-            f"  class {classes[label]}: {right[truth == label].mean():.1%} of {(truth == label).sum()}"
-        )
+        members = right[truth == label]
+        print(f"  class {classes[label]}: {members.mean():.1%} of {len(members)}")
 
 
 def _learn(
@@ -81,8 +80,8 @@ def _learn(
     """Return the trained model, and which points were held out."""
     if not 2 <= len(cloud.classes) <= MOST_CLASSES:
         raise CloudError(
-            f"the labels name {len(cloud.classes)} classes, but training takes 2 to {MOST_CLASSES}; "
-            "choose another --label-column, or --predict"
+            f"the labels name {len(cloud.classes)} classes, but training takes 2 to "
+            f"{MOST_CLASSES}; choose another --label-column, or --predict"
         )
     labels = torch.from_numpy(cloud.labels)
     held_out = hold_out(points, labels, options.seed)

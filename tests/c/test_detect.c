@@ -65,7 +65,8 @@ static void check_nms(sure_context *ctx, const sure_tensor *boxes, const sure_te
   for (int64_t i = count - 1; i >= 0; i--) {
     if (get(struck, i) != 0)
       continue;
-    CHECK(kept < keep.shape[0] && get(&keep, kept++) == (double)i);
+    CHECK(kept < keep.shape[0] && get(&keep, kept) == (double)i);
+    kept++;
     for (int64_t j = 0; j < i; j++) {
       const int64_t at = i * count + j;
       const double iou =

@@ -105,7 +105,7 @@ def _function(name: str, forward: Kernel, gradient: Any, *, for_functorch: bool 
 
 def _untraced(function: Kernel) -> Kernel:
     """Keep Dynamo out of a kernel that runs after a graph break, without importing it ourselves."""
-    hidden: Kernel = torch._disable_dynamo(lambda *args: function(*args))
+    hidden: Kernel = torch._disable_dynamo(lambda *args: function(*args))  # type: ignore[attr-defined]
     return lambda *args: (hidden if "torch._dynamo" in sys.modules else function)(*args)
 
 

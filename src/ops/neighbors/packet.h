@@ -22,7 +22,8 @@ typedef struct {
 } pacer;
 
 SURE_INLINE bool must_stop(pacer *pace, int64_t work) {
-  if (SURE_UNLIKELY((pace->work += work) > WORK_PER_POLL)) {
+  pace->work += work;
+  if (SURE_UNLIKELY(pace->work > WORK_PER_POLL)) {
     pace->work = 0;
     pace->stopped = sure_cancelled(pace->ctx, pace->worker);
   }

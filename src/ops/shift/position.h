@@ -25,7 +25,9 @@ SURE_INLINE sure_shift_position sure_shift_split(double position, int64_t size) 
 }
 
 /* SURE_POSITION_GRAD_SIGN's gradients, from the true one for ypos. */
-SURE_INLINE double sure_shift_x_step(double slope) { return slope - slope; }
+SURE_INLINE double sure_shift_x_step(double slope) {
+  return slope - slope; /* NOLINT(misc-redundant-expression): NaN unless it is finite. */
+}
 
 SURE_INLINE double sure_shift_y_step(double slope) {
   return sure_shift_x_step(slope) + (slope > 0 ? 0.01 : slope < 0 ? -0.01 : 0.0001);

@@ -128,16 +128,20 @@ class _GatherGradient(Gradient):
         uncovered = None
         if ctx.has_initial and slots.form == "csr":
             zeros = grad.new_zeros(ctx.src_shape)
-            uncovered = gather_slots(slots.names, zeros, *slots[1:], None, grad.contiguous())
+            uncovered = gather_slots(
+                slots.names, zeros, slots.index, slots.form, slots.dim, None, grad.contiguous()
+            )
         if slots.form == "coo":  # A gather takes its index in any order.
-            slots = slots._replace(form="scatter", dim=ctx.axis)
+            slots = Slots(slots.names, slots.index, "scatter", ctx.axis)
         return slot_gradients(sum_by(slots, grad, ctx.src_size), uncovered)
 
     @staticmethod
     def jvp(ctx: Any, /, *tangents: Any) -> Any:
         slots, _ = recall_slots(ctx)
         initial = tangents[6].contiguous() if ctx.has_initial else None
-        return gather_slots(slots.names, tangents[1], *slots[1:], ctx.out_size, initial)
+        return gather_slots(
+            slots.names, tangents[1], slots.index, slots.form, slots.dim, ctx.out_size, initial
+        )
 
 
 gather_slots = define(

@@ -1,6 +1,6 @@
 """How an index divides a tensor into slots, as the derivatives and fake kernels need it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -8,7 +8,8 @@ from torch import Tensor
 from sureops.torch._operator import dynamic_size
 
 
-class Slots(NamedTuple):
+@dataclass
+class Slots:
     """`form` is "scatter", "coo" or "csr"; see sure_slots."""
 
     names: str

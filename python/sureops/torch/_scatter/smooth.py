@@ -48,7 +48,9 @@ def _mul_slopes(ctx: Any, slots: Slots, src: Tensor, initial: Tensor | None, _: 
     factors = torch.where(is_zero, 1, src if src.is_mps else src.double())
     zeros = torch.where(is_zero, src, 0)
     ones = torch.ones_like(slots.resized(factors, ctx.out_size))
-    product = reduce_slots(slots.names, factors, *slots[1:], None, ones, "mul", 0.0, ones)
+    product = reduce_slots(
+        slots.names, factors, slots.index, slots.form, slots.dim, None, ones, "mul", 0.0, ones
+    )
     zero_count, zero_sum = (sum_by(slots, part, ctx.out_size) for part in (is_zero.long(), zeros))
 
     def product_of_zeros(count: Tensor, total: Tensor) -> Tensor:

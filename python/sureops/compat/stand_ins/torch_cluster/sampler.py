@@ -58,7 +58,7 @@ def neighbor_sampler(start: Tensor, rowptr: Tensor, size: float) -> Tensor:
 
     A `size` of up to 1 is the share of them to keep, rounded up. A larger one is their number.
     """
-    if not torch.jit.is_scripting():
+    if not torch.jit.is_scripting():  # type: ignore[attr-defined]
         _check_arguments(start, rowptr, size)
     count, factor = (-1, float(size)) if size <= 1 else (int(min(size, 2.0**62)), -1.0)
     edges: Tensor = torch.ops.torch_cluster.neighbor_sampler(start, rowptr, count, factor)
