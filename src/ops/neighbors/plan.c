@@ -174,15 +174,17 @@ static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool nee
     plan->row_of = row_of;
     SURE_TRY(remake_rows(ctx, plan, gather_rows, &rows));
   }
-  if (plan->walk == SURE_WALK_SIFT) {
+  if (plan->walk == SURE_WALK_TREE)
+    SURE_TRY(sure_kd_build(ctx, search->points.name, &rows, &search->points.clouds, search->dtype,
+                           leaf_size, &plan->tree));
+  /* A search by index sifts wherever it needs only the first points. */
+  if (plan->walk == SURE_WALK_SIFT ||
+      (plan->walk == SURE_WALK_TREE && search->pick == SURE_PICK_FIRST)) {
     sure_kd_tree unsplit;
     SURE_TRY(sure_kd_columns(ctx, &rows, search->dtype, &unsplit));
     plan->points = columns_of(&unsplit);
     return SURE_OK;
   }
-  if (plan->walk == SURE_WALK_TREE)
-    SURE_TRY(sure_kd_build(ctx, search->points.name, &rows, &search->points.clouds, search->dtype,
-                           leaf_size, &plan->tree));
   return plan->walk == SURE_WALK_ALL || needs_points ? as_matrix(ctx, plan, rows, &plan->points)
                                                      : SURE_OK;
 }

@@ -49,7 +49,8 @@ SURE_INLINE int64_t sift(const packet *p, int64_t width, const sure_real *low,
   return count;
 }
 
-static void walk_sifting(collector *c, packet *p) {
+/* Looks at the first `points` only. */
+static void walk_sifting(collector *c, packet *p, int64_t points) {
   sure_real low[SURE_FEW_DIMENSIONS] = {0}, high[SURE_FEW_DIMENSIONS] = {0};
   for (int64_t a = 0; a < p->width; a++) {
     low[a] = sure_fold_min(p->query[a])[0];
@@ -58,11 +59,11 @@ static void walk_sifting(collector *c, packet *p) {
   const sure_real reach = (sure_real)p->plan->search->ball.reach;
   sure_int kept[SIFT_CHUNK + 2 * BLOCK] = {0};
   int64_t count = 0;
-  for (int64_t begin = 0; begin < p->point_count; begin += SIFT_CHUNK) {
-    const int64_t end = sure_min(begin + SIFT_CHUNK, p->point_count);
+  for (int64_t begin = 0; begin < points; begin += SIFT_CHUNK) {
+    const int64_t end = sure_min(begin + SIFT_CHUNK, points);
     count += p->width == 3 ? sift(p, 3, low, high, reach, begin, end, kept + count)
                            : sift(p, p->width, low, high, reach, begin, end, kept + count);
-    const int64_t ready = end == p->point_count ? count : count & -BLOCK;
+    const int64_t ready = end == points ? count : count & -BLOCK;
     memset(kept + count, 0, TILE * sizeof *kept);
     for (int64_t first = 0; first < ready; first += BLOCK) {
       if (satisfied(c, kept[first]))
@@ -162,15 +163,21 @@ static void walk_tree(collector *c, packet *p) {
   }
 }
 
+/* Low indices are spread over all leaves, so in a dense cloud a tree prunes few of them. */
+SURE_INLINE bool sifting_beats_tree(const packet *p, int64_t k, int64_t limit) {
+  return limit < p->point_count &&
+         limit / (2 * SURE_LANES) / k < sure_min(p->point_count / limit, 4 * BLOCK);
+}
+
 /* Runs one search of the packet's cloud, which has at least k >= 1 points. */
 static void walk_below(collector *c, packet *p, goal aim, int64_t k, sure_int limit) {
   start_collecting(c, p, aim, k, limit);
-  if (p->plan->walk == SURE_WALK_TREE)
-    walk_tree(c, p);
-  else if (p->plan->walk == SURE_WALK_SIFT)
-    walk_sifting(c, p);
-  else
+  if (p->plan->walk == SURE_WALK_ALL)
     walk_all(c, p);
+  else if (p->plan->walk == SURE_WALK_SIFT || sifting_beats_tree(p, k, limit))
+    walk_sifting(c, p, sure_min(limit, p->point_count));
+  else
+    walk_tree(c, p);
   merge_all(c, p);
 }
 
