@@ -26,7 +26,9 @@ SURE_INLINE sure_shift_position sure_shift_split(double position, int64_t size) 
 
 /* SURE_POSITION_GRAD_SIGN's gradients, from the true one for ypos. */
 SURE_INLINE double sure_shift_x_step(double slope) {
-  return slope - slope; /* NOLINT(misc-redundant-expression): NaN unless it is finite. */
+  return isfinite(slope)
+             ? 0
+             : (double)NAN; /* NOLINT(misc-redundant-expression): NaN unless it is finite. */
 }
 
 SURE_INLINE double sure_shift_y_step(double slope) {
