@@ -29,7 +29,7 @@ def main() -> None:
     print(f"sureops on {torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print("| Workload | sureops | Fastest rival | Ratio | Target |\n|---|---|---|---|---|")
     for module in pkgutil.iter_modules(gpu.__path__):
-        if module.name == "__main__":
+        if module.name.startswith("_"):
             continue
         for workload in importlib.import_module(f"bench.gpu.{module.name}").WORKLOADS:
             if any(name in workload.name for name in sys.argv[1:] or [""]):

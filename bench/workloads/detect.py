@@ -73,7 +73,9 @@ def _match(targets: list[Tensor], priors: Tensor) -> tuple[Tensor, Tensor]:
     shared *= (bottom.minimum(y2) - top.maximum(y1)).clamp_(min=0)
     iou = shared / ((right - left) * (bottom - top) + (x2 - x1) * (y2 - y1) - shared)
     best, chosen = iou.max(1)
-    numbers = torch.arange(rows.shape[1]).where(right[..., 0] > left[..., 0], -1)
+    numbers = torch.arange(rows.shape[1], device=rows.device).where(
+        right[..., 0] > left[..., 0], -1
+    )
     claims = torch.full_like(chosen, -1).scatter_reduce_(1, iou.argmax(2), numbers, "amax")
     matched = rows.gather(1, claims.where(claims >= 0, chosen)[..., None].expand(-1, -1, 5))
     return matched, (matched[..., 4].long() + 1) * ((best >= 0.5) | (claims >= 0))
@@ -93,7 +95,7 @@ def _plain_loss(loc: Tensor, conf: Tensor, priors: Tensor, targets: list[Tensor]
         wanted = 3 * positive.sum(1, keepdim=True)
         background = (-conf.to(real).log_softmax(2)[..., 0]).masked_fill_(positive, -1)
         hardest = background.topk(min(int(wanted.max()), len(priors))).indices
-        taken = torch.arange(hardest.shape[1]) < wanted
+        taken = torch.arange(hardest.shape[1], device=loc.device) < wanted
         selected = torch.zeros_like(positive).scatter_(1, hardest, taken) | positive
         offsets = _encode(matched[positive], priors.expand_as(loc)[positive])
     total = functional.smooth_l1_loss(loc[positive].to(real), offsets, reduction="sum")

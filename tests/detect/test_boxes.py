@@ -74,6 +74,7 @@ def test_nms(crowd, dtype):
         )
 
 
+@pytest.mark.cpu_only
 def test_nms_of_many_far_apart_copies():
     boxes, scores = random_boxes(500, extent=64, size=16).round(), torch.rand(500)
     shifts = torch.cartesian_prod(torch.arange(12), torch.arange(12)).repeat(1, 2) * 100

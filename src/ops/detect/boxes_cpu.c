@@ -3,7 +3,7 @@
 #include "core/parallel.h"
 #include "ops/detect/kernels.h"
 #include "ops/detect/matrix.h"
-#include "sureops/detect.h"
+#include "ops/detect/rules.h"
 
 enum { STRIP = 4096, POLL_EVERY = 1 << 14 };
 
@@ -72,30 +72,6 @@ static sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_
                            3 + 0.2 * (double)sure_min(STRIP, job.other_count), iou_strips, &job);
 }
 
-/* All of `grad` where `a` is below `b`, and half of it where they tie. */
-SURE_INLINE sure_vec share_if_less(sure_vec a, sure_vec b, sure_vec grad) {
-  return sure_select(sure_lt(a, b), grad, sure_select(sure_eq(a, b), grad / 2, sure_splat(0)));
-}
-
-/* Adds one pair's gradients for the corners of `a` through the shared area, and for its area. */
-SURE_INLINE void add_pair(const sure_boxes *a, const sure_boxes *b, sure_vec grad,
-                          sure_boxes *sum) {
-  const sure_vec zero = sure_splat(0);
-  const sure_vec across = sure_shared_length(a->x1, a->x2, b->x1, b->x2);
-  const sure_vec down = sure_shared_length(a->y1, a->y2, b->y1, b->y2);
-  const sure_vec width = sure_vmax(zero, across), height = sure_vmax(zero, down);
-  const sure_vec shared = width * height, inverse = 1 / ((a->area + b->area) - shared);
-  const sure_vec of_union = grad * inverse * (shared * inverse);
-  const sure_vec of_shared = grad * inverse + of_union;
-  const sure_vec of_width = sure_select(sure_le(zero, across), of_shared * height, zero);
-  const sure_vec of_height = sure_select(sure_le(zero, down), of_shared * width, zero);
-  sum->x1 -= share_if_less(b->x1, a->x1, of_width);
-  sum->y1 -= share_if_less(b->y1, a->y1, of_height);
-  sum->x2 += share_if_less(a->x2, b->x2, of_width);
-  sum->y2 += share_if_less(a->y2, b->y2, of_height);
-  sum->area -= of_union;
-}
-
 static void iou_gradients(const void *arg, int64_t begin, int64_t end, int worker) {
   const pairs_job *job = arg;
   for (int64_t tile = begin; tile < end; tile++) {
@@ -110,11 +86,10 @@ static void iou_gradients(const void *arg, int64_t begin, int64_t end, int worke
       sure_read_square(&job->grad, row, first, n, grads);
       for (int64_t j = 0; j < n; j++) {
         const sure_boxes other = sure_splat_box(job->others, first + j);
-        add_pair(&own, &other, grads[j], &sum);
+        sure_add_pair(&own, &other, grads[j], &sum);
       }
     }
-    const sure_vec of_x = sum.area * (own.y2 - own.y1), of_y = sum.area * (own.x2 - own.x1);
-    const sure_quads corners = {{sum.x1 - of_x, sum.y1 - of_y, sum.x2 + of_x, sum.y2 + of_y}};
+    const sure_quads corners = sure_corner_gradients(&own, &sum);
     sure_write_quads(job->out + 4 * row, 4, &corners, sure_lanes_left(row, job->own_count));
   }
 }
@@ -129,8 +104,9 @@ static sure_status iou_backward(sure_context *ctx, const sure_tensor *own,
                            20 + 6 * (double)job.other_count, iou_gradients, &job);
 }
 
-static sure_status survey_priors(sure_context *ctx, const sure_tensor *priors, bool *normalised,
-                                 sure_offender *first) {
+static sure_status survey_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                                 bool *normalised, sure_offender *first) {
+  (void)real;
   const sure_matrix matrix = sure_matrix_of(ctx, priors, 0);
   const sure_vec zero = sure_splat(0);
   sure_vec farthest = zero;
@@ -154,32 +130,16 @@ static sure_status survey_priors(sure_context *ctx, const sure_tensor *priors, b
   return SURE_OK;
 }
 
-SURE_INLINE unsigned faults_of(const double row[5], int64_t last_label, bool normalised) {
-  const double label = row[4];
-  const bool whole = label >= 0 && label < 0x1p62 && label == (double)(int64_t)label;
-  const unsigned faults = (unsigned)!(whole && (int64_t)label <= last_label) << SURE_FAULT_LABEL;
-  sure_real box[4];
-  bool finite = true, far = false;
-  for (int i = 0; i < 4; i++) {
-    box[i] = (sure_real)row[i];
-    finite &= isfinite(box[i]) != 0;
-    far |= box[i] < -4 || box[i] > 4;
-  }
-  if (!finite)
-    return faults | 1U << SURE_FAULT_NOT_FINITE;
-  return faults | (unsigned)(box[2] <= box[0] || box[3] <= box[1]) << SURE_FAULT_NO_AREA |
-         (unsigned)(far && normalised) << SURE_FAULT_PIXELS;
-}
-
-static sure_status survey_targets(sure_context *ctx, const sure_tensor *table, int64_t last_label,
-                                  bool normalised, const sure_tensor *faults,
+static sure_status survey_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                                  int64_t last_label, bool normalised, const sure_tensor *faults,
                                   sure_offender *first) {
+  (void)real;
   *first = (sure_offender){.row = -1};
   for (int64_t row = 0; row < table->shape[0]; row++) {
     if (row % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
     const double *values = (const double *)table->data + 5 * row;
-    const unsigned found = faults_of(values, last_label, normalised);
+    const unsigned found = sure_faults_of(values, last_label, normalised);
     if (faults)
       ((uint8_t *)faults->data)[row] = (uint8_t)found;
     if (found && first->row < 0)

@@ -96,7 +96,7 @@ sure_status sure_check_priors(sure_context *ctx, const sure_tensor *priors, sure
     return sure_fail(ctx, SURE_BAD_SHAPE, "{priors} has shape (0, 4); expected at least one row");
   SURE_TRY(sure_check_amount(ctx, "priors", priors->shape[0], "rows", SURE_MAX_BOXES));
   sure_offender bad;
-  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->survey_priors(ctx, priors, normalised, &bad));
+  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->survey_priors(ctx, real, priors, normalised, &bad));
   if (bad.row < 0)
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_VALUE,
@@ -208,8 +208,9 @@ sure_status sure_check_matching(sure_context *ctx, const sure_multibox_problem *
   const int64_t classes = labels ? 0 : problem->conf.shape[2];
   const int64_t last_label = labels ? INT32_MAX : classes - 2;
   sure_offender bad;
-  SURE_TRY(SURE_KERNELS(ctx, boxes, real)
-               ->survey_targets(ctx, &problem->targets.table, last_label, normalised, NULL, &bad));
+  SURE_TRY(
+      SURE_KERNELS(ctx, boxes, real)
+          ->survey_targets(ctx, real, &problem->targets.table, last_label, normalised, NULL, &bad));
   if (bad.row < 0)
     return SURE_OK;
 

@@ -77,7 +77,8 @@ sure_status sure_target_faults(sure_context *ctx, const sure_tensor targets[],
   sure_offender first;
   SURE_TRY(sure_stage(ctx, faults, SURE_U8, &staged));
   SURE_TRY(SURE_KERNELS(ctx, boxes, SURE_F32)
-               ->survey_targets(ctx, &joined.table, num_classes - 2, !pixels, &staged, &first));
+               ->survey_targets(ctx, SURE_F32, &joined.table, num_classes - 2, !pixels, &staged,
+                                &first));
   return sure_unstage(ctx, faults, &staged);
 }
 

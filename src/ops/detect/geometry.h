@@ -1,8 +1,10 @@
-/* The arithmetic of boxes, one to a lane. A back end must round exactly as this does. */
+/* The arithmetic of boxes, one to a lane. geometry.cuh reads it too, with a thread for a lane. */
 #ifndef SURE_OPS_DETECT_GEOMETRY_H
 #define SURE_OPS_DETECT_GEOMETRY_H
 
+#ifndef __cplusplus
 #include "core/simd.h"
+#endif
 
 /* Four columns: a box's corners, a prior's (cx, cy, w, h), or offsets. */
 typedef struct {
@@ -39,6 +41,36 @@ SURE_INLINE sure_vec sure_shared_area(const sure_boxes *a, const sure_boxes *b) 
 SURE_INLINE sure_vec sure_iou(const sure_boxes *a, const sure_boxes *b) {
   const sure_vec shared = sure_shared_area(a, b);
   return shared / ((a->area + b->area) - shared);
+}
+
+/* All of `grad` where `a` is below `b`, and half of it where they tie. */
+SURE_INLINE sure_vec sure_share_if_less(sure_vec a, sure_vec b, sure_vec grad) {
+  return sure_select(sure_lt(a, b), grad, sure_select(sure_eq(a, b), grad / 2, sure_splat(0)));
+}
+
+/* Adds one pair's gradients for the corners of `a` through the shared area, and for its area. */
+SURE_INLINE void sure_add_pair(const sure_boxes *a, const sure_boxes *b, sure_vec grad,
+                               sure_boxes *sum) {
+  const sure_vec zero = sure_splat(0);
+  const sure_vec across = sure_shared_length(a->x1, a->x2, b->x1, b->x2);
+  const sure_vec down = sure_shared_length(a->y1, a->y2, b->y1, b->y2);
+  const sure_vec width = sure_vmax(zero, across), height = sure_vmax(zero, down);
+  const sure_vec shared = width * height, inverse = 1 / ((a->area + b->area) - shared);
+  const sure_vec of_union = grad * inverse * (shared * inverse);
+  const sure_vec of_shared = grad * inverse + of_union;
+  const sure_vec of_width = sure_select(sure_le(zero, across), of_shared * height, zero);
+  const sure_vec of_height = sure_select(sure_le(zero, down), of_shared * width, zero);
+  sum->x1 -= sure_share_if_less(b->x1, a->x1, of_width);
+  sum->y1 -= sure_share_if_less(b->y1, a->y1, of_height);
+  sum->x2 += sure_share_if_less(a->x2, b->x2, of_width);
+  sum->y2 += sure_share_if_less(a->y2, b->y2, of_height);
+  sum->area -= of_union;
+}
+
+/* The gradient of the corners of `own`, from the sum over its pairs. */
+SURE_INLINE sure_quads sure_corner_gradients(const sure_boxes *own, const sure_boxes *sum) {
+  const sure_vec of_x = sum->area * (own->y2 - own->y1), of_y = sum->area * (own->x2 - own->x1);
+  return (sure_quads){{sum->x1 - of_x, sum->y1 - of_y, sum->x2 + of_x, sum->y2 + of_y}};
 }
 
 SURE_INLINE sure_quads sure_encode(sure_quads box, sure_quads prior, const double variances[2]) {

@@ -26,11 +26,12 @@ typedef struct {
   /* The gradient of `own`, where `grad` is [own, others]. */
   sure_status (*iou_backward)(sure_context *ctx, const sure_tensor *own, const sure_tensor *others,
                               const sure_tensor *grad, const sure_tensor *out);
-  sure_status (*survey_priors)(sure_context *ctx, const sure_tensor *priors, bool *normalised,
-                               sure_offender *first);
+  sure_status (*survey_priors)(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                               bool *normalised, sure_offender *first);
   /* `faults` is contiguous uint8, or NULL. */
-  sure_status (*survey_targets)(sure_context *ctx, const sure_tensor *table, int64_t last_label,
-                                bool normalised, const sure_tensor *faults, sure_offender *first);
+  sure_status (*survey_targets)(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                                int64_t last_label, bool normalised, const sure_tensor *faults,
+                                sure_offender *first);
 } sure_boxes_kernels;
 
 typedef struct {

@@ -2,7 +2,7 @@
 #include "ops/detect/greatest.h"
 #include "ops/detect/kernels.h"
 #include "ops/detect/matching.h"
-#include "sureops/detect.h"
+#include "ops/detect/rules.h"
 
 SURE_INLINE const double *target_row(const sure_multibox_problem *problem, int64_t row) {
   return (const double *)problem->targets.table.data + 5 * row;
@@ -237,10 +237,8 @@ static void add_positives(const loss_job *job, int worker, int64_t image, const 
   const sure_quads errors =
       offset_errors(job->matcher.ctx, job->problem, image, selection, listed, n);
   sure_vec distance = sure_splat(0), totals = sure_splat(1), gaps = distance;
-  for (int c = 0; c < 4; c++) {
-    const sure_vec d = sure_abs(errors.of[c]);
-    distance += sure_select(sure_lt(d, sure_splat(1)), d * d / 2, d - (sure_real)0.5);
-  }
+  for (int c = 0; c < 4; c++)
+    distance += sure_smooth_l1(errors.of[c]);
   const sure_matrix conf = sure_matrix_of(job->matcher.ctx, &job->problem->conf, image);
   sure_real *row = job->rows + worker * job->room, peak;
   for (int64_t i = 0; i < n; i++) {
@@ -254,11 +252,6 @@ static void add_positives(const loss_job *job, int worker, int64_t image, const 
     sums->loc += distance[i];
     sums->conf += entropy[i];
   }
-}
-
-static int64_t negatives_wanted(double ratio, int64_t positives, int64_t priors) {
-  const double wanted = positives ? ceilf((float)ratio * (float)positives) : 0;
-  return wanted < (double)(priors - positives) ? (int64_t)wanted : priors - positives;
 }
 
 static void sum_images(const void *arg, int64_t begin, int64_t end, int worker) {
@@ -280,7 +273,8 @@ static void sum_images(const void *arg, int64_t begin, int64_t end, int worker) 
     const sure_real excluded = -1; /* Below any cross-entropy. */
     for (int64_t i = 0; i < sums.positives; i++)
       background[listed[i]] = excluded;
-    const int64_t wanted = negatives_wanted(job->problem->neg_pos_ratio, sums.positives, priors);
+    const int64_t wanted =
+        sure_negatives_wanted(job->problem->neg_pos_ratio, sums.positives, priors);
     const int64_t negatives = sure_find_greatest(background, priors, excluded, wanted, listed);
     for (int64_t i = 0; i < negatives; i++) {
       selection[listed[i]] = SURE_PRIOR_NEGATIVE;
@@ -340,8 +334,7 @@ static void write_loc_gradients(const backward_job *job, int64_t image, const in
   const sure_matrix out = sure_matrix_of(job->ctx, job->grad_loc, image);
   sure_quads slopes = offset_errors(job->ctx, job->problem, image, selection, listed, n);
   for (int c = 0; c < 4; c++)
-    slopes.of[c] =
-        sure_vmin(sure_splat(1), sure_vmax(sure_splat(-1), slopes.of[c])) * job->loc_scale;
+    slopes.of[c] = sure_smooth_l1_slope(slopes.of[c]) * job->loc_scale;
   sure_real cells[4 * SURE_LANES];
   sure_write_quads(cells, 4, &slopes, SURE_LANES);
   for (int64_t i = 0; i < n; i++)
