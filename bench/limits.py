@@ -28,17 +28,18 @@ class Machine:
 
     @classmethod
     def measure(cls) -> "Machine":
-        """Time a pass over 512 MB, and the faster of a dense product and a dense convolution."""
+        """Take the faster of a sum and a copy of 512 MB, and of a product and a convolution."""
         large, square = torch.ones(2**27), torch.rand(1024, 1024)
         images = torch.rand(8, 128, 32, 32).contiguous(memory_format=torch.channels_last)
         weight = torch.rand(128, 128, 3, 3).contiguous(memory_format=torch.channels_last)
         calls = {
+            "copy": partial(torch.empty_like(large).copy_, large),
             "product": partial(torch.mm, square, square),
             "convolution": partial(torch.conv2d, images, weight, padding=1),
         }
-        times = measure(Contest(large.max, limits=dict(calls)), 0.5)
+        times = measure(Contest(large.sum, limits=dict(calls)), 0.5)
         flops = 2 * 1024**3 / times["product"], 2 * weight.numel() * 8 * 1024 / times["convolution"]
-        return cls(large.nbytes / times["sureops"], max(flops))
+        return cls(large.nbytes / min(times["sureops"], times["copy"] / 2), max(flops))
 
     def share_of_limit(self, contest: Contest, seconds: float) -> str:
         """The least traffic is, unless stated, to read each input and write each result once."""
