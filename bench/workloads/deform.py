@@ -18,11 +18,12 @@ IMAGES, VIDEOS = (4, 64, 64, 64), (4, 64, 7, 32, 32)
 def _with_grid_sample(input: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
     """A 3x3x3 layer with one group of each kind: one resampling and one product for each tap."""
     size = input.shape[2:]
-    home = torch.stack(torch.meshgrid(*[torch.arange(n) - 1.0 for n in size], indexing="ij"), -1)
-    scale = 2 / (torch.tensor(size) - 1)
+    steps = [torch.arange(n, device=input.device) - 1.0 for n in size]
+    home = torch.stack(torch.meshgrid(*steps, indexing="ij"), -1)
+    scale = 2 / (input.new_tensor(size) - 1)
     result = input.new_zeros(len(input), len(weight), size.numel())
     for tap, shift in zip(itertools.product(range(3), repeat=3), offset.split(3, 1), strict=True):
-        grid = ((home + torch.tensor(tap) + shift.movedim(1, -1)) * scale - 1).flip(-1)
+        grid = ((home + input.new_tensor(tap) + shift.movedim(1, -1)) * scale - 1).flip(-1)
         samples = functional.grid_sample(input, grid, align_corners=True)
         result = result + weight[:, :, tap[0], tap[1], tap[2]] @ samples.flatten(2)
     return result.view(*result.shape[:2], *size)

@@ -220,6 +220,14 @@ TEST(there_is_no_column_buffer) {
   sure_context_destroy(counted);
 }
 
+TEST(gpu_tiles_shrink_to_the_memory_limit_and_cross_images) {
+  if (!mirrored())
+    return;
+  sure_set_memory_limit(ctx, 4096);
+  check_call(ctx, make_call((layer){2, 2, 4, 6, 2, 2, 4, 3, 1, 1}, SURE_F32), 1e-4);
+  check_call(ctx, make_call((layer){3, 3, 2, 2, 1, 1, 2, 2, 1, 1}, SURE_F64), 1e-11);
+}
+
 static bool stop_at_once(void *user) {
   (void)user;
   return true;

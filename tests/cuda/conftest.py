@@ -1,6 +1,10 @@
+import os
 import warnings
 
 import pytest
+
+# Without it, some versions of PyTorch refuse matrix products under deterministic algorithms.
+os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 
 @pytest.fixture(autouse=True)

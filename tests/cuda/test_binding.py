@@ -2,6 +2,7 @@
 
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ import sureops.torch as ops
 from sureops.torch import _cuda
 from sureops.torch._kernels import kernels
 from tests.cuda.support import needs_shim, shim, switched
+from tests.deform.reference import Layer, seed_for, with_gradients
 from tests.support import refused
 
 STREAM = 0x5EED
@@ -136,3 +138,73 @@ def test_the_lent_matrix_product(accumulate):
     described = [(x.data_ptr(), tuple(x.shape), x.stride()) for x in (out, a, b)]
     _cuda._multiply(a.device, a.dtype, *described, accumulate)
     torch.testing.assert_close(out, a @ b + accumulate)
+
+
+def lend_product(monkeypatch, multiply):
+    allocators, _ = _cuda._equipment(1)
+    monkeypatch.setattr(_cuda, "_equipment", lambda index: (allocators, multiply))
+
+
+def convolution(layer, tensors):
+    """The arguments that both passes start with."""
+    claimants = [tensor.as_subclass(Claimant) for tensor in tensors]
+    return "convolve", *claimants, len(layer.size), *layer.settings, (), None, None
+
+
+@needs_shim
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("groups", [1, 2])
+def test_a_convolution_calls_back_for_its_products(allocated, monkeypatch, dtype, groups):
+    accumulated = []
+
+    def multiply(*arguments):
+        accumulated.append(arguments[-1])
+        _cuda._multiply(torch.device("cpu"), *arguments)
+
+    lend_product(monkeypatch, multiply)
+    layer = Layer(groups=groups)
+    tensors = layer.tensors(dtype)
+    arguments = convolution(layer, tensors)
+    with torch.autocast("cpu"):  # It must not reach the products.
+        result = kernels.deform_conv(*arguments, True)
+        seed = seed_for(result).as_subclass(Claimant)
+        grads = kernels.deform_conv_backward(*arguments, seed, "inside", *[True] * 5)
+    assert accumulated == [0, 1, 0]
+    expected = with_gradients(layer.reference, tensors)
+    torch.testing.assert_close((result, *grads), expected, rtol=1e-4, atol=1e-4)
+
+
+def failing_product(*arguments):
+    raise ZeroDivisionError("no product")
+
+
+@needs_shim
+def test_a_failed_product_raises_its_error_and_frees_everything(allocated, monkeypatch):
+    lend_product(monkeypatch, failing_product)
+    arguments = convolution(Layer(), Layer().tensors())
+    with pytest.raises(ZeroDivisionError, match="no product"):
+        kernels.deform_conv(*arguments, True)
+    assert allocated
+    assert all(reference() is None for reference in allocated)
+    lend_product(monkeypatch, partial(_cuda._multiply, torch.device("cpu")))
+    assert kernels.deform_conv(*arguments, True).shape == (2, 6, 5, 6)
+
+
+@needs_shim
+def test_the_columns_of_a_convolution_stay_within_their_bound(allocated, monkeypatch):
+    held = []
+
+    def measure(*arguments):
+        held.append(sum(reference().nbytes for reference in allocated if reference() is not None))
+        failing_product()  # One tile is enough.
+
+    lend_product(monkeypatch, measure)
+    layer = Layer((8, 16, 16), 256, 2, images=1)
+    tensors = layer.tensors()
+    seed = torch.ones(1, 2, *layer.size).as_subclass(Claimant)
+    with pytest.raises(ZeroDivisionError):
+        kernels.deform_conv_backward(
+            *convolution(layer, tensors), seed, "inside", True, *[False] * 4
+        )
+    bound = 3 * tensors[0].nbytes + 2**25
+    assert held[0] < bound < 27 * tensors[0].nbytes

@@ -136,6 +136,7 @@ ODD_LAYOUTS = {
 }
 
 
+@pytest.mark.cpu_only  # A GPU adds atomically.
 @pytest.mark.parametrize("layout", ODD_LAYOUTS)
 @pytest.mark.parametrize("name", ["several tiles", "several slices and strips", "depthwise"])
 def test_layout_changes_no_bit(name, layout):
@@ -150,6 +151,7 @@ def test_broadcast_tensors():
     assert_matches_reference(layer, [t[..., :1].expand_as(t) for t in layer.tensors()])
 
 
+@pytest.mark.cpu_only  # A GPU adds atomically.
 @pytest.mark.parametrize("name", ["crossed groups", "depthwise"])
 def test_any_subset_of_gradients(name):
     layer = LAYERS[name]
@@ -162,6 +164,7 @@ def test_any_subset_of_gradients(name):
         assert_same([leaves[i].grad for i in wanted], [expected[i] for i in wanted])
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(
     "layer",
     [
