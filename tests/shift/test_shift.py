@@ -84,6 +84,7 @@ def test_values_and_gradients(stride, dtype, layout):
     "shape", [(1, 70, 30, 25), (2, 4, 401, 25), (1, 3, 5, 1030), (1, 5, 700, 1)]
 )
 @pytest.mark.parametrize("layout", ["contiguous", "channels-last"])
+@pytest.mark.cpu_only
 def test_sizes_that_are_cut_into_pieces(shape, layout):
     for stride in (1, 2):
         check(shape, stride, torch.float32, LAYOUTS[layout])

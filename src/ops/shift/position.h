@@ -9,6 +9,10 @@
 /* Below this, a float32 xpos changes no value by more than its rounding. */
 #define SURE_SHIFT_NEGLIGIBLE_XPOS 0x1p-25
 
+SURE_INLINE bool sure_shift_is_negligible(double xpos, sure_dtype dtype) {
+  return dtype == SURE_F32 ? fabs(xpos) < SURE_SHIFT_NEGLIGIBLE_XPOS : xpos == 0;
+}
+
 /* `fraction` is NaN for a position that is not finite. It may round to 1. */
 typedef struct {
   int64_t whole;

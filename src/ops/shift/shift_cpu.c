@@ -103,12 +103,10 @@ SURE_INLINE tap_pair taps_at(sure_real position, int64_t size) {
 SURE_INLINE channel_taps taps_of(const shift_job *job, int64_t channel) {
   const sure_real xpos = ((const sure_real *)job->problem->xpos.data)[channel];
   const sure_real ypos = ((const sure_real *)job->problem->ypos.data)[channel];
-  const bool negligible =
-      SURE_REAL_DTYPE == SURE_F32 ? fabs((double)xpos) < SURE_SHIFT_NEGLIGIBLE_XPOS : xpos == 0;
   return (channel_taps){
       taps_at(xpos, job->width),
       taps_at(job->problem->adds_half ? ypos + (sure_real)0.5 : ypos, job->frames),
-      job->needs_x_slope || !negligible};
+      job->needs_x_slope || !sure_shift_is_negligible((double)xpos, SURE_REAL_DTYPE)};
 }
 
 /* The first result row whose first tap is input row `row` or a later one. The outermost bands also
