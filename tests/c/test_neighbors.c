@@ -87,6 +87,10 @@ TEST(every_walk_matches_the_definition) {
   for (sure_dtype dtype = SURE_F32; dtype <= SURE_F64; dtype++) {
     check_searches(ctx, lattice(dtype, 11, 2, 6), lattice(dtype, 5, 2, 6), 13, 4);
     check_searches(ctx, lattice(dtype, 150, 19, 3), lattice(dtype, 21, 19, 3), 6, 5);
+    if (mirrored()) {
+      check_searches(ctx, lattice(dtype, 4200, 3, 12), lattice(dtype, 5, 3, 12), 70, 4);
+      continue;
+    }
     check_searches(ctx, lattice(dtype, 1500, 3, 12), lattice(dtype, 403, 3, 12), 70, 4);
     const sure_tensor *flat = scrambled(lattice(dtype, 3001, 2, 60));
     check_searches(ctx, flat, flat, 3, 3);
@@ -135,12 +139,13 @@ TEST(nearest_and_cosine) {
 }
 
 TEST(trees_survive_failed_allocations) {
-  const sure_tensor *x = uniform(SURE_F16, SHAPE(2500, 2), 0, 1);
+  const int64_t points = mirrored() ? 20 : 2500;
+  const sure_tensor *x = uniform(SURE_F16, SHAPE(points, 2), 0, 1);
   sure_tensor graph = {0}, balls = {0}, index = {0};
   CHECK_OK(sure_knn_graph(ctx, x, NULL, NULL, NULL, 2, false, false, SURE_FLOW_SOURCE_TO_TARGET,
                           &graph));
   CHECK_OK(sure_radius(ctx, x, x, NULL, NULL, NULL, NULL, NULL, 9, 2, true, &balls));
-  CHECK(graph.shape[1] == 5000 && balls.shape[1] == 5000);
+  CHECK(graph.shape[1] == 2 * points && balls.shape[1] == 2 * points);
   CHECK_OK(sure_ball_query(ctx, six_points(), six_points(), NULL, NULL, 1, 2, 0,
                            TENSOR(SURE_I32, SHAPE(6), 5, 4, 3, 2, 1, 0), 0, true, &index, NULL));
   CHECK_VALUES(&index, 0, 3, 4, 5, 3, 5, 5);

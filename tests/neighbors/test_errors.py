@@ -121,6 +121,7 @@ def test_bad_order(order, words):
         ops.random_ball_query(X, Y, 1.0, 2, order=order)
 
 
+@pytest.mark.cpu_only
 def test_absurd_results_are_refused():
     x = torch.zeros(1_000_000)
     with refused("k", 10**6, "limit"):

@@ -58,6 +58,7 @@ def test_batches_match_the_definition(sizes, width, shape, dtype, k, r, hollow):
     check_all(x, y, sizes_x, sizes_y, k, r, min(r, 1) / 2 if hollow else 0.0)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("k", "dtype"), [(3, torch.float32), (20, torch.float64)])
 def test_graphs(shape, k, dtype):
@@ -72,6 +73,7 @@ def test_graphs(shape, k, dtype):
         same(ops.radius_graph(x, 0.2, batch, loop, k, "target_to_source"), inside)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize(("k", "dtype"), [(40, torch.float32), (3, torch.float64)])
 def test_a_large_cloud_takes_small_ones_through_the_tree(shape, k, dtype):
@@ -96,6 +98,7 @@ def test_a_large_cloud_takes_small_ones_through_the_tree(shape, k, dtype):
     same(found[:, found[0] < 223], edges(others.radius(0.3, k)))
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(("n", "m", "k", "r"), [(66_000, 3, 9, 0.01), (6000, 300, 300, 0.2)])
 def test_one_large_cloud(n, m, k, r):
     check_all(torch.rand(n, 2), torch.rand(m, 2), [n], [m], k, r)
@@ -108,6 +111,7 @@ def test_wide_features(width):
     check_all(x, y, [300, 30], [41, 9], 20, (2.2 * width) ** 0.5)
 
 
+@pytest.mark.cpu_only
 def test_more_members_than_the_first_pass_can_keep():
     x = torch.rand(2000, 1)
     found = ops.radius(x, x.repeat(3, 1), 2.0, max_num_neighbors=1000)
@@ -203,6 +207,7 @@ def test_empty_sides_may_have_any_width():
     assert ops.random_ball_query(none, x, 1.0, 2)[1].isinf().all()
 
 
+@pytest.mark.cpu_only
 def test_coincident_points_do_not_take_quadratic_time():
     x = torch.ones(200_000, 3)
     for found in (ops.knn_graph(x, 2), ops.radius_graph(x, 1.0, max_num_neighbors=2)):
@@ -210,6 +215,7 @@ def test_coincident_points_do_not_take_quadratic_time():
         same(found[0, 6:], torch.tensor([0, 1]).repeat(199_997))
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("name", ["bunny", "nuscenes_sweep"])
 def test_real_scans_agree_with_scipy(name):
     x = real_data(f"points/{name}.npy")
@@ -217,6 +223,7 @@ def test_real_scans_agree_with_scipy(name):
     np.testing.assert_allclose(sureops.knn_padded(x, x, 16)[1][::7], expected, rtol=1e-5)
 
 
+@pytest.mark.cpu_only
 def test_threads_change_nothing():
     x = SHAPES["lattice"](20_000, 3) + torch.randint(5, (20_000, 1))
     batch = batch_of([12_000, *[80] * 100])

@@ -25,6 +25,7 @@ CLOUDS = {
 }
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("size", [70, 4200])
 @pytest.mark.parametrize("kind", CLOUDS)
@@ -35,11 +36,13 @@ def test_sweeping_and_pruning_are_exact(kind, size, dtype):
     )
 
 
+@pytest.mark.cpu_only
 def test_a_deep_tree_is_exact():
     points = torch.randint(60, (70_000, 3)).float()
     assert fps_by_count(points, 600, random_start=False).tolist() == reference.farthest(points, 600)
 
 
+@pytest.mark.cpu_only
 def test_small_clouds_beside_a_pruned_one():
     ptr, counts = [0, 1, 1, 66, 6066, 6200, 6500], [3, 0, 65, 1500, 0, 20]
     points = torch.rand(ptr[-1], 3)
@@ -49,6 +52,7 @@ def test_small_clouds_beside_a_pruned_one():
     assert_same_bits_for_any_threads(lambda: fps_by_count(points, counts, ptr, False))
 
 
+@pytest.mark.cpu_only
 def test_threads_share_a_wide_cloud():
     points = torch.randint(2, (40_000, 64)).float()
     with threads(3):

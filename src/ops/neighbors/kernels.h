@@ -46,6 +46,21 @@ typedef struct {
   const sure_tensor *order;
 } sure_search;
 
+/* The refusals that only kernels can find. */
+static inline sure_status sure_refuse_order(sure_context *ctx, int64_t i, int64_t row) {
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{order}[%" PRId64 "] is %" PRId64
+                   ", which came before; it must list each row of {x} once",
+                   i, row);
+}
+
+static inline sure_status sure_refuse_edges(sure_context *ctx, const sure_search *search) {
+  return sure_fail(ctx, SURE_TOO_LARGE,
+                   "{max_num_neighbors} is %" PRId64 ", so the balls hold over 2^34 edges, "
+                   "which is the limit; lower it, or {r}",
+                   search->k);
+}
+
 /* Kernels are called only if there are queries and k > 0. */
 typedef struct {
   /* `index` and `distance` are contiguous [m, k]. `distance` may be NULL. */

@@ -1,11 +1,11 @@
 #include "ops/neighbors/plan.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "core/copy.h"
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "ops/neighbors/unit_rows.h"
 
 enum { SMALLEST_LEAF = 8, POLL_EVERY = 1 << 16 };
 
@@ -76,10 +76,7 @@ static sure_status group_order(sure_context *ctx, const sure_search *search, int
       SURE_TRY(sure_poll(ctx));
     const int64_t row = sure_index(search->order, i);
     if (row < 0 || row >= rows || seen[row])
-      return sure_fail(ctx, SURE_BAD_VALUE,
-                       "{order}[%" PRId64 "] is %" PRId64
-                       ", which came before; it must list each row of {x} once",
-                       i, row);
+      return sure_refuse_order(ctx, i, row);
     seen[row] = true;
     if (row < clouds->start[c] || row >= clouds->start[c + 1])
       c = sure_last_at_most(clouds->start, clouds->count, row);
@@ -103,38 +100,13 @@ static void gather_rows(const void *arg, int64_t begin, int64_t end, int worker)
            (size_t)bytes);
 }
 
-/* Squares of float32 can neither overflow nor vanish in float64. */
-static void normalise_floats(float *to, const float *from, int64_t width) {
-  double sum = 0;
-  for (int64_t a = 0; a < width; a++)
-    sum += (double)from[a] * from[a];
-  const double scale = sum > 0 ? 1 / sqrt(sum) : 0;
-  for (int64_t a = 0; a < width; a++)
-    to[a] = (float)(from[a] * scale);
-}
-
-static void normalise_doubles(double *to, const double *from, int64_t width) {
-  double greatest = 0, sum = 0;
-  for (int64_t a = 0; a < width; a++)
-    greatest = fabs(from[a]) > greatest ? fabs(from[a]) : greatest;
-  for (int64_t a = 0; a < width; a++) {
-    to[a] = greatest > 0 ? from[a] / greatest : 0;
-    sum += to[a] * to[a];
-  }
-  const double scale = sum > 0 ? 1 / sqrt(sum) : 0;
-  for (int64_t a = 0; a < width; a++)
-    to[a] *= scale;
-}
-
 static void normalise_rows(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const row_job *job = arg;
-  const int64_t width = job->to.shape[1];
-  for (int64_t at = begin * width; at < end * width; at += width)
-    if (job->to.dtype == SURE_F32)
-      normalise_floats((float *)job->to.data + at, (const float *)job->from.data + at, width);
-    else
-      normalise_doubles((double *)job->to.data + at, (const double *)job->from.data + at, width);
+  const int64_t width = job->to.shape[1], bytes = width * sure_dtype_size(job->to.dtype);
+  for (int64_t at = begin * bytes; at < end * bytes; at += bytes)
+    sure_unit_row(job->to.dtype, (char *)job->to.data + at, (const char *)job->from.data + at,
+                  width);
 }
 
 /* Replaces `rows` by a contiguous copy in the compute type, as `task` makes it. */

@@ -156,10 +156,7 @@ static sure_status count_members(search_job *job) {
   job->so_far = NULL;
   SURE_TRY(status);
   if (counted.members > SURE_MAX_EDGES)
-    return sure_fail(job->ctx, SURE_TOO_LARGE,
-                     "{max_num_neighbors} is %" PRId64 ", so the balls hold over 2^34 edges, "
-                     "which is the limit; lower it, or {r}",
-                     job->plan.search->k);
+    return sure_refuse_edges(job->ctx, job->plan.search);
   job->offsets[0] = 0;
   for (int64_t i = 0; i < queries; i++)
     job->offsets[i + 1] = sure_size_add(job->offsets[i], job->offsets[i + 1]);
