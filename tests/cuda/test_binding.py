@@ -208,3 +208,11 @@ def test_the_columns_of_a_convolution_stay_within_their_bound(allocated, monkeyp
         )
     bound = 3 * tensors[0].nbytes + 2**25
     assert held[0] < bound < 27 * tensors[0].nbytes
+
+
+@needs_shim
+def test_grouping_can_be_captured(allocated):
+    features, index = claimed([[1.0], [2.0]]), claimed([[1, -1, 0]])
+    with switched(shim, capturing=1):
+        grouped = kernels.grouping("grouping", features, index, None, None, False, True)
+    assert grouped.flatten().tolist() == [2, 0, 1]

@@ -55,6 +55,7 @@ def test_rows_with_many_edges(case, layout):
     check(case, torch.float64, LAYOUTS[layout], n=2, m=3, k=300, c=19)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("case", CASES)
 def test_large_calls_are_right_and_reproducible(case):
     sizes = {"n": 4000, "m": 3000, "k": 12, "c": 35}

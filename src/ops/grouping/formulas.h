@@ -4,7 +4,23 @@
 
 #include <math.h>
 
-#include "core/base.h"
+#include "core/error.h"
+#include "core/tensor.h"
+
+/* Padding is infinitely far. */
+SURE_INLINE double sure_distance_at(const sure_tensor *index, const sure_tensor *distances,
+                                    int64_t edge) {
+  if (sure_index_at(index, edge) < 0)
+    return INFINITY;
+  return distances->dtype == SURE_F64 ? ((const double *)distances->data)[edge]
+                                      : ((const float *)distances->data)[edge];
+}
+
+static inline sure_status sure_refuse_distance(sure_context *ctx, const sure_tensor *index,
+                                               int64_t edge, double distance) {
+  return sure_fail(ctx, SURE_BAD_VALUE, "{distances}%s is %g; it must be at least 0",
+                   sure_position_text(index, edge).text, distance);
+}
 
 /* An interpolation weight relative to that of the nearest neighbour, so that none overflows. */
 SURE_INLINE double sure_relative_weight(double distance, double nearest, double power) {

@@ -134,26 +134,18 @@ typedef struct {
   bool *refused;
 } weigh_job;
 
-/* Padding is infinitely far. */
-SURE_INLINE double distance_at(const weigh_job *job, int64_t edge) {
-  if (sure_index_at(&job->index, edge) < 0)
-    return INFINITY;
-  return job->distances.dtype == SURE_F64 ? ((const double *)job->distances.data)[edge]
-                                          : ((const float *)job->distances.data)[edge];
-}
-
 SURE_INLINE void weigh_queries_of(const weigh_job job, int64_t begin, int64_t end, int64_t k) {
   bool valid = true;
   for (int64_t first = begin * k; first < end * k; first += k) {
     sure_real *weight = job.weight + first;
     double nearest = INFINITY, total = 0;
     for (int64_t s = 0; s < k; s++) {
-      const double distance = distance_at(&job, first + s);
+      const double distance = sure_distance_at(&job.index, &job.distances, first + s);
       valid &= distance >= 0;
       nearest = distance < nearest ? distance : nearest;
     }
     for (int64_t s = 0; s < k; s++) {
-      const double distance = distance_at(&job, first + s);
+      const double distance = sure_distance_at(&job.index, &job.distances, first + s);
       weight[s] =
           distance < INFINITY ? (sure_real)sure_relative_weight(distance, nearest, job.power) : 0;
       total += weight[s];
@@ -182,9 +174,8 @@ static sure_status weigh(sure_context *ctx, const sure_tensor *index, const sure
   SURE_TRY(
       sure_parallel_for(ctx, index->shape[0], 3 * (double)index->shape[1], weigh_queries, &job));
   for (int64_t e = 0; refused && e < sure_numel(index); e++)
-    if (!(distance_at(&job, e) >= 0))
-      return sure_fail(ctx, SURE_BAD_VALUE, "{distances}%s is %g; it must be at least 0",
-                       sure_position_text(index, e).text, distance_at(&job, e));
+    if (!(sure_distance_at(index, distances, e) >= 0))
+      return sure_refuse_distance(ctx, index, e, sure_distance_at(index, distances, e));
   return SURE_OK;
 }
 

@@ -1,0 +1,143 @@
+/* Kernels that multiply the rows at the two ends of each edge, and sum some of the products. */
+#include "cuda/arrays.cuh"
+#include "cuda/elements.cuh"
+extern "C" {
+#include "ops/grouping/kernels.h"
+}
+
+namespace sure {
+namespace {
+
+constexpr int TERMS_PER_LANE = 4, SECTOR = 8, BLOCK_ROWS = 64;
+
+/* How many lanes share a sum of neighbouring elements. */
+int team_for(int64_t terms) {
+  int team = 1;
+  while (team < WARP && 2 * team * TERMS_PER_LANE <= terms)
+    team *= 2;
+  return team;
+}
+
+/* out[i] is the sum of share(i, lane) over a `team` of lanes. */
+template <class Real, class Share>
+sure_status sum_by_teams(sure_context *ctx, int64_t count, int team, Real *out, Share share) {
+  const int teams = WARP / team;
+  return for_each_warp(ctx, sure_ceil_div(count, teams), [=] __device__(int64_t warp) {
+    const int64_t i = warp * teams + lane_id() / team;
+    const int lane = lane_id() % team;
+    const Real sum = warp_reduce(i < count ? share(i, lane) : (Real)0, plus(), team);
+    if (i < count && lane == 0)
+      out[i] = sum;
+  });
+}
+
+template <class Real>
+sure_status aggregation_gradients_as(sure_context *ctx, const sure_aggregation_inputs *inputs,
+                                     const sure_tensor *grad, const sure_tensor *grad_position,
+                                     const sure_tensor *grad_weight) {
+  const sure_tensor index = inputs->index;
+  const sure_tensor position = inputs->position ? *inputs->position : sure_tensor{};
+  const Real *seeds = (const Real *)grad->data, *features = (const Real *)inputs->features.data;
+  const Real *weight = (const Real *)inputs->weight.data;
+  const int64_t k = index.shape[1], channels = grad->shape[1], w = inputs->weight.shape[2];
+  Real *of_position = grad_position ? (Real *)grad_position->data : nullptr;
+  SURE_TRY(for_each(ctx, grad_position ? sure_numel(grad_position) : 0, [=] __device__(int64_t i) {
+    const int64_t edge = i / channels, j = i - edge * channels;
+    of_position[i] = seeds[edge / k * channels + j] * weight[edge * w + j % w];
+  }));
+  if (!grad_weight)
+    return SURE_OK;
+  const int team = w < SECTOR ? team_for(channels / w) : 1; /* Or neighbours read whole sectors. */
+  return sum_by_teams(ctx, sure_numel(grad_weight), team, (Real *)grad_weight->data,
+                      [=] __device__(int64_t i, int lane) {
+                        const int64_t edge = i / w, query = edge / k,
+                                      row = sure_index_at(&index, edge);
+                        const int64_t offset =
+                            query * position.stride[0] + (edge - query * k) * position.stride[1];
+                        Real sum = 0;
+                        for (int64_t j = i - edge * w + lane * w; j < channels; j += team * w) {
+                          Real value = row < 0 ? 0 : features[row * channels + j];
+                          if (position.data)
+                            value += load_as<Real>(position, offset + j * position.stride[2]);
+                          sum = fma(seeds[query * channels + j], value, sum);
+                        }
+                        return sum;
+                      });
+}
+
+sure_status aggregation_gradients(sure_context *ctx, const sure_aggregation_inputs *inputs,
+                                  const sure_tensor *grad, const sure_tensor *grad_position,
+                                  const sure_tensor *grad_weight) {
+  return SURE_BY_FLOAT(grad->dtype, aggregation_gradients_as, ctx, inputs, grad, grad_position,
+                       grad_weight);
+}
+
+template <class Real>
+sure_status relate_as(sure_context *ctx, const sure_relation_inputs *inputs,
+                      const sure_tensor *out) {
+  const sure_tensor target = inputs->target, source = inputs->source;
+  const Real *queries = (const Real *)inputs->query.data, *keys = (const Real *)inputs->key.data;
+  const Real *weight = inputs->weight ? (const Real *)inputs->weight->data : nullptr;
+  const int64_t heads = inputs->key.shape[1], channels = inputs->key.shape[2];
+  const int team = team_for(channels);
+  return sum_by_teams(
+      ctx, sure_numel(out), team, (Real *)out->data, [=] __device__(int64_t i, int lane) {
+        const int64_t edge = i / heads, head = i - edge * heads;
+        const Real *query = queries + (sure_index_at(&target, edge) * heads + head) * channels;
+        const Real *key = keys + (sure_index_at(&source, edge) * heads + head) * channels;
+        Real sum = 0;
+        for (int64_t j = lane; j < channels; j += team)
+          sum = weight ? fma(query[j] * key[j], weight[j], sum) : fma(query[j], key[j], sum);
+        return sum;
+      });
+}
+
+sure_status relate(sure_context *ctx, const sure_relation_inputs *inputs, const sure_tensor *out) {
+  return SURE_BY_FLOAT(out->dtype, relate_as, ctx, inputs, out);
+}
+
+template <class Real>
+sure_status scale_columns_as(sure_context *ctx, const sure_tensor *t, const sure_tensor *factors) {
+  Real *values = (Real *)t->data;
+  const Real *by = (const Real *)factors->data;
+  const int64_t columns = factors->shape[0];
+  return for_each(ctx, sure_numel(t), [=] __device__(int64_t i) { values[i] *= by[i % columns]; });
+}
+
+sure_status scale_columns(sure_context *ctx, const sure_tensor *t, const sure_tensor *factors) {
+  return SURE_BY_FLOAT(t->dtype, scale_columns_as, ctx, t, factors);
+}
+
+/* A thread sums one column of a block of rows, and then the blocks are summed, with no `b`. */
+template <class Real>
+sure_status dot_blocks(sure_context *ctx, const void *a, const void *b, int64_t rows,
+                       int64_t columns, void *out) {
+  const int64_t blocks = sure_ceil_div(rows, BLOCK_ROWS);
+  const Real *left = (const Real *)a, *right = (const Real *)b;
+  Real *sums = (Real *)out;
+  if (blocks > 1)
+    SURE_TRY(scratch(ctx, &sums, blocks * columns));
+  SURE_TRY(for_each(ctx, blocks * columns, [=] __device__(int64_t i) {
+    const int64_t first = i / columns * BLOCK_ROWS, end = sure_min(first + BLOCK_ROWS, rows);
+    Real sum = 0;
+    for (int64_t at = first * columns + i % columns; at < end * columns; at += columns)
+      sum = right ? fma(left[at], right[at], sum) : sum + left[at];
+    sums[i] = sum;
+  }));
+  return blocks > 1 ? dot_blocks<Real>(ctx, sums, nullptr, blocks, columns, out) : SURE_OK;
+}
+
+sure_status dot_columns(sure_context *ctx, const sure_tensor *a, const sure_tensor *b,
+                        const sure_tensor *out) {
+  const int64_t columns = out->shape[0];
+  return SURE_BY_FLOAT(out->dtype, dot_blocks, ctx, a->data, b->data, sure_numel(a) / columns,
+                       columns, out->data);
+}
+
+const sure_edge_product_kernels kernels = {aggregation_gradients, relate, scale_columns,
+                                           dot_columns};
+SURE_CUDA_KERNELS(edge_product, kernels,
+                  "aggregation_backward attention_relation attention_relation_backward");
+
+} // namespace
+} // namespace sure

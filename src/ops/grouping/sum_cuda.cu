@@ -1,0 +1,109 @@
+/* Weighted sums over edges. A thread owns an element of the result and adds its edges in order,
+ * unless they are scattered by a `target` and may be added atomically. */
+#include "cuda/arrays.cuh"
+#include "cuda/elements.cuh"
+extern "C" {
+#include "ops/grouping/kernels.h"
+}
+
+namespace sure {
+namespace {
+
+/* A sure_edge_sum that a kernel can hold. What is missing has no data. */
+template <class Real> struct terms {
+  sure_tensor source, values;
+  const Real *table, *weight;
+  int64_t k, width, weight_width, repeat;
+  bool keeps_padding;
+  Real sign;
+
+  SURE_DEVICE int64_t weight_column(int64_t j) const {
+    return weight_width > 1 ? j / repeat % weight_width : 0;
+  }
+
+  /* `sum` plus the term in column j of the edge at (query, slot). */
+  SURE_DEVICE Real add(Real sum, int64_t query, int64_t slot, int64_t j, int64_t factor) const {
+    const int64_t edge = query * k + slot, row = source.data ? sure_index_at(&source, edge) : query;
+    if (row < 0 && !keeps_padding)
+      return sum;
+    Real term = table && row >= 0 ? table[row * width + j] : 0;
+    if (values.data)
+      term += load_as<Real>(values, query * values.stride[0] + slot * values.stride[1] +
+                                        j * values.stride[2]);
+    return fma(term, weight ? weight[edge * weight_width + factor] : sign, sum);
+  }
+};
+
+template <class Real>
+sure_status sum_queries(sure_context *ctx, const terms<Real> t, int64_t rows, Real *out) {
+  return for_each(ctx, rows * t.width, [=] __device__(int64_t i) {
+    const int64_t query = i / t.width, j = i - query * t.width, factor = t.weight_column(j);
+    Real sum = 0;
+    for (int64_t slot = 0; slot < t.k; slot++)
+      sum = t.add(sum, query, slot, j, factor);
+    out[i] = sum;
+  });
+}
+
+template <class Real>
+sure_status add_atomically(sure_context *ctx, const terms<Real> t, const sure_tensor target,
+                           int64_t edges, Real *out) {
+  return for_each(ctx, sure_size_mul(edges, t.width), [=] __device__(int64_t i) {
+    const int64_t edge = i / t.width, j = i - edge * t.width, row = sure_index_at(&target, edge);
+    if (row >= 0)
+      atomic_add(&out[row * t.width + j], t.add(0, edge / t.k, edge % t.k, j, t.weight_column(j)));
+  });
+}
+
+template <class Real>
+sure_status sum_inverted(sure_context *ctx, const terms<Real> t, const sure_tensor target,
+                         int64_t edges, int64_t rows, Real *out) {
+  uint64_t *keys;
+  const int64_t *offsets, *order;
+  SURE_TRY(scratch(ctx, &keys, edges));
+  SURE_TRY(for_each(ctx, edges, [=] __device__(int64_t edge) {
+    const int64_t row = sure_index_at(&target, edge);
+    keys[edge] = (uint64_t)(row < 0 ? rows : row);
+  }));
+  SURE_TRY(group_by_key(ctx, keys, edges, rows, &offsets, &order));
+  return for_each(ctx, rows * t.width, [=] __device__(int64_t i) {
+    const int64_t row = i / t.width, j = i - row * t.width, factor = t.weight_column(j);
+    Real sum = 0;
+    for (int64_t entry = offsets[row]; entry < offsets[row + 1]; entry++)
+      sum = t.add(sum, order[entry] / t.k, order[entry] % t.k, j, factor);
+    out[i] = sum;
+  });
+}
+
+template <class Real>
+sure_status sum_as(sure_context *ctx, const sure_edge_sum *sum, const sure_tensor *out) {
+  const int64_t rows = out->shape[0];
+  const terms<Real> t = {sum->source ? *sum->source : sure_tensor{},
+                         sum->values ? *sum->values : sure_tensor{},
+                         sum->table ? (const Real *)sum->table->data : nullptr,
+                         sum->weight ? (const Real *)sum->weight->data : nullptr,
+                         sum->k,
+                         sure_numel(out) / rows,
+                         sum->weight ? sum->weight->shape[sum->weight->ndim - 1] : 0,
+                         sum->repeat,
+                         sum->keeps_padding,
+                         (Real)(sum->negated ? -1 : 1)};
+  if (!sum->target)
+    return sum_queries(ctx, t, rows, (Real *)out->data);
+  if (ctx->deterministic)
+    return sum_inverted(ctx, t, *sum->target, sum->edges, rows, (Real *)out->data);
+  SURE_TRY(sure_zero(ctx, out));
+  return add_atomically(ctx, t, *sum->target, sum->edges, (Real *)out->data);
+}
+
+sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const sure_tensor *out) {
+  return SURE_BY_FLOAT(out->dtype, sum_as, ctx, sum, out);
+}
+
+const sure_edge_sum_kernels kernels = {sum_edges};
+SURE_CUDA_KERNELS(edge_sum, kernels,
+                  "grouping_backward subtraction_backward interpolation interpolation_backward "
+                  "aggregation attention_fusion");
+
+} // namespace
+} // namespace sure
