@@ -166,3 +166,14 @@ TEST(bad_input_is_refused_and_out_is_untouched) {
   CHECK_VALUES(out, 0, 7, 7);
   CHECK(!fresh.data);
 }
+
+TEST(an_empty_source_needs_no_memory) {
+  const sure_tensor src = sure_view(NULL, SURE_F32, SHAPE(2, 0, 9));
+  const sure_tensor index = sure_view(NULL, SURE_I64, SHAPE(0));
+  const int64_t slots = 3;
+  sure_tensor means = {0}, deviations = {0};
+  CHECK_OK(sure_reduce_slots(ctx, &src, &index, SURE_SLOTS_SCATTER, 1, &slots, SURE_REDUCE_MEAN,
+                             NULL, &means, NULL));
+  CHECK_OK(sure_std_slots(ctx, &src, &index, 1, &slots, true, NULL, &deviations));
+  CHECK(all_close(&means, zeros(SURE_F32, SHAPE(2, 3, 9)), 0) && all_close(&deviations, &means, 0));
+}

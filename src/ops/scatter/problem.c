@@ -11,6 +11,14 @@ static sure_tensor resized(const sure_tensor *t, int axis, int64_t size) {
   return view;
 }
 
+/* Kernels work out where a lane starts even if it is empty, which C forbids from NULL. */
+static void give_address(sure_tensor *empty) {
+  static const int64_t nothing = 0;
+  empty->data = (void *)&nothing;
+  for (int d = 0; d < empty->ndim; d++)
+    empty->stride[d] = 0;
+}
+
 static sure_status find_axis(sure_context *ctx, const sure_slot_arguments *call, int *axis) {
   const sure_tensor *src = call->src, *index = call->index;
   if (call->form == SURE_SLOTS_SCATTER || src->ndim == 0)
@@ -47,6 +55,8 @@ static sure_status check_views(sure_context *ctx, const sure_slot_arguments *cal
   SURE_TRY(sure_check_input(ctx, "index", call->index, SURE_ANY_RANK, SURE_INDICES));
   SURE_TRY(find_axis(ctx, call, &problem->axis));
   problem->src = *call->src;
+  if (sure_numel(call->src) == 0)
+    give_address(&problem->src);
   return call->initial ? check_initial(ctx, call, problem) : SURE_OK;
 }
 
