@@ -220,3 +220,14 @@ TEST(gather) {
   set(index, 3, 3);
   CHECK_REFUSED(sure_gather(ctx, src, 1, index, &out), SURE_BAD_VALUE, "gather: index[0, 3] is 3");
 }
+
+TEST(detections_are_untouched_if_memory_runs_out) {
+  const sure_tensor *loc = zeros(SURE_F32, SHAPE(1, 1000, 4));
+  const sure_tensor *scores = uniform(SURE_F32, SHAPE(1, 1000, 2), 0, 1);
+  const sure_tensor *priors = uniform(SURE_F32, SHAPE(1000, 4), 0.1, 1);
+  sure_tensor *out = TENSOR(SURE_F32, SHAPE(1, 2, 1, 5), 7, 7, 7, 7, 7, 7, 7, 7, 7, 7);
+  sure_set_memory_limit(ctx, 1000);
+  CHECK_REFUSED(sure_ssd_detect(ctx, loc, scores, priors, 1, 0, 0.5, (double[]){0.1, 0.2}, 2, out),
+                SURE_TOO_LARGE, "working memory");
+  CHECK_VALUES(out, 0, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7);
+}

@@ -264,9 +264,11 @@ sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sur
 
   sure_blame_size(ctx, "{top_k}", top_k);
   const int64_t shape[] = {loc->shape[0], scores->shape[2], top_k, 5};
+  const bool given = out && out->dtype != SURE_NO_DTYPE;
   SURE_TRY(sure_output(ctx, "out", out, real, 4, shape));
-  sure_tensor staged;
-  SURE_TRY(sure_stage(ctx, out, real, &staged));
+  sure_tensor staged = *out;
+  if (given) /* It must stay as it is if the kernel runs out of memory. */
+    SURE_TRY(sure_scratch_tensor(ctx, real, 4, shape, &staged));
   SURE_TRY(sure_zero(ctx, &staged));
   sure_blame_size(ctx, NULL, 0);
   if (shape[0] > 0 && shape[1] > 1)
