@@ -28,6 +28,22 @@ static int64_t memory_limit(const sure_context *ctx, sure_device device, int64_t
   return pages > 0 ? sure_size_mul(pages, sysconf(_SC_PAGESIZE)) : SURE_MAX_ELEMENTS;
 }
 
+/* Where no number is to blame, the largest input is. */
+static sure_text cause_of_size(const sure_context *ctx) {
+  const sure_argument *largest = NULL;
+  for (const sure_argument *a = ctx->arguments; a < ctx->arguments + ctx->argument_count; a++)
+    if (!a->allocated && (!largest || sure_numel(a->view) > sure_numel(largest->view)))
+      largest = a;
+  sure_text cause = {""};
+  if (ctx->size_owner)
+    (void)snprintf(cause.text, sizeof cause.text, "%s is %" PRId64 ", so ", ctx->size_owner,
+                   ctx->size_value);
+  else if (largest)
+    (void)snprintf(cause.text, sizeof cause.text, "with {%.32s} of shape %.140s, ", largest->name,
+                   sure_shape_text(largest->view).text);
+  return cause;
+}
+
 /* The system overcommits, so an absurd allocation may succeed and get the process killed. */
 static sure_status check_size(sure_context *ctx, const char *name, sure_device device,
                               int64_t count, int64_t element_size) {
@@ -35,10 +51,7 @@ static sure_status check_size(sure_context *ctx, const char *name, sure_device d
   const int64_t limit = memory_limit(ctx, device, bytes);
   if (count >= 0 && bytes <= limit)
     return SURE_OK;
-  sure_text cause = {""};
-  if (ctx->size_owner)
-    (void)snprintf(cause.text, sizeof cause.text, "%s is %" PRId64 ", so ", ctx->size_owner,
-                   ctx->size_value);
+  const sure_text cause = cause_of_size(ctx);
   return sure_fail(ctx, SURE_TOO_LARGE, "%s{%s} needs %s%s, but the memory limit is %s", cause.text,
                    name, count == INT64_MAX ? "over " : "",
                    sure_bytes_text((double)count * (double)element_size).text,

@@ -82,7 +82,7 @@ TEST(the_memory_limit_holds) {
   const sure_tensor *values = zeros(SURE_F32, SHAPE(1000));
   sure_set_memory_limit(ctx, 5000);
   CHECK_REFUSED(copy(ctx, values, SURE_F64, &out), SURE_TOO_LARGE,
-                "to needs 8 kB, but the memory limit is 5 kB");
+                "with from of shape (1000,), to needs 8 kB, but the memory limit is 5 kB");
   CHECK_OK(copy(ctx, values, SURE_F32, &out));
 }
 
