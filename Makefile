@@ -102,6 +102,8 @@ format: $(VENV)/.linters
 clean:
 	rm -rf build python/sureops/*.so
 
+include tests/checks.mk
+
 $(BUILD)/build.ninja: | $(VENV)/.ready
 	cmake -S . -B $(BUILD) -G Ninja -DSUREOPS_PYTHON=ON -DSUREOPS_TESTS=ON \
 	  -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS)
