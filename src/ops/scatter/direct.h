@@ -43,7 +43,7 @@ SURE_INLINE void add_rows(const sure_slot_layout *layout, const direct_strip *st
           sure_index_at(&index, index_start + e * along.stride[INDEX] + c * channel.stride[INDEX]);
       const int64_t cell = slot * width + c;
       const wide value = sure_get(src + e * along.stride[SRC] + c * channel.stride[SRC]);
-      if (has_winner(reduce)) {
+      if (sure_has_winner(reduce)) {
         const bool wins = beats(reduce, value, values[cell]) | (!SURE_IS_FLOAT && notes[cell] < 0);
         values[cell] = beats(reduce, value, values[cell]) ? value : values[cell];
         notes[cell] += (e - notes[cell]) & -(int64_t)wins; /* A branch would mispredict. */
@@ -83,7 +83,7 @@ static void finish_strip(const reduction *job, const direct_strip *strip) {
         t.value[i] = (sure_real)strip->values[(slot + i) * width + c];
       for (int64_t i = 0; strip->notes && i < n; i++) {
         t.position[i] = strip->notes[(slot + i) * width + c];
-        t.count[i] = t.position[i] + has_winner(job->reduce);
+        t.count[i] = t.position[i] + sure_has_winner(job->reduce);
       }
       finish(job, &t, n, false, &strip->start, slot, strip->channel + c, &job->layout.along);
     }
@@ -111,7 +111,8 @@ static void fill_tables(const void *arg, int64_t begin, int64_t end, int worker)
     for (int64_t cell = 0; cell < cells; cell++)
       strip.values[cell] = start;
     if (strip.notes)
-      memset(strip.notes, has_winner(job->reduce) ? -1 : 0, (size_t)cells * sizeof *strip.notes);
+      memset(strip.notes, sure_has_winner(job->reduce) ? -1 : 0,
+             (size_t)cells * sizeof *strip.notes);
 
     const int64_t first_row = i % parts * part_rows;
     const int64_t last_row = sure_min(first_row + part_rows, length);
@@ -138,12 +139,12 @@ static void merge_tables(const void *arg, int64_t begin, int64_t end, int worker
     const int64_t cells = direct->job->layout.problem->slot_count * total.width;
     for (int64_t part = 1; part < direct->parts; part++) {
       const direct_strip next = strip_at(direct, item, item * direct->parts + part);
-      for (int64_t i = 0; i < cells && has_winner(reduce); i++) {
+      for (int64_t i = 0; i < cells && sure_has_winner(reduce); i++) {
         const bool wins = beats(reduce, next.values[i], total.values[i]) | (total.notes[i] < 0);
         total.values[i] = wins ? next.values[i] : total.values[i];
         total.notes[i] = wins ? next.notes[i] : total.notes[i];
       }
-      for (int64_t i = 0; i < cells && !has_winner(reduce); i++)
+      for (int64_t i = 0; i < cells && !sure_has_winner(reduce); i++)
         total.values[i] = combine(reduce, total.values[i], next.values[i]);
       for (int64_t i = 0; i < cells && reduce == SURE_REDUCE_MEAN; i++)
         total.notes[i] += next.notes[i];

@@ -103,29 +103,31 @@ SURE_INLINE sure_vec sum_of(const strip *s, bool by_rows, terms kind, sure_vec c
 SURE_INLINE void softmax(const strip *s, bool by_rows) {
   const bool keep = s->job->moment == SURE_SOFTMAX && s->steps <= KEPT_STEPS;
   sure_vec kept[KEPT_STEPS];
-  const sure_vec centre = zero_if_bottom(maximum(s, by_rows));
+  const sure_vec centre = sure_softmax_centre(maximum(s, by_rows));
   const sure_vec norm =
-      softmax_norm(s->job, sum_of(s, by_rows, EXPONENTIALS, centre, keep ? kept : NULL));
+      sure_softmax_norm(s->job->moment, s->job->parameter,
+                        sum_of(s, by_rows, EXPONENTIALS, centre, keep ? kept : NULL));
   for (int64_t step = 0; step < s->steps && !should_stop(s, step); step++)
     store_step(s, by_rows, step,
                keep ? kept[step] * norm
-                    : softmax_of(s->job, load_step(s, by_rows, step) - centre, norm));
+                    : sure_softmax_of(s->job->moment, load_step(s, by_rows, step) - centre, norm));
 }
 
 SURE_INLINE sure_vec logsumexp(const strip *s, bool by_rows, sure_vec old) {
-  const sure_vec greatest = with_initial(maximum(s, by_rows), old);
-  return logsumexp_of(s->job, greatest, sum_of(s, by_rows, EXPONENTIALS, greatest, NULL), old);
+  const sure_vec greatest = sure_logsumexp_centre(maximum(s, by_rows), old);
+  return sure_logsumexp_of(has_initial(s->job), s->job->parameter, greatest,
+                           sum_of(s, by_rows, EXPONENTIALS, greatest, NULL), old);
 }
 
 SURE_INLINE sure_vec deviation(const strip *s, bool by_rows, sure_vec old) {
   const sure_vec count = sure_splat((sure_real)sure_max(s->count, 1));
   const sure_vec mean = sum_of(s, by_rows, VALUES, sure_splat(0), NULL) / count;
-  return deviation_of(s->job, sum_of(s, by_rows, SQUARES, mean, NULL) + old, count);
+  return sure_deviation_of(s->job->parameter, sum_of(s, by_rows, SQUARES, mean, NULL) + old, count);
 }
 
 SURE_INLINE void compute_strip(const strip *s, bool by_rows) {
   const sure_slot_layout *layout = &s->job->layout;
-  if (is_softmax(s->job))
+  if (sure_is_softmax(s->job->moment))
     return s->count ? softmax(s, by_rows) : (void)0;
   const sure_offsets *start = &s->lane->start;
   const sure_elem *initial = layout->problem->initial.data;

@@ -1,5 +1,6 @@
 /* Softmax, logsumexp and standard deviation: one fold finds each slot's centre, its maximum or
  * mean, and a second sums a function of the distances from it. */
+#include "ops/scatter/formulas.h"
 #include "ops/scatter/slots.cuh"
 
 namespace sure::scatter {
@@ -34,20 +35,16 @@ template <class Real> struct moments {
     if (moment == SURE_STD)
       return (Real)(total / (double)sure_max(count, 1));
     if (moment == SURE_LOGSUMEXP)
-      return old ? merge((Real)total, *old) : (Real)total;
-    return total == -(double)INFINITY ? 0 : (Real)total;
+      return old ? sure_logsumexp_centre<Real>((Real)total, *old) : (Real)total;
+    return sure_softmax_centre<Real>((Real)total);
   }
 
   SURE_DEVICE Real result_of(Real sum, Real centre, int64_t count, const Real *old) const {
-    if (moment == SURE_STD) {
-      const Real freedom = (Real)sure_max(count - (int64_t)parameter, 1);
-      return sqrt((old ? sum + *old : sum) / (freedom + (Real)1e-6));
-    }
-    if (count == 0)
-      return old ? *old : 0;
-    if (old)
-      sum += exp(*old - centre);
-    return fabs(centre) < (Real)INFINITY ? centre + log(sum + parameter) : centre;
+    const Real initial = old ? *old : 0;
+    if (moment == SURE_STD)
+      return sure_deviation_of<Real>(parameter, sum + initial, (Real)count);
+    return count ? sure_logsumexp_of<Real>(old != nullptr, parameter, centre, sum, initial)
+                 : initial;
   }
 
   SURE_DEVICE void finish(const table &t, const cell &at, state total, int64_t count) const {
@@ -59,7 +56,7 @@ template <class Real> struct moments {
     if (!centred)
       centres[number] = centre_of(total, count, old);
     else if (norms)
-      norms[number] = moment == SURE_SOFTMAX ? 1 / (Real)total : log((Real)total + parameter);
+      norms[number] = sure_softmax_norm<Real>(moment, parameter, (Real)total);
     else
       store<Real>(problem.out, t.offset(OUT, at, at.row),
                   result_of((Real)total, centres[number], count, old));
@@ -74,7 +71,7 @@ sure_status normalise(sure_context *ctx, const table &t, const moments<Real> &fo
     const int64_t slot = t.number_of(at, t.index_at(at, at.row), t.problem.slot_count);
     const Real x = t.source<Real>(at, at.row) - fold.centres[slot], norm = fold.norms[slot];
     store<Real>(t.problem.out, t.offset(OUT, at, at.row),
-                fold.moment == SURE_SOFTMAX ? exp(x) * norm : x - norm);
+                sure_softmax_of<Real>(fold.moment, x, norm));
   });
 }
 
@@ -83,7 +80,7 @@ sure_status compute_as(sure_context *ctx, const sure_slot_problem *problem, sure
                        double parameter) {
   if (problem->slot_count == 0) /* Then every index is bad, and the fault is deferred. */
     return SURE_OK;
-  const bool per_element = moment == SURE_SOFTMAX || moment == SURE_LOG_SOFTMAX;
+  const bool per_element = sure_is_softmax(moment);
   table t(problem, SRC, false);
   SURE_TRY(group_slots(ctx, &t));
   moments<Real> fold = {moment, (Real)parameter, false, nullptr, nullptr};

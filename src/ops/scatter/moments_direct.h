@@ -65,10 +65,11 @@ static void run_pass(const column *c, pass kind) {
       for (int64_t i = 0; i < n; i += SURE_LANES) {
         const int64_t lanes = sure_min(SURE_LANES, n - i);
         const sure_vec v = sure_load_real_n(x + i, lanes);
-        sure_store_real(x + i, kind == WRITE_SOFTMAX
-                                   ? softmax_of(c->job, v, sure_load_real_n(norm + i, lanes))
-                               : moment == SURE_STD ? v * v
-                                                    : sure_exp(v));
+        sure_store_real(x + i,
+                        kind == WRITE_SOFTMAX
+                            ? sure_softmax_of(c->job->moment, v, sure_load_real_n(norm + i, lanes))
+                        : moment == SURE_STD ? v * v
+                                             : sure_exp(v));
       }
       for (int64_t i = 0; kind == ADD_TERMS && i < n; i++)
         sum[slot[i]] += x[i];
@@ -110,13 +111,13 @@ static void compute_column(const column *c, int64_t table_size) {
   for (int64_t slot = 0; slot < slots; slot += SURE_LANES) {
     const sure_vec greatest = sure_load_real(c->centre + slot),
                    size = sure_load_real(c->size + slot);
-    sure_vec centre = zero_if_bottom(greatest);
+    sure_vec centre = sure_softmax_centre(greatest);
     if (job->moment == SURE_STD) {
       centre = load_sums(c, slot) / sure_vmax(size, sure_splat(1));
       memset(c->sum + slot, 0, SURE_LANES * sizeof *c->sum);
     } else if (job->moment == SURE_LOGSUMEXP) {
-      centre = with_initial(sure_select(sure_eq(size, size), greatest, size),
-                            load_initial(c, slot, SURE_REAL_BOTTOM));
+      centre = sure_logsumexp_centre(sure_select(sure_eq(size, size), greatest, size),
+                                     load_initial(c, slot, SURE_REAL_BOTTOM));
     }
     sure_store_real(c->centre + slot, centre);
   }
@@ -124,21 +125,22 @@ static void compute_column(const column *c, int64_t table_size) {
 
   for (int64_t slot = 0; slot < slots; slot += SURE_LANES) {
     const sure_vec sum = load_sums(c, slot), size = sure_load_real(c->size + slot);
-    if (is_softmax(job)) { /* The sizes make way for the norms. */
-      sure_store_real(c->size + slot, softmax_norm(job, sum));
+    if (sure_is_softmax(job->moment)) { /* The sizes make way for the norms. */
+      sure_store_real(c->size + slot, sure_softmax_norm(job->moment, job->parameter, sum));
       continue;
     }
     const sure_vec old = load_initial(c, slot, 0);
     const sure_vec result =
         job->moment == SURE_STD
-            ? deviation_of(job, sum + old, size)
+            ? sure_deviation_of(job->parameter, sum + old, size)
             : sure_select(sure_eq(size, sure_splat(0)), old,
-                          logsumexp_of(job, sure_load_real(c->centre + slot), sum,
-                                       load_initial(c, slot, SURE_REAL_BOTTOM)));
+                          sure_logsumexp_of(has_initial(job), job->parameter,
+                                            sure_load_real(c->centre + slot), sum,
+                                            load_initial(c, slot, SURE_REAL_BOTTOM)));
     sure_store_strided((sure_elem *)problem->out.data + c->start.of[OUT] + slot * stride, stride,
                        result, sure_min(SURE_LANES, slots - slot));
   }
-  if (is_softmax(job))
+  if (sure_is_softmax(job->moment))
     run_pass(c, WRITE_SOFTMAX);
 }
 

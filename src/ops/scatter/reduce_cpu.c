@@ -29,7 +29,7 @@ SURE_INLINE void absorb(sure_reduce reduce, bool ranked, sure_vec *total, sure_i
   if (ranked)
     *rank =
         sure_select_int(least ? sure_lt(value, *total) : sure_lt(*total, value), this_rank, *rank);
-  if (has_winner(reduce))
+  if (sure_has_winner(reduce))
     *total = least ? sure_vmin(value, *total) : sure_vmax(value, *total);
   else
     *total = reduce == SURE_REDUCE_MUL ? sure_mul(*total, value) : sure_add(*total, value);
@@ -170,7 +170,7 @@ static void reduce_inner_blocks(const void *arg, int64_t begin, int64_t end, int
 static void merge(sure_reduce reduce, wide *totals, int64_t *winners, const sure_real *values,
                   const int64_t *positions, int64_t width) {
   for (int64_t i = 0; i < width; i++) {
-    if (!has_winner(reduce)) {
+    if (!sure_has_winner(reduce)) {
       totals[i] = combine(reduce, totals[i], values[i]);
     } else if (beats(reduce, values[i], totals[i])) {
       totals[i] = values[i];

@@ -2,6 +2,7 @@
  * Narrow rows do not repay a sort, so they use atomics wherever that is allowed. */
 #include <cfloat>
 
+#include "ops/scatter/rules.h"
 #include "ops/scatter/slots.cuh"
 
 namespace sure::scatter {
@@ -35,13 +36,8 @@ template <class Real> struct arithmetic {
     const sure_slot_problem &problem = t.problem;
     if (problem.initial.data)
       total = merge(load<Real>(problem.initial, t.offset(INITIAL, at, at.row)), total);
-    Real result = (Real)total;
-    if (mean && count > 1) {
-      const Real quotient = result / (Real)count;
-      const bool round_down = !is_float<Real> && problem.form == SURE_SLOTS_SCATTER;
-      result = round_down && quotient * (Real)count > result ? quotient - 1 : quotient;
-    }
-    store<Real>(problem.out, t.offset(OUT, at, at.row), result);
+    store<Real>(problem.out, t.offset(OUT, at, at.row),
+                mean ? sure_mean_of<Real>(problem.form, (Real)total, count) : (Real)total);
   }
 };
 
@@ -82,8 +78,8 @@ template <class Real> struct contest {
     const bool has_old = problem.initial.data;
     const Real bar = has_old ? load<Real>(problem.initial, t.offset(INITIAL, at, at.row)) : worst;
     const bool won =
-        best.position != NOBODY && ((!is_float<Real> && !has_old) || beats(best.value, bar));
-    const Real otherwise = has_old || (problem.form == SURE_SLOTS_CSR && count > 0) ? bar : 0;
+        best.position != NOBODY && sure_clears_bar<Real>(least, has_old, best.value, bar);
+    const Real otherwise = sure_without_winner<Real>(problem.form, has_old, count > 0, bar);
     store<Real>(problem.out, t.offset(OUT, at, at.row), won ? best.value : otherwise);
     if (problem.arg.data)
       store<int64_t>(problem.arg, t.offset(ARG, at, at.row), won ? best.position : problem.length);
@@ -155,7 +151,7 @@ double greatest_finite(sure_dtype dtype) {
 
 template <class Real>
 sure_status reduce_as(sure_context *ctx, const sure_slot_problem *problem, sure_reduce how) {
-  const bool least = how == SURE_REDUCE_MIN, has_winner = least || how == SURE_REDUCE_MAX;
+  const bool least = how == SURE_REDUCE_MIN, has_winner = sure_has_winner(how);
   const Real limit = (Real)greatest_finite(problem->src.dtype);
   const contest<Real> winners = {least, least ? limit : -limit};
   const arithmetic<Real> totals = {how == SURE_REDUCE_MUL, how == SURE_REDUCE_MEAN};

@@ -1,10 +1,11 @@
-/* What the two ways to reduce have in common: a tally of results, and the rules that
- * turn it into output. Part of reduce_cpu.c. */
+/* What the two ways to reduce have in common: a tally of results, and how it
+ * becomes output. Part of reduce_cpu.c. */
 #ifndef SURE_OPS_SCATTER_TALLY_H
 #define SURE_OPS_SCATTER_TALLY_H
 
 #include "core/simd.h"
 #include "ops/scatter/layout.h"
+#include "ops/scatter/rules.h"
 
 /* A tally holds up to TILE slots of one channel, or PANEL channels of one slot. */
 enum { TILE = 64, PANEL = 1024 };
@@ -30,12 +31,8 @@ typedef struct {
   sure_reduce reduce;
 } reduction;
 
-SURE_INLINE bool has_winner(sure_reduce reduce) {
-  return reduce == SURE_REDUCE_MIN || reduce == SURE_REDUCE_MAX;
-}
-
 SURE_INLINE sure_real identity(sure_reduce reduce) {
-  if (has_winner(reduce))
+  if (sure_has_winner(reduce))
     return reduce == SURE_REDUCE_MIN ? SURE_REAL_TOP : SURE_REAL_BOTTOM;
   return reduce == SURE_REDUCE_MUL ? 1 : 0;
 }
@@ -48,23 +45,18 @@ SURE_INLINE wide combine(sure_reduce reduce, wide a, wide b) {
   return (wide)(reduce == SURE_REDUCE_MUL ? (wrapping)a * (wrapping)b : (wrapping)a + (wrapping)b);
 }
 
-SURE_INLINE sure_real mean_of(sure_real sum, int64_t count, bool round_down) {
-  const sure_real divisor = (sure_real)sure_max(count, 1), quotient = sum / divisor;
-  return !SURE_IS_FLOAT && round_down && quotient * divisor > sum ? quotient - 1 : quotient;
-}
-
 static void settle_winners(const reduction *job, tally *t, const sure_real *old, int64_t n,
                            bool one_count) {
   const sure_slot_problem *problem = job->layout.problem;
-  const bool least = job->reduce == SURE_REDUCE_MIN, csr = problem->form == SURE_SLOTS_CSR;
+  const bool least = job->reduce == SURE_REDUCE_MIN;
+  const sure_slots form = problem->form;
   const sure_real worst = least ? SURE_ELEM_MAX : -SURE_ELEM_MAX;
   const int64_t nowhere = problem->length, first_count = t->count[0];
-  const bool any_element_wins = !SURE_IS_FLOAT && !old;
   for (int64_t i = 0; i < n; i++) {
     const bool filled = (one_count ? first_count : t->count[i]) > 0;
     const sure_real value = t->value[i], bar = old ? old[i] : worst;
-    const bool won = filled & (any_element_wins | (least ? value < bar : value > bar));
-    const sure_real otherwise = old || (csr && filled) ? bar : 0;
+    const bool won = filled & sure_clears_bar(least, old != NULL, value, bar);
+    const sure_real otherwise = sure_without_winner(form, old != NULL, filled, bar);
     t->value[i] = won ? value : otherwise;
     t->position[i] = won ? t->position[i] : nowhere;
   }
@@ -83,16 +75,16 @@ static void finish(const reduction *job, tally *t, int64_t n, bool one_count,
     sure_read_row(old, initial + sure_slot_offset(layout, start, INITIAL, slot, channel),
                   direction->stride[INITIAL], n);
 
-  if (has_winner(job->reduce))
+  if (sure_has_winner(job->reduce))
     settle_winners(job, t, initial ? old : NULL, n, one_count);
   else if (initial)
     for (int64_t i = 0; i < n; i++)
       t->value[i] = (sure_real)combine(job->reduce, old[i], t->value[i]);
   if (job->reduce == SURE_REDUCE_MEAN) {
-    const bool round_down = problem->form == SURE_SLOTS_SCATTER;
+    const sure_slots form = problem->form;
     const int64_t first_count = t->count[0];
     for (int64_t i = 0; i < n; i++)
-      t->value[i] = mean_of(t->value[i], one_count ? first_count : t->count[i], round_down);
+      t->value[i] = sure_mean_of(form, t->value[i], one_count ? first_count : t->count[i]);
   }
 
   sure_write_row((sure_elem *)problem->out.data +
