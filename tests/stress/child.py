@@ -1,0 +1,63 @@
+"""Runs a test in a new interpreter, under caps that only a blow-up reaches.
+
+The tests of this folder import no PyTorch, so that a child starts quickly.
+"""
+
+import functools
+import os
+import pickle
+import resource
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+import sureops
+
+
+def capped(seconds=30, gigabytes=2):
+    """Cap the test's processor time, which a busy machine does not stretch, and its memory."""
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(**parameters):
+            result = subprocess.run(
+                [sys.executable, "-m", __name__],
+                input=pickle.dumps(
+                    (test.__module__, test.__name__, parameters, seconds, gigabytes)
+                ),
+                cwd=Path(__file__).parents[2],
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"},
+                capture_output=True,
+                timeout=20 * seconds,
+                check=False,
+            )
+            assert result.returncode == 0, result.stderr.decode()
+
+        return run
+
+    return decorate
+
+
+def repeated(value, *shape, dtype=None):
+    """An array of any size that takes no memory. Floats are float32 by default."""
+    value = np.asarray(value)
+    return np.broadcast_to(value.astype(dtype or ("f4" if value.dtype == float else "i8")), shape)
+
+
+def uniform(*shape):
+    return np.random.default_rng(shape).random(shape, np.float32)
+
+
+def main():
+    module, name, parameters, seconds, gigabytes = pickle.load(sys.stdin.buffer)
+    sureops.set_num_threads(2)
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+    resource.setrlimit(resource.RLIMIT_DATA, (gigabytes << 30, gigabytes << 30))
+    getattr(import_module(module), name).__wrapped__(**parameters)
+
+
+if __name__ == "__main__":
+    main()
