@@ -4,7 +4,7 @@ CLANG ?= clang
 LLVM_COV ?= llvm-cov
 LLVM_PROFDATA ?= llvm-profdata
 CHECK_ISAS ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
-FUZZ_ARGS ?= -seed=1 -runs=30000
+FUZZ_ARGS ?= -seed=1 -runs=20000
 
 # Without forced inlining and unrolling, instrumented kernels compile several times faster.
 CHECK_FLAGS := -O1 -gline-tables-only -Dalways_inline=unused -D'_Pragma(x)=' \

@@ -190,3 +190,13 @@ TEST(bad_points_and_parameters_are_refused) {
   CHECK_REFUSED(BALL(1, 0, two_clouds()), SURE_BAD_VALUE, "order[1] is 0");
   CHECK_REFUSED(BALL(INT64_C(1) << 50, 0, NULL), SURE_TOO_LARGE, "k is");
 }
+
+TEST(empty_points_need_no_memory) {
+  const sure_tensor x = sure_view(NULL, SURE_F32, SHAPE(0, 3));
+  for (int64_t k = 1; k < 200; k *= 5) {
+    sure_tensor index = {0}, distance = {0};
+    CHECK_OK(sure_knn_padded(ctx, &x, zeros(SURE_F32, SHAPE(1, 3)), NULL, NULL, k, false, 9, false,
+                             &index, &distance));
+    CHECK(get(&index, k - 1) == -1 && get(&distance, 0) == 9);
+  }
+}
