@@ -220,7 +220,9 @@ static void call_and_compare(trial *t, bool same_layout) {
   /* More threads, or a strided result, may need more memory. */
   require(status == SURE_OK || status == SURE_CANCELLED || status == SURE_TOO_LARGE,
           "a call that succeeded once was refused");
-  for (int i = 0; status == SURE_OK && i < SURE_MAX_PARAMETERS; i++)
+  /* Its header lets either of two entries that name one place win. */
+  const bool may_differ = strcmp(t->call.binding->name, "place_winners") == 0;
+  for (int i = 0; status == SURE_OK && !may_differ && i < SURE_MAX_PARAMETERS; i++)
     if (result_at(t, i))
       compare(result_at(t, i), &t->expected[i], same_layout);
   undo_call(t, status, false);
