@@ -57,6 +57,16 @@ SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t lane, int
   }
 }
 
+/* The usual gather: along the last axis of contiguous tensors, with every index valid. */
+static void take_contiguous(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+                            int64_t end) {
+  const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
+  const int64_t *index = (const int64_t *)layout->problem->index.data + start.of[INDEX];
+  const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
+  sure_elem *restrict out = (sure_elem *)layout->problem->out.data + start.of[OUT];
+  SURE_UNROLL for (int64_t e = begin; e < end; e++) out[e] = src[index[e]];
+}
+
 static void take_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
                           int64_t end) {
   const int64_t channels = layout->channel.size;
@@ -148,6 +158,10 @@ static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
     SURE_TRY(sure_group_slots(ctx, &layout));
     return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
   }
+  const int64_t *stride = layout.along.stride;
+  if (layout.channel.size == 1 && problem->index.dtype == SURE_I64 && stride[SRC] == 1 &&
+      stride[INDEX] == 1 && stride[OUT] == 1)
+    return for_each_row(ctx, &layout, problem->length, 0, take_contiguous);
   if (layout.channel.size == 1 || layout.channel.stride[INDEX] != 0)
     return for_each_element(ctx, layout, problem->length, SRC);
   return for_each_row(ctx, &layout, problem->length, 0.2, take_rows);
