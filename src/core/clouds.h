@@ -2,6 +2,7 @@
 #ifndef SURE_CORE_CLOUDS_H
 #define SURE_CORE_CLOUDS_H
 
+#include "core/bisect.h"
 #include "core/error.h"
 
 /* Only clouds that have points are listed, so a batch number of 2^60 costs nothing. The arrays are
@@ -36,15 +37,6 @@ SURE_MUST_CHECK sure_status sure_find_paired_clouds(sure_context *ctx,
 
 SURE_INLINE int64_t sure_cloud_size(const sure_clouds *clouds, int64_t c) {
   return clouds->start[c + 1] - clouds->start[c];
-}
-
-/* The last position in ascending `values[0, count)` that holds at most `value`, or 0 if none does.
- * Over `start` it finds the listed cloud of a row. */
-SURE_INLINE int64_t sure_last_at_most(const int64_t *values, int64_t count, int64_t value) {
-  int64_t first = 0;
-  for (; count > 1; count -= count / 2)
-    first += values[first + count / 2] <= value ? count / 2 : 0;
-  return first;
 }
 
 /* Where the cloud with this number is listed, or -1 if it is empty. */

@@ -1,4 +1,5 @@
 #include "core/copy.h"
+#include "core/precision.h"
 
 #include "core/device.h"
 #include "core/loop.h"
@@ -21,9 +22,8 @@ typedef struct {
 
 static void convert_row(const copy_job *job, char *to, const char *from, int64_t count) {
   const sure_dtype source = job->from->dtype;
-  const sure_dtype via = sure_dtype_in(source, SURE_INTEGERS) ? SURE_I64
-                         : source == SURE_F64                 ? SURE_F64
-                                                              : SURE_F32;
+  const sure_dtype via =
+      sure_dtype_in(source, SURE_INTEGERS) ? SURE_I64 : sure_working_dtype(source);
   const int64_t to_stride = job->across.stride[TO], from_stride = job->across.stride[FROM];
   union {
     float f32[BUFFER];

@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/copy.h"
+#include "core/precision.h"
 #include "core/values.h"
 
 static inline int64_t sure_flat_width(const sure_tensor *points) {
@@ -26,13 +27,12 @@ sure_check_flat_points(sure_context *ctx, const char *name, const sure_tensor *p
 }
 
 /* Checks that the points are finite. `packed` has them as a contiguous [N, D] in the dtype that
- * they compute in: float32 for floats of up to 32 bits, else float64. */
+ * they compute in. */
 SURE_MUST_CHECK static inline sure_status sure_pack_flat_points(sure_context *ctx, const char *name,
                                                                 const sure_tensor *points,
                                                                 sure_tensor *packed) {
-  const bool narrow = sure_dtype_in(points->dtype, SURE_HALVES | SURE_ONLY(SURE_F32));
   /* Packing comes first, as it refuses an absurd broadcast at once. */
-  SURE_TRY(sure_pack(ctx, points, narrow ? SURE_F32 : SURE_F64, packed));
+  SURE_TRY(sure_pack(ctx, points, sure_point_dtype(points->dtype), packed));
   SURE_TRY(sure_check_finite(ctx, name, points));
   packed->ndim = 2;
   packed->shape[1] = packed->stride[0] = sure_flat_width(points);

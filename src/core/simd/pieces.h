@@ -3,6 +3,7 @@
 #define SURE_CORE_SIMD_PIECES_H
 
 #include "core/simd.h"
+#include "core/simd/transpose.h"
 
 /* Runs `function(arguments..., width)` with `width`, a power of two, as a constant. Widths above
  * SURE_LANES count as SURE_LANES. */
@@ -44,18 +45,12 @@ SURE_INLINE void sure_store_piece(sure_real *to, sure_vec v, int64_t width) {
   memcpy(to, &v, (size_t)width * sizeof *to);
 }
 
-/* Lane i is lane `from[i]` of `a` followed by `b`. `from` is a constant. */
+/* sure_pick_lanes(), always in one instruction with AVX-512. */
 SURE_INLINE sure_vec sure_permute_pair(sure_vec a, sure_vec b, sure_ivec from) {
 #if defined(SURE_FOR_AVX512) && SURE_IS_FLOAT
   return SURE_X86(_mm512_permutex2var)(a, (__m512i)from, b);
-#elif defined(__clang__)
-  sure_vec result = {0};
-  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
-    result[i] = (from[i] < SURE_LANES ? a : b)[from[i] & (SURE_LANES - 1)];
-  }
-  return result;
 #else
-  return __builtin_shuffle(a, b, from);
+  return sure_pick_lanes(a, b, from);
 #endif
 }
 

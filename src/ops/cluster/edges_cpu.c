@@ -1,4 +1,5 @@
 /* Edge lists to CSR, by counting sorts. */
+#include "core/bisect.h"
 #include "core/copy.h"
 #include "core/counting_sort.h"
 #include "core/memory.h"
@@ -75,9 +76,7 @@ typedef struct {
 static void compress_rows(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const offsets_job *job = arg;
-  int64_t e = 0;
-  for (int64_t span = job->edge_count; span > 0; span /= 2) /* The first edge from `begin` on. */
-    e += job->rows[e + span / 2] < begin ? span - span / 2 : 0;
+  int64_t e = sure_count_at_most(job->rows, job->edge_count, begin - 1);
   for (int64_t node = begin; node < end; node++) {
     while (e < job->edge_count && job->rows[e] < node)
       e++;

@@ -1,6 +1,7 @@
 #include "core/check.h"
 #include "core/copy.h"
 #include "core/memory.h"
+#include "core/precision.h"
 #include "ops/cluster/graph.h"
 #include "sureops/cluster.h"
 
@@ -68,7 +69,7 @@ static sure_status to_csr(sure_context *ctx, const sure_graph *graph, bool weigh
 static sure_dtype comparing_dtype(const sure_tensor *weight) {
   if (!weight || sure_dtype_in(weight->dtype, SURE_INTEGERS))
     return SURE_I64;
-  return weight->dtype == SURE_F64 ? SURE_F64 : SURE_F32;
+  return sure_working_dtype(weight->dtype);
 }
 
 sure_status sure_graclus(sure_context *ctx, const sure_tensor *row, const sure_tensor *rowptr,

@@ -2,19 +2,16 @@
 
 #include "core/flat_points.h"
 #include "core/memory.h"
+#include "core/precision.h"
 #include "ops/cluster/kernels.h"
 #include "sureops/cluster.h"
 
 /* `size`, `start` and `end`, rounded to the dtype that the points compute in. */
 typedef struct {
   int64_t width;
-  bool in_float32;
+  sure_dtype dtype;
   double *size, *start, *end; /* The last two may be NULL. */
 } grid_parameters;
-
-static double rounded(const grid_parameters *grid, double value) {
-  return grid->in_float32 ? (float)value : value;
-}
 
 static sure_status read_per_axis(sure_context *ctx, const char *name, const sure_host_tensor *t,
                                  const grid_parameters *grid, double **values) {
@@ -29,7 +26,7 @@ static sure_status read_per_axis(sure_context *ctx, const char *name, const sure
   SURE_TRY(sure_copy(ctx, &copy, t));
   for (int64_t a = 0; a < grid->width; a++) {
     const double given = (*values)[a];
-    (*values)[a] = rounded(grid, given);
+    (*values)[a] = sure_rounded(given, grid->dtype);
     if (!isfinite((*values)[a]))
       return sure_fail(ctx, SURE_BAD_VALUE, "{%s}[%" PRId64 "] is %g; its values must be finite%s",
                        name, a, isnan(given) ? fabs(given) : given,
@@ -54,7 +51,7 @@ static sure_status check_parameters(sure_context *ctx, const grid_parameters *gr
 
 /* A float32 difference or quotient is the same when it is rounded from float64. */
 static double cell_of(const grid_parameters *grid, const sure_grid_axis *axis, double x) {
-  return trunc(rounded(grid, rounded(grid, x - axis->start) / axis->size));
+  return trunc(sure_rounded(sure_rounded(x - axis->start, grid->dtype) / axis->size, grid->dtype));
 }
 
 static bool fits_int64(double whole) { return whole >= -0x1p63 && whole < 0x1p63; }
@@ -111,7 +108,7 @@ sure_status sure_grid_cluster(sure_context *ctx, const sure_tensor *pos,
   SURE_TRY(sure_check_flat_points(ctx, "pos", pos));
   sure_tensor points;
   SURE_TRY(sure_pack_flat_points(ctx, "pos", pos, &points));
-  grid_parameters grid = {.width = points.shape[1], .in_float32 = points.dtype == SURE_F32};
+  grid_parameters grid = {.width = points.shape[1], .dtype = points.dtype};
   SURE_TRY(read_per_axis(ctx, "size", size, &grid, &grid.size));
   if (start)
     SURE_TRY(read_per_axis(ctx, "start", start, &grid, &grid.start));

@@ -38,7 +38,7 @@ typedef struct {
   sure_tensor origin; /* From sort_by_row(): where each edge stood. Zeroed if none moved. */
 } sure_csr;
 
-/* Entry i of such a view in host memory. */
+/* Prefetches entry i of such a view in host memory. */
 SURE_INLINE void sure_prefetch_index(const sure_tensor *t, int64_t i) {
   __builtin_prefetch((const char *)t->data + i * t->stride[0] * (t->dtype == SURE_I64 ? 8 : 4));
 }

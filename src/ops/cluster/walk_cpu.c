@@ -1,10 +1,10 @@
 /* A step waits for memory twice: for its node's offsets, then for the edge. So a team of walks
  * advances together, each asking early for what it needs next. */
-#include "core/parallel.h"
+#include "core/pacer.h"
 #include "core/simd.h"
 #include "ops/cluster/walk_step.h"
 
-enum { TEAM = 32, POLL_EVERY = 1 << 18 };
+enum { TEAM = 32 };
 
 typedef struct {
   sure_context *ctx;
@@ -15,25 +15,16 @@ typedef struct {
 /* Every explorer here is the first member of one of these. */
 typedef struct {
   explorer graph;
-  sure_context *ctx;
-  int64_t work; /* Since the last poll. */
-  int worker;
-  bool cancelled;
+  sure_pacer pace;
 } walk_task;
 
 SURE_INLINE bool keep_going(explorer *graph, int64_t work) {
-  walk_task *task = (walk_task *)graph;
-  task->work += work;
-  if (SURE_UNLIKELY(task->work > POLL_EVERY)) {
-    task->work = 0;
-    task->cancelled = sure_cancelled(task->ctx, task->worker);
-  }
-  return !task->cancelled;
+  return !sure_must_stop(&((walk_task *)graph)->pace, work);
 }
 
 SURE_INLINE bool leads_to(explorer *graph, edge_range range, int64_t to) {
   const sure_tensor *col = &graph->col;
-  ((walk_task *)graph)->work += range.degree;
+  ((walk_task *)graph)->pace.work += range.degree;
   int64_t e = range.first, left = range.degree;
   if (col->dtype == SURE_I64 && col->stride[0] == 1) {
     /* Whole vectors, even past the node's edges, as long as they lie within `col`. */
@@ -81,8 +72,8 @@ static void walk_team(explorer *graph, const sure_walk_problem *problem, int64_t
 static void take_walks(const void *arg, int64_t begin, int64_t end, int worker) {
   const walk_job *job = arg;
   const sure_walk_problem *problem = job->problem;
-  walk_task task = {.graph = explorer_for(problem), .ctx = job->ctx, .worker = worker};
-  for (int64_t team = begin; team < end && !task.cancelled; team++)
+  walk_task task = {.graph = explorer_for(problem), .pace = {.ctx = job->ctx, .worker = worker}};
+  for (int64_t team = begin; team < end && !task.pace.stopped; team++)
     walk_team(&task.graph, problem, team * TEAM,
               sure_min(TEAM, problem->start.shape[0] - team * TEAM));
   if (!task.graph.sound)

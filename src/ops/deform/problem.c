@@ -1,6 +1,7 @@
 #include "ops/deform/problem.h"
 
 #include "core/check.h"
+#include "core/precision.h"
 
 enum { MOST_CHANNELS = 1 << 24, MOST_CELLS = 1 << 30 };
 
@@ -227,7 +228,7 @@ sure_status sure_check_deform(sure_context *ctx, const sure_deform_arguments *ca
   SURE_TRY(check_settings(ctx, call));
   const sure_deform_tensors *given = &call->given;
   *problem = (sure_deform_problem){.given = *given,
-                                   .dtype = given->input->dtype == SURE_F64 ? SURE_F64 : SURE_F32,
+                                   .dtype = sure_working_dtype(given->input->dtype),
                                    .axes = (int)call->axes,
                                    .images = given->input->shape[0],
                                    .channels = given->input->shape[1],

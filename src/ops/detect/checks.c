@@ -5,6 +5,7 @@
 
 #include "core/copy.h"
 #include "core/memory.h"
+#include "core/precision.h"
 #include "sureops/detect.h"
 
 /* printf would write "-nan" for some. */
@@ -57,7 +58,7 @@ sure_status sure_check_variances(sure_context *ctx, const double *variances, int
                      "{variances} has length %" PRId64 "; expected two positive numbers",
                      variances ? count : 0);
   for (int i = 0; i < 2; i++) {
-    checked[i] = real == SURE_F32 ? (float)variances[i] : variances[i];
+    checked[i] = sure_rounded(variances[i], real);
     if (!(checked[i] > 0 && isfinite(checked[i])))
       return sure_fail(
           ctx, SURE_BAD_VALUE, "{variances} is (%g, %g); both must be positive and finite in %s",

@@ -3,20 +3,17 @@
 
 #include "core/copy.h"
 #include "core/memory.h"
+#include "core/precision.h"
 #include "core/values.h"
 #include "ops/detect/checks.h"
 #include "sureops/detect.h"
-
-static sure_dtype real_for(const sure_tensor *first) {
-  return first->dtype == SURE_F64 ? SURE_F64 : SURE_F32;
-}
 
 sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
                          sure_tensor *out) {
   SURE_BEGIN(ctx, "box_iou");
   SURE_TRY(sure_check_boxes(ctx, "boxes1", boxes1));
   SURE_TRY(sure_check_boxes(ctx, "boxes2", boxes2));
-  const sure_dtype real = real_for(boxes1);
+  const sure_dtype real = sure_working_dtype(boxes1->dtype);
   SURE_TRY(sure_output(ctx, "out", out, real, 2, (int64_t[]){boxes1->shape[0], boxes2->shape[0]}));
   if (sure_numel(out) == 0)
     return SURE_OK;
@@ -57,8 +54,9 @@ sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor *boxes1,
     transposed.shape[d] = grad->shape[1 - d];
     transposed.stride[d] = grad->stride[1 - d];
   }
-  SURE_TRY(iou_gradient(ctx, real_for(boxes1), boxes1, boxes2, grad, grad_boxes1));
-  return iou_gradient(ctx, real_for(boxes1), boxes2, boxes1, &transposed, grad_boxes2);
+  const sure_dtype real = sure_working_dtype(boxes1->dtype);
+  SURE_TRY(iou_gradient(ctx, real, boxes1, boxes2, grad, grad_boxes1));
+  return iou_gradient(ctx, real, boxes2, boxes1, &transposed, grad_boxes2);
 }
 
 sure_status sure_target_faults(sure_context *ctx, const sure_tensor targets[],
@@ -90,7 +88,7 @@ sure_status sure_match_priors(sure_context *ctx, const sure_tensor *boxes,
   SURE_TRY(sure_check_boxes(ctx, "boxes", boxes));
   SURE_TRY(sure_check_per_box(ctx, "labels", labels, SURE_REALS, boxes));
   SURE_TRY(sure_check_boxes(ctx, "priors", priors));
-  const sure_dtype real = real_for(boxes);
+  const sure_dtype real = sure_working_dtype(boxes->dtype);
   sure_multibox_problem problem = {.priors = *priors, .overlap_threshold = overlap_threshold};
   SURE_TRY(sure_check_iou_threshold(ctx, "overlap_threshold", overlap_threshold));
   SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem.variances));
@@ -128,10 +126,10 @@ static sure_status check_loss(sure_context *ctx, const sure_tensor *loc, const s
                      ", one tensor for each image",
                      targets_count, sure_shape_text(loc).text, loc->shape[0]);
   *problem = (sure_multibox_problem){.loc = *loc, .conf = *conf, .priors = *priors};
-  SURE_TRY(
-      sure_check_variances(ctx, variances, variances_count, real_for(loc), problem->variances));
+  const sure_dtype real = sure_working_dtype(loc->dtype);
+  SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem->variances));
   SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem->targets));
-  return sure_check_matching(ctx, problem, real_for(loc), targets, NULL);
+  return sure_check_matching(ctx, problem, real, targets, NULL);
 }
 
 static sure_status refuse_predictions(sure_context *ctx, const sure_tensor *loc,
@@ -143,7 +141,7 @@ static sure_status refuse_predictions(sure_context *ctx, const sure_tensor *loc,
     status = sure_check_finite(ctx, "conf", conf);
   if (status == SURE_OK)
     return sure_fail(ctx, SURE_BAD_VALUE, "{conf} has a value that is not finite in %s%s",
-                     sure_dtype_name(real_for(loc)), advice);
+                     sure_dtype_name(sure_working_dtype(loc->dtype)), advice);
   if (status != SURE_BAD_VALUE)
     return status;
   const char *finding = strchr(ctx->message, ' '); /* After the operator's name. */
@@ -168,7 +166,7 @@ sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *loc, const 
   problem.neg_pos_ratio = neg_pos_ratio;
 
   /* The pass that reads all of `conf` is also its check, so it comes before the results. */
-  const sure_dtype real = real_for(loc);
+  const sure_dtype real = sure_working_dtype(loc->dtype);
   const sure_multibox_kernels *kernels = SURE_KERNELS(ctx, multibox, real);
   sure_tensor background, staged;
   bool finite;
@@ -205,7 +203,7 @@ sure_status sure_multibox_loss_backward(
   SURE_TRY(sure_check_input(ctx, "grad_conf_loss", grad_conf_loss, 0, SURE_FLOATS));
   const int64_t rows = problem.targets.table.shape[0];
   const sure_index_rule rule = {SURE_PRIOR_DIVERGED, rows, "{targets} has", rows, .unit = " rows"};
-  const sure_dtype real = real_for(loc);
+  const sure_dtype real = sure_working_dtype(loc->dtype);
   sure_tensor packed, seeds[2];
   SURE_TRY(sure_pack(ctx, selection, SURE_I32, &packed));
   SURE_TRY(sure_check_indices(ctx, "selection", &packed, &rule, NULL));
@@ -237,7 +235,7 @@ sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_ten
   int64_t kept = 0;
   SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, boxes->shape, &found));
   if (boxes->shape[0] > 0)
-    SURE_TRY(SURE_KERNELS(ctx, suppress, real_for(boxes))
+    SURE_TRY(SURE_KERNELS(ctx, suppress, sure_working_dtype(boxes->dtype))
                  ->nms(ctx, boxes, scores, idxs, iou_threshold, &found, &kept));
   found.shape[0] = kept;
   SURE_TRY(sure_output(ctx, "keep", keep, SURE_I64, 1, &kept));
@@ -250,7 +248,7 @@ sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sur
                             sure_tensor *out) {
   SURE_BEGIN(ctx, "ssd_detect");
   SURE_TRY(sure_check_predictions(ctx, loc, "scores", scores, priors));
-  const sure_dtype real = real_for(loc);
+  const sure_dtype real = sure_working_dtype(loc->dtype);
   sure_detection_problem problem = {*loc, *scores, *priors, {0}, conf_threshold, nms_threshold};
   SURE_TRY(sure_check_at_least(ctx, "top_k", top_k, 1));
   if (isnan(conf_threshold))

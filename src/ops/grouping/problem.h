@@ -3,16 +3,12 @@
 #define SURE_OPS_GROUPING_PROBLEM_H
 
 #include "core/check.h"
+#include "core/precision.h"
 #include "ops/grouping/kernels.h"
 
 /* The dtype of a result made of these values, of which `b` and `c` may be NULL. */
 sure_dtype sure_result_dtype(const sure_tensor *a, const sure_tensor *b, const sure_tensor *c,
                              bool widen);
-
-/* The dtype of the kernels that compute a result. */
-SURE_INLINE sure_dtype sure_working_dtype(sure_dtype result) {
-  return result == SURE_F64 ? SURE_F64 : SURE_F32;
-}
 
 /* Axis `a_axis` of `a` is as long as axis `b_axis` of `b`. `what` they count is such as "rows". */
 SURE_MUST_CHECK sure_status sure_check_agree(sure_context *ctx, const char *what,

@@ -5,6 +5,7 @@
 #include "core/copy.h"
 #include "core/kd_tree.h"
 #include "core/memory.h"
+#include "core/precision.h"
 #include "core/values.h"
 #include "ops/neighbors/kernels.h"
 #include "sureops/neighbors.h"
@@ -49,8 +50,7 @@ static sure_status check_values(sure_context *ctx, const side *given, const sure
 }
 
 static sure_dtype compute_type(const sure_tensor *a, const sure_tensor *b) {
-  const unsigned narrow = SURE_HALVES | SURE_ONLY(SURE_F32);
-  return sure_dtype_in(a->dtype, narrow) && sure_dtype_in(b->dtype, narrow) ? SURE_F32 : SURE_F64;
+  return sure_point_dtype(a->dtype) == SURE_F64 ? SURE_F64 : sure_point_dtype(b->dtype);
 }
 
 static bool same_clouds(const sure_clouds *a, const sure_clouds *b) {
@@ -85,7 +85,7 @@ static sure_status check_graph(sure_context *ctx, const sure_tensor *x, const su
   SURE_TRY(check_points(ctx, &given, &search->points));
   SURE_TRY(sure_find_clouds(ctx, &given.source, &search->points.clouds));
   search->queries = search->points;
-  search->dtype = compute_type(x, x);
+  search->dtype = sure_point_dtype(x->dtype);
   search->on_itself = true;
   return check_values(ctx, &given, &search->points);
 }
@@ -95,13 +95,9 @@ static sure_search nearest_search(int64_t k, bool cosine) {
       .pick = SURE_PICK_NEAREST, .k = k, .cosine = cosine, .ball = {.reach = INFINITY}};
 }
 
-static double rounded(double value, sure_dtype dtype) {
-  return dtype == SURE_F32 ? (double)(float)value : value;
-}
-
 /* The greatest d2 that is strictly below `limit`, once that is rounded to the compute type. */
 static double just_below(double limit, sure_dtype dtype) {
-  if (rounded(limit, dtype) == 0)
+  if (sure_rounded(limit, dtype) == 0)
     return -1;
   return dtype == SURE_F32 ? (double)nextafterf((float)limit, 0) : nextafter(limit, 0);
 }
@@ -123,9 +119,9 @@ static sure_status set_shell(sure_context *ctx, double max_radius, double min_ra
                      "0 <= {min_radius} < {max_radius}",
                      min_radius, max_radius);
   const sure_dtype dtype = search->dtype;
-  const double outer = rounded(max_radius, dtype), inner = rounded(min_radius, dtype);
-  search->ball.centre = rounded(CENTRE_D2, dtype);
-  search->ball.inner = rounded(inner * inner, dtype);
+  const double outer = sure_rounded(max_radius, dtype), inner = sure_rounded(min_radius, dtype);
+  search->ball.centre = sure_rounded(CENTRE_D2, dtype);
+  search->ball.inner = sure_rounded(inner * inner, dtype);
   search->ball.reach = fmax(just_below(outer * outer, dtype), search->ball.centre);
   return SURE_OK;
 }

@@ -50,12 +50,12 @@ SURE_INLINE void untangle_steps(sure_key *keys, int64_t stride, int bits) {
 }
 
 /* Sorts keys that rise and then fall, or fall and then rise. */
-static void untangle(pacer *pace, sure_key *keys, int64_t n) {
+static void untangle(sure_pacer *pace, sure_key *keys, int64_t n) {
   if (n == RUN) {
     untangle_steps(keys, 1, RUN_BITS);
     return;
   }
-  if (must_stop(pace, n))
+  if (sure_must_stop(pace, n))
     return;
   const int64_t piece = n == 2 * (int64_t)RUN ? RUN : n / 4;
   for (int64_t i = 0; i < piece; i++)
@@ -65,7 +65,7 @@ static void untangle(pacer *pace, sure_key *keys, int64_t n) {
 }
 
 /* Sorts `n` keys, of which those from `used` on are already the greatest there can be. */
-static void sort_keys(pacer *pace, sure_key *keys, int64_t n, int64_t used) {
+static void sort_keys(sure_pacer *pace, sure_key *keys, int64_t n, int64_t used) {
   if (n == RUN) {
     sort_run(keys);
     return;
@@ -82,7 +82,7 @@ static void sort_keys(pacer *pace, sure_key *keys, int64_t n, int64_t used) {
 }
 
 /* Leaves in `best` the `n` least of it and of `count` <= n others. Both are sorted. */
-SURE_INLINE void keep_least(pacer *pace, sure_key *best, int64_t n, const sure_key *others,
+SURE_INLINE void keep_least(sure_pacer *pace, sure_key *best, int64_t n, const sure_key *others,
                             int64_t count) {
   for (int64_t i = 0; i < count; i++)
     best[n - 1 - i] = sure_lesser_key(best[n - 1 - i], others[i]);

@@ -2,7 +2,7 @@
 #ifndef SURE_OPS_NEIGHBORS_PACKET_H
 #define SURE_OPS_NEIGHBORS_PACKET_H
 
-#include "core/parallel.h"
+#include "core/pacer.h"
 #include "core/simd.h"
 #include "ops/neighbors/plan.h"
 
@@ -10,25 +10,7 @@ enum {
   TILE = 8,   /* Points that are measured at once. */
   BLOCK = 16, /* The most points that a collector is offered at once. A leaf has no more. */
   NO_INDEX = INT32_MAX,
-  WORK_PER_POLL = 1 << 18, /* In vector operations, roughly. */
 };
-
-/* Lets one long packet be cancelled. */
-typedef struct {
-  sure_context *ctx;
-  int worker;
-  int64_t work;
-  bool stopped;
-} pacer;
-
-SURE_INLINE bool must_stop(pacer *pace, int64_t work) {
-  pace->work += work;
-  if (SURE_UNLIKELY(pace->work > WORK_PER_POLL)) {
-    pace->work = 0;
-    pace->stopped = sure_cancelled(pace->ctx, pace->worker);
-  }
-  return pace->stopped;
-}
 
 /* Spare lanes repeat the first query. Indices of points count from `first_point`. */
 typedef struct {
@@ -38,7 +20,7 @@ typedef struct {
   int64_t width, cloud, first_point, point_count;
   int lanes;
   int64_t row[SURE_LANES];
-  pacer pace;
+  sure_pacer pace;
 } packet;
 
 static void load_packet(packet *p, int64_t number) {

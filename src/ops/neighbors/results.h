@@ -3,6 +3,7 @@
 #define SURE_OPS_NEIGHBORS_RESULTS_H
 
 #include "core/simd/compress.h"
+#include "core/simd/transpose.h"
 #include "ops/neighbors/collector.h"
 
 /* One query's neighbours. Both arrays can be read a vector past their end. */
@@ -12,25 +13,12 @@ typedef struct {
   int64_t count;
 } findings;
 
-SURE_INLINE void transpose(sure_ivec *v) {
-  SURE_UNROLL for (int step = 1; step < SURE_LANES; step *= 2) {
-    const sure_mask lower = sure_eq_int(sure_iota() & step, sure_splat_int(0));
-    SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
-      if (i & step)
-        continue;
-      const sure_ivec a = v[i], b = v[i + step];
-      v[i] = sure_select_int(lower, a, sure_permute_int(b, sure_iota() ^ step));
-      v[i + step] = sure_select_int(lower, sure_permute_int(a, sure_iota() ^ step), b);
-    }
-  }
-}
-
 static void store_transposed(sure_ivec *slots, void *to, int64_t row_stride) {
-  sure_ivec v[SURE_LANES];
-  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) v[i] = slots[i];
-  transpose(v);
+  sure_vec v[SURE_LANES];
+  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) v[i] = (sure_vec)slots[i];
+  sure_transpose(v);
   SURE_UNROLL for (int i = 0; i < SURE_LANES; i++)
-      sure_store_int((sure_int *)to + i * row_stride, v[i]);
+      sure_store_int((sure_int *)to + i * row_stride, (sure_ivec)v[i]);
 }
 
 /* Writes `best` as rows [SURE_LANES][size], and sets `count`. `distance` may be NULL. */

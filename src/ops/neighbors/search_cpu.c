@@ -77,7 +77,7 @@ static void open_workspace(const search_job *job, int64_t first_packet, int work
   w->queries.width = plan->width;
   w->queries.cloud =
       sure_last_at_most(plan->first_packet, plan->search->queries.clouds.count, first_packet);
-  w->queries.pace = (pacer){.ctx = job->ctx, .worker = worker};
+  w->queries.pace = (sure_pacer){.ctx = job->ctx, .worker = worker};
 }
 
 /* Runs `task` over the packets, with room to keep `most` keys for each lane. */

@@ -25,7 +25,7 @@ static void walk_all(collector *c, packet *p) {
     for (int j = 0; j < BLOCK; j += SURE_LANES)
       sure_store_int(index + j, sure_vmin_int(sure_iota() + j, last) + (sure_int)first);
     offer_listed(c, p, index, sure_min(BLOCK, points - first));
-    if (must_stop(&p->pace, BLOCK * p->width))
+    if (sure_must_stop(&p->pace, BLOCK * p->width))
       return;
   }
 }
@@ -72,7 +72,7 @@ static void walk_sifting(collector *c, packet *p, int64_t points) {
     }
     count -= ready;
     memmove(kept, kept + ready, BLOCK * sizeof *kept);
-    if (must_stop(&p->pace, SIFT_CHUNK))
+    if (sure_must_stop(&p->pace, SIFT_CHUNK))
       return;
   }
 }
@@ -83,7 +83,7 @@ static void offer_node(collector *c, packet *p, int64_t first, int64_t count) {
     const int64_t n = sure_min(BLOCK, end - first);
     measure_run(p, first, n, next_block(c));
     collect(c, p, index + first, n);
-    if (must_stop(&p->pace, BLOCK * p->width))
+    if (sure_must_stop(&p->pace, BLOCK * p->width))
       return;
   }
 }

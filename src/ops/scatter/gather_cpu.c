@@ -1,4 +1,5 @@
 /* Moving elements between slots and positions. */
+#include "core/bisect.h"
 #include "core/parallel.h"
 #include "core/simd.h"
 #include "ops/scatter/layout.h"
@@ -142,7 +143,7 @@ static void repeat_rows(const sure_slot_layout *layout, int64_t number, int64_t 
   const sure_slot_lane lane = sure_slot_lane_at(layout, number);
   const int64_t slots = layout->problem->slot_count, *offsets = lane.offsets;
   fill_uncovered(layout, &lane, begin, sure_min(end, offsets[0]));
-  for (int64_t slot = sure_max(sure_offsets_up_to(offsets, slots + 1, begin) - 1, 0);
+  for (int64_t slot = sure_last_at_most(offsets, slots + 1, begin);
        slot < slots && offsets[slot] < end; slot++)
     fill_rows(layout, &lane, sure_max(begin, offsets[slot]), sure_min(end, offsets[slot + 1]),
               (const sure_elem *)layout->problem->src.data +

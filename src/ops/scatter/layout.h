@@ -48,18 +48,6 @@ SURE_INLINE int64_t sure_slot_position(const sure_slot_lane *lane, int64_t entry
   return lane->order ? lane->order[entry] : entry;
 }
 
-/* How many of the `count` sorted `offsets` are at most `entry`. */
-SURE_INLINE int64_t sure_offsets_up_to(const int64_t *offsets, int64_t count, int64_t entry) {
-  int64_t low = 0;
-  while (count > 0) {
-    const int64_t half = count / 2;
-    const bool passed = offsets[low + half] <= entry;
-    low = passed ? low + half + 1 : low;
-    count = passed ? count - half - 1 : half;
-  }
-  return low;
-}
-
 /* The offset of an operand's element in a lane. */
 SURE_INLINE int64_t sure_slot_offset(const sure_slot_layout *layout, const sure_offsets *start,
                                      int operand, int64_t row, int64_t channel) {

@@ -2,6 +2,7 @@
  *
  * The entries are cut into blocks of a fixed size. A block that lies within one slot is reduced
  * beforehand, so a huge slot is shared among threads, and their number changes no bit. */
+#include "core/bisect.h"
 #include "ops/scatter/direct.h"
 
 enum { HELD = 4, WIDE_BLOCK = 512, COLUMN_BLOCK = 8192, PREFETCH_ROWS = 24, FEW_CHANNELS = 4 };
@@ -155,7 +156,7 @@ static void reduce_inner_blocks(const void *arg, int64_t begin, int64_t end, int
   for (int64_t item = begin; item < end; item++) {
     const sure_slot_lane lane = sure_slot_lane_at(layout, item / job->blocks);
     const int64_t first = item % job->blocks * job->block, last = first + job->block;
-    const int64_t next = sure_offsets_up_to(lane.offsets, slots + 1, first);
+    const int64_t next = sure_count_at_most(lane.offsets, slots + 1, first);
     if (next == 0 || next > slots || lane.offsets[next] < last)
       continue;
     for (int64_t channel = 0; channel < channels; channel += PANEL) {

@@ -6,6 +6,7 @@
 #include "cuda/elements.cuh"
 
 extern "C" {
+#include "core/bisect.h"
 #include "ops/scatter/layout.h"
 }
 
@@ -96,7 +97,7 @@ template <class Fold> struct folding {
   SURE_DEVICE void fold_chunk(int64_t number, bool exists, int member, int team) const {
     const cell at = t.cell_at(exists ? number : 0, chunks);
     const int64_t *offsets = t.offsets_of(at), first = at.row * chunk, slots = t.problem.slot_count;
-    const int64_t next = sure_offsets_up_to(offsets, slots + 1, first);
+    const int64_t next = sure_count_at_most(offsets, slots + 1, first);
     const bool inside = exists && next > 0 && next <= slots && offsets[next] >= first + chunk;
     const cell slot = {at.start, at.lane, inside ? next - 1 : 0, at.channel};
     const state total =

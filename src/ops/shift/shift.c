@@ -1,15 +1,12 @@
 #include "core/check.h"
 #include "core/copy.h"
+#include "core/precision.h"
 #include "ops/shift/kernels.h"
-
-static sure_dtype computing_dtype(const sure_tensor *t) {
-  return t->dtype == SURE_F64 ? SURE_F64 : SURE_F32;
-}
 
 static sure_status check_companion(sure_context *ctx, const char *name, const sure_tensor *t,
                                    const sure_tensor *input) {
   SURE_TRY(sure_check_input(ctx, name, t, SURE_ANY_RANK, SURE_FLOATS));
-  if (computing_dtype(t) == computing_dtype(input))
+  if (sure_working_dtype(t->dtype) == sure_working_dtype(input->dtype))
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_DTYPE,
                    "{%s} has dtype %s, but {input} has %s; use float64 for all tensors or for none",
@@ -46,8 +43,8 @@ static sure_status pose(sure_context *ctx, const sure_tensor *input, const sure_
   problem->input = *input;
   problem->stride = sure_min(stride, input->shape[2] + 1);
   problem->adds_half = half_frame && stride != 1;
-  SURE_TRY(sure_pack(ctx, xpos, computing_dtype(input), &problem->xpos));
-  return sure_pack(ctx, ypos, computing_dtype(input), &problem->ypos);
+  SURE_TRY(sure_pack(ctx, xpos, sure_working_dtype(input->dtype), &problem->xpos));
+  return sure_pack(ctx, ypos, sure_working_dtype(input->dtype), &problem->ypos);
 }
 
 sure_status sure_shift(sure_context *ctx, const sure_tensor *input, const sure_tensor *xpos,
@@ -113,7 +110,8 @@ sure_status sure_shift_backward(sure_context *ctx, const sure_tensor *grad_outpu
     SURE_TRY(sure_pack(ctx, grad_output, dtype, &grads.grad_output));
   for (const gradient *g = all; g < end; g++)
     if (g->result)
-      SURE_TRY(sure_stage(ctx, g->result, g == all ? dtype : computing_dtype(input), g->staged));
+      SURE_TRY(sure_stage(ctx, g->result, g == all ? dtype : sure_working_dtype(input->dtype),
+                          g->staged));
   SURE_TRY(SURE_KERNELS(ctx, shift, dtype)->backward(ctx, &problem, &grads));
   for (const gradient *g = all; g < end; g++)
     if (g->result)

@@ -3,37 +3,9 @@
 #define SURE_OPS_SHIFT_TRANSPOSE_H
 
 #include "core/simd.h"
+#include "core/simd/transpose.h"
 
 enum { TILE = SURE_VECTOR_BYTES / sizeof(sure_elem), PER_LANE = TILE / SURE_LANES };
-
-/* Lane i is lane `from[i]` of `a` followed by `b`. One instruction or two, if `from` is constant.
- */
-SURE_INLINE sure_vec shuffle_pair(sure_vec a, sure_vec b, sure_ivec from) {
-#ifdef __clang__
-  sure_vec result = {0};
-  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
-    const sure_int lane = from[i] & (SURE_LANES - 1);
-    result[i] = from[i] < SURE_LANES ? a[lane] : b[lane];
-  }
-  return result;
-#else
-  return __builtin_shuffle(a, b, from);
-#endif
-}
-
-/* Swaps the off-diagonal blocks of each square of 2 * `step` lanes a side. */
-SURE_INLINE void swap_blocks(sure_vec tile[SURE_LANES], int step) {
-  if (step >= SURE_LANES)
-    return;
-  const sure_ivec lane = sure_iota(), from = lane + (lane & step) / step * (SURE_LANES - step);
-  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
-    if (i & step)
-      continue;
-    const sure_vec a = tile[i], b = tile[(i + step) % SURE_LANES];
-    tile[i] = shuffle_pair(a, b, from);
-    tile[(i + step) % SURE_LANES] = shuffle_pair(a, b, from + step);
-  }
-}
 
 SURE_INLINE sure_uvec load_elements(const sure_elem *from, int64_t count) {
   if (count < TILE)
@@ -70,10 +42,7 @@ SURE_INLINE void transpose_tile(sure_elem *to, int64_t pitch, const sure_elem *f
     SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
       tile[i] = load_tile_row(from, step, positions, channels, i, part);
     }
-    swap_blocks(tile, 1);
-    swap_blocks(tile, 2);
-    swap_blocks(tile, 4);
-    swap_blocks(tile, 8);
+    sure_transpose(tile);
     SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) {
       const int64_t c = (int64_t)i * PER_LANE + part;
       if (c < channels)
