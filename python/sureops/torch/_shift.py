@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops.torch._backward import backward_kernel, fake_gradients_of, only
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import NO_SECOND_DERIVATIVE, Gradient, define, keep
 
@@ -36,23 +37,16 @@ def _fake_forward(
     return input.new_empty(batch, channels, frames // stride, joints)
 
 
-def _backward(names: str, *args: Any) -> tuple[Tensor, ...]:
-    """An operator cannot return None, so a gradient that is not wanted has no elements."""
-    grads = kernels.shift_backward(names, *args[:-1], *args[-1])
-    return tuple(args[0].new_empty(0) if grad is None else grad for grad in grads)
-
-
 def _fake_backward(
     names: str, grad: Tensor, input: Tensor, _: Any, xpos: Tensor, ypos: Tensor, *args: Any
 ) -> tuple[Tensor, ...]:
-    pairs = zip((input, xpos, ypos), args[-1], strict=True)
-    return tuple(like.new_empty(like.shape) if want else grad.new_empty(0) for like, want in pairs)
+    return fake_gradients_of(grad, args[-1], input, xpos, ypos)
 
 
 shift_backward = define(
     "_shift_backward(str names, Tensor grad_output, Tensor input, Tensor? output, "
     f"{_POSITIONS}, bool[] wanted) -> (Tensor, Tensor, Tensor)",
-    _backward,
+    backward_kernel(kernels.shift_backward),
     _fake_backward,
     NO_SECOND_DERIVATIVE,
 )
@@ -69,7 +63,7 @@ class _ShiftGradient(Gradient):
         input, xpos, ypos = ctx.saved_tensors
         wanted = list(ctx.needs_input_grad[1:4])
         results = shift_backward(ctx.names, grads[0], input, None, xpos, ypos, *ctx.options, wanted)
-        return None, *[grad if want else None for grad, want in zip(results, wanted, strict=True)]
+        return None, *only(wanted, results)
 
 
 shift_forward = define(

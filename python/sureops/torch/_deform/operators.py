@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops.torch._backward import backward_kernel, fake_gradients_of, only
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import NO_SECOND_DERIVATIVE, Gradient, define, keep
 
@@ -28,26 +29,11 @@ def _fake_result(names: str, input: Tensor, offset: Tensor, weight: Tensor, *res
     return input.new_empty(input.shape[0], weight.shape[0], *offset.shape[2:])
 
 
-def _gradients(*args: Any) -> list[Tensor]:
-    grads = kernels.deform_conv_backward(*args[:-1], *args[-1])
-    return [grad for grad in grads if grad is not None]
-
-
-def _fake_gradients(*args: Any) -> list[Tensor]:
-    pairs = zip(args[_TENSORS], args[-1], strict=True)
-    return [tensor.new_empty(tensor.shape) for tensor, wanted in pairs if wanted]
-
-
-def _padded(grads: list[Tensor], like: Tensor) -> tuple[Tensor, ...]:
-    """A schema has a fixed number of results, so empty tensors follow the wanted ones."""
-    return (*grads, *[like.new_empty(0) for _ in range(5 - len(grads))])
-
-
 _deform_conv_backward = define(
     f"_deform_conv_backward({_PARAMETERS}, Tensor grad_output, str rim, bool[] wanted)"
     " -> (Tensor, Tensor, Tensor, Tensor, Tensor)",
-    lambda *args: _padded(_gradients(*args), args[1]),
-    lambda *args: _padded(_fake_gradients(*args), args[1]),
+    backward_kernel(kernels.deform_conv_backward),
+    lambda *args: fake_gradients_of(args[1], args[-1], *args[_TENSORS]),
     NO_SECOND_DERIVATIVE,
 )
 
@@ -56,8 +42,7 @@ def gradients(
     arguments: tuple[Any, ...], grad_output: Tensor, rim: str, wanted: list[bool]
 ) -> list[Any]:
     """Return the gradients of input, offset, weight, bias and mask; None where not `wanted`."""
-    grads = iter(_deform_conv_backward(*arguments, grad_output, rim, wanted))
-    return [next(grads) if is_wanted else None for is_wanted in wanted]
+    return only(wanted, _deform_conv_backward(*arguments, grad_output, rim, wanted))
 
 
 class _ConvGradient(Gradient):

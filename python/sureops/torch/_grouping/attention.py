@@ -4,13 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
-from sureops.torch._grouping.results import (
-    backward_kernel,
-    fake_gradients,
-    only,
-    result_dtype,
-    size,
-)
+from sureops.torch._backward import backward_kernel, fake_gradients, only
+from sureops.torch._grouping.results import result_dtype, size
 from sureops.torch._kernels import kernels
 from sureops.torch._operator import NO_SECOND_DERIVATIVE, Gradient, define, keep
 
