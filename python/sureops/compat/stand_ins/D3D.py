@@ -4,6 +4,8 @@ from torch import Tensor
 
 from sureops.torch._deform import extensions
 
+__all__ = ["deform_conv_backward", "deform_conv_forward"]
+
 _FORWARD = extensions.spelling("deform_conv_forward", "dhw")
 _BACKWARD = extensions.spelling("deform_conv_backward", "dhw")
 

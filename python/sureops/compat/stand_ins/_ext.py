@@ -4,6 +4,8 @@ from torch import Tensor
 
 from sureops.torch._deform import extensions
 
+__all__ = ["dcn_v2_backward", "dcn_v2_forward"]
+
 _FORWARD = extensions.spelling("dcn_v2_forward", "hw")
 _BACKWARD = extensions.spelling("dcn_v2_backward", "hw")
 

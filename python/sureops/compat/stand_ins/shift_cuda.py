@@ -5,6 +5,8 @@ from torch import Tensor
 
 from sureops.torch._shift import shift_backward, shift_forward
 
+__all__ = ["backward", "forward"]
+
 
 def forward(input: Tensor, xpos: Tensor, ypos: Tensor, stride: int) -> Tensor:
     with torch.no_grad():

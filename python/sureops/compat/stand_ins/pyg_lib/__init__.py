@@ -5,7 +5,7 @@ PyTorch Geometric probes this module with hasattr(), and keeps its own code for 
 
 from . import _handback as _handback
 from . import _operators as _operators
-from . import ops as ops
-from . import sampler as sampler
+from . import ops, sampler
 
 __version__ = "0.6.0"
+__all__ = ["ops", "sampler"]

@@ -1,0 +1,30 @@
+"""A released name stays, so none may be public by accident."""
+
+import importlib
+
+import pytest
+
+import sureops.compat
+
+pytestmark = pytest.mark.any_isa
+
+
+def exported(module):
+    scope = {}
+    exec(f"from {module} import *", scope)
+    return {name: value for name, value in scope.items() if not name.startswith("__")}
+
+
+@pytest.mark.parametrize("module", ["sureops", "sureops.numpy", "sureops.torch"])
+def test_only_functions_and_classes_are_exported(module):
+    assert [name for name, value in exported(module).items() if not callable(value)] == []
+
+
+def test_each_array_operator_has_a_tensor_twin():
+    without_twin = set(exported("sureops.numpy")) - set(exported("sureops.torch"))
+    assert without_twin == {"get_num_threads", "set_num_threads"}
+
+
+@pytest.mark.parametrize("module", sureops.compat.STAND_INS)
+def test_a_stand_in_lists_its_exports(module):
+    assert "__all__" in vars(importlib.import_module(module))
