@@ -37,6 +37,19 @@ LAYOUTS = {
 }
 
 
+def spoiled(tensor, position, value):
+    """A copy with `value` at `position`."""
+    tensor = tensor.clone()
+    tensor[position] = value
+    return tensor
+
+
+def seeded(function, *args, **kwargs):
+    """Call `function` with the same random numbers each time."""
+    torch.manual_seed(5)
+    return function(*args, **kwargs)
+
+
 @contextlib.contextmanager
 def threads(count):
     before = torch.get_num_threads()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import sureops
 from sureops.torch import graclus_cluster, graclus_cluster_csr
-from tests.support import FLOATS, INTEGERS, LAYOUTS, refused, threads
+from tests.support import FLOATS, INTEGERS, LAYOUTS, refused, seeded, threads
 
 
 def reference(row, col, weight, nodes, shuffle=True):
@@ -25,11 +25,6 @@ def reference(row, col, weight, nodes, shuffle=True):
             partner = free[0][0] if free else node
             labels[node] = labels[partner] = min(node, partner)
     return labels
-
-
-def seeded(function, *args):
-    torch.manual_seed(2)
-    return function(*args)
 
 
 @given(

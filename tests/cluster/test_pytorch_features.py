@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import sureops.torch as ops
+from tests.support import seeded
 
 pytestmark = pytest.mark.any_isa
 
@@ -14,11 +15,6 @@ CALLS = [
     (ops.random_walk, (ROW, COL, COL, 4)),
     (ops.random_walk_csr, (ROWPTR, COL, COL, 4, 0.5, 2.0, True)),
 ]
-
-
-def seeded(function, *args):
-    torch.manual_seed(5)
-    return function(*args)
 
 
 @pytest.mark.parametrize(("function", "args"), CALLS)

@@ -8,12 +8,7 @@ from hypothesis import strategies as st
 
 import sureops
 from sureops.torch import random_walk, random_walk_csr
-from tests.support import LAYOUTS, assert_same_bits_for_any_threads, refused
-
-
-def seeded(function, *args, **kwargs):
-    torch.manual_seed(4)
-    return function(*args, **kwargs)
+from tests.support import LAYOUTS, assert_same_bits_for_any_threads, refused, seeded
 
 
 def offsets(row, nodes):

@@ -8,7 +8,7 @@ import torch
 
 import sureops.torch as ops
 from tests.detect.reference import SSD300, loss_inputs, random_boxes
-from tests.support import real_data, refused
+from tests.support import real_data, refused, spoiled
 
 NAN, INF = math.nan, math.inf
 
@@ -52,27 +52,21 @@ def test_pixel_boxes_suit_pixel_priors():
     assert ops.check_targets(scaled, 5, pixels=True) == []
 
 
-def _with(tensor, position, value):
-    tensor = tensor.clone()
-    tensor[position] = value
-    return tensor
-
-
 @pytest.mark.parametrize(
     ("name", "change", "words"),
     [
         ("loc", lambda x: x[..., :3], ["(3, 362, 3)", "4"]),
         ("loc", lambda x: x.long(), ["int64"]),
-        ("loc", lambda x: _with(x, (1, 361, 2), INF), ["loc[1, 361, 2]", "inf", "check_finite"]),
+        ("loc", lambda x: spoiled(x, (1, 361, 2), INF), ["loc[1, 361, 2]", "inf", "check_finite"]),
         ("loc", lambda x: x.tolist(), ["list"]),
         ("conf", lambda x: x[:2], ["(2, 362, 5)", "loc", "(3, 362, 4)"]),
         ("conf", lambda x: x[..., :1], ["(3, 362, 1)", "at least 2"]),
-        ("conf", lambda x: _with(x, (2, 7, 4), NAN), ["conf[2, 7, 4]", "nan", "check_finite"]),
+        ("conf", lambda x: spoiled(x, (2, 7, 4), NAN), ["conf[2, 7, 4]", "nan", "check_finite"]),
         ("conf", lambda x: x.double() * 1e300, ["float32", "check_finite"]),
         ("conf", lambda x: x[..., :1].expand(-1, -1, 2**40), [2**40, "limit"]),
         ("priors", lambda x: x.repeat(2, 1), ["(724, 4)", "loc", "(362, 4)"]),
-        ("priors", lambda x: _with(x * 0 + 1, (361, 3), 0), ["priors[361]", "(1, 1, 1, 0)"]),
-        ("priors", lambda x: _with(x, (5, 0), NAN), ["priors[5]", "nan"]),
+        ("priors", lambda x: spoiled(x * 0 + 1, (361, 3), 0), ["priors[361]", "(1, 1, 1, 0)"]),
+        ("priors", lambda x: spoiled(x, (5, 0), NAN), ["priors[5]", "nan"]),
         ("targets", lambda x: x[:2], ["length 2", "expected 3"]),
         ("targets", lambda x: [*x[:2], x[2][:, :4]], ["targets[2]", "(5, 4)"]),
         ("targets", lambda x: [*x[:2], x[2].bool()], ["targets[2]", "bool"]),
@@ -110,8 +104,8 @@ REFUSALS = [
     (lambda: ops.match_priors(_BOXES, _IDXS + _HUGE, _PRIORS), ["labels[0]", _HUGE]),
     (lambda: ops.match_priors(_BOXES, _IDXS, _PRIORS[:0]), ["priors", "(0, 4)"]),
     (lambda: ops.nms(_BOXES, _SCORES[:, None], 0.5), ["scores", "(6, 1)", "(6,)"]),
-    (lambda: ops.nms(_BOXES, _with(_SCORES, 4, NAN), 0.5), ["scores[4]", "nan"]),
-    (lambda: ops.nms(_with(_BOXES, (2, 1), INF), _SCORES, 0.5), ["boxes[2, 1]", "inf"]),
+    (lambda: ops.nms(_BOXES, spoiled(_SCORES, 4, NAN), 0.5), ["scores[4]", "nan"]),
+    (lambda: ops.nms(spoiled(_BOXES, (2, 1), INF), _SCORES, 0.5), ["boxes[2, 1]", "inf"]),
     (lambda: ops.nms(_BOXES, _SCORES, NAN), ["iou_threshold", "nan"]),
     (lambda: ops.nms(_BOXES, _SCORES, "0.5"), ["iou_threshold", "'0.5'"]),
     (lambda: ops.nms(_BOXES[0].expand(_HUGE, 4), _SCORES[0].expand(_HUGE), 0), ["boxes", "limit"]),

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import sureops.torch as ops
-from tests.support import refused
+from tests.support import refused, spoiled
 
 pytestmark = pytest.mark.any_isa
 
@@ -23,12 +23,6 @@ PADDED = {
     "ball_query": lambda x, y, *rest: ops.ball_query(x, y, 0.5, *rest),
     "random_ball_query": lambda x, y, *rest: ops.random_ball_query(x, y, 0.5, *rest),
 }
-
-
-def spoiled(tensor, position, value):
-    tensor = tensor.clone()
-    tensor[position] = value
-    return tensor
 
 
 @pytest.mark.parametrize("name", PAIRS)

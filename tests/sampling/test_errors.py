@@ -5,15 +5,11 @@ import torch
 
 import sureops
 from sureops.torch import fps, fps_by_count
-from tests.support import refused
+from tests.support import refused, spoiled
 
 pytestmark = pytest.mark.any_isa
 
 POINTS, BATCH = torch.rand(6, 3), torch.tensor([0, 0, 0, 1, 1, 1])
-
-
-def with_value(value):
-    return POINTS.index_put((torch.tensor(4), torch.tensor(1)), torch.tensor(value))
 
 
 @pytest.mark.parametrize("random_start", [False, True])
@@ -25,8 +21,8 @@ def with_value(value):
         ({"src": POINTS > 0}, ["src", "bool"]),
         ({"src": POINTS.cfloat()}, ["src", "complex64"]),
         ({"src": [[1.0]]}, ["src", "list"]),
-        ({"src": with_value(math.nan)}, ["src[4, 1]", "finite"]),
-        ({"src": with_value(math.inf).half()}, ["src[4, 1]", "finite"]),
+        ({"src": spoiled(POINTS, (4, 1), math.nan)}, ["src[4, 1]", "finite"]),
+        ({"src": spoiled(POINTS, (4, 1), math.inf).half()}, ["src[4, 1]", "finite"]),
         ({"src": POINTS[:1].expand(1 << 40, 3)}, ["src", 1 << 40, "limit"]),
         ({"batch": BATCH[:5]}, ["batch", 5, 6]),
         ({"batch": BATCH - 1}, ["batch[0]", -1]),

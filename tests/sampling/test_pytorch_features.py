@@ -2,16 +2,12 @@ import pytest
 import torch
 
 from sureops.torch import fps, fps_by_count
+from tests.support import seeded
 
 pytestmark = pytest.mark.any_isa
 
 POINTS, BATCH, PTR = torch.rand(40, 3), torch.arange(40) // 20, torch.tensor([0, 20, 40])
 DRAWS = torch.tensor([0.3, 0.8], dtype=torch.float64)
-
-
-def seeded(function, *args):
-    torch.manual_seed(5)
-    return function(*args)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,13 @@
 import re
-import runpy
 import wave
 
 import pytest
 import torch
 
-from tests.support import ROOT
+import video_super_resolution as example
 
 pytestmark = pytest.mark.any_isa
 av = pytest.importorskip("av")
-
-
-@pytest.fixture(scope="module")
-def example():
-    return runpy.run_path(str(ROOT / "examples" / "video_super_resolution.py"))
 
 
 def write_video(path, video):
@@ -25,9 +19,9 @@ def write_video(path, video):
         container.mux(stream.encode())
 
 
-def test_learns_from_a_video_file(example, tmp_path, capsys):
-    write_video(tmp_path / "clip.mkv", example["generated_video"](shots=4, side=64))
-    example["main"]([str(tmp_path / "clip.mkv"), "--steps", "40", "--out", str(tmp_path)])
+def test_learns_from_a_video_file(tmp_path, capsys):
+    write_video(tmp_path / "clip.mkv", example.generated_video(shots=4, side=64))
+    example.main([str(tmp_path / "clip.mkv"), "--steps", "40", "--out", str(tmp_path)])
     bicubic, learned = map(float, re.findall(r"([\d.]+) dB PSNR", capsys.readouterr().out))
     assert learned > bicubic + 0.3
     assert (tmp_path / "video_super_resolution.png").stat().st_size > 10_000
@@ -49,7 +43,7 @@ def write_sound(path):
         (lambda path: write_video(path, torch.rand(20, 16, 64)), "64x16"),
     ],
 )
-def test_a_broken_file_gets_one_line(example, tmp_path, write, reason):
+def test_a_broken_file_gets_one_line(tmp_path, write, reason):
     write(tmp_path / "clip.mkv")
     with pytest.raises(SystemExit, match=rf"^cannot use .*clip.mkv: .*{reason}.*$"):
-        example["main"]([str(tmp_path / "clip.mkv"), "--out", str(tmp_path)])
+        example.main([str(tmp_path / "clip.mkv"), "--out", str(tmp_path)])
