@@ -222,6 +222,8 @@ TEST(gather) {
 }
 
 TEST(detections_are_untouched_if_memory_runs_out) {
+  if (mirrored()) /* The CUDA kernels need less than this limit. */
+    return;
   const sure_tensor *loc = zeros(SURE_F32, SHAPE(1, 1000, 4));
   const sure_tensor *scores = uniform(SURE_F32, SHAPE(1, 1000, 2), 0, 1);
   const sure_tensor *priors = uniform(SURE_F32, SHAPE(1000, 4), 0.1, 1);
