@@ -1,5 +1,6 @@
 """The extension's path for CUDA tensors, with CPU tensors that claim to be on the shim's GPU."""
 
+import contextlib
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -66,6 +67,24 @@ def test_a_call_uses_the_callers_stream_device_and_allocator(allocated):
 
 
 @needs_shim
+def test_pytorch_makes_the_device_current(allocated, monkeypatch):
+    current, lent_on = [0], []
+
+    @contextlib.contextmanager
+    def guard(device):
+        current.append(device.index)
+        yield
+        current.pop()
+
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
+    monkeypatch.setattr(torch.cuda, "device", guard)
+    monkeypatch.setattr(_cuda, "_current_stream", lambda index: lent_on.append(current[-1]) or 1)
+    assert add(claimed([2, 0, 2])).tolist() == [2, 0, 5]
+    assert (lent_on, current) == ([1], [0])
+
+
+@needs_shim
 def test_any_thread(allocated):
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda slot: add(claimed([slot] * 3)).tolist(), range(8))
@@ -111,7 +130,8 @@ def test_capture_never_waits(allocated):
 
 
 @pytest.mark.skipif(ops.device_path("cuda:1")[0] == "cuda", reason="this device has kernels")
-def test_without_kernels_a_call_goes_through_the_cpu_and_warns_once():
+def test_without_kernels_a_call_goes_through_the_cpu_and_warns_once(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)  # There may be no cuda:1.
     out = claimed([1.0, 1.0])
     with pytest.warns(RuntimeWarning, match="on cuda:1 through the CPU") as caught:
         results = [add(claimed([0, 1, 1]), out=out).tolist() for _ in range(2)]

@@ -68,6 +68,10 @@ def _index_of(device: torch.device) -> int:
     return torch.cuda.current_device() if torch.cuda.is_initialized() else 0
 
 
+def is_current(index: int) -> bool:
+    return not torch.cuda.is_initialized() or torch.cuda.current_device() == index
+
+
 def _current_stream(index: int) -> int:
     return torch._C._cuda_getCurrentRawStream(index)
 
@@ -101,13 +105,13 @@ def _equipment(index: int) -> tuple[Allocators, Callable[..., None]] | None:
 
 
 def lend_gpu(index: int) -> tuple[Any, ...] | None:
-    """Return what _C.bind() asks for, or None if the call must go through the CPU."""
+    """Return what _C.bind() asks for, or None if the call cannot run on that GPU as it is."""
     if torch.cuda._is_in_bad_fork():
         raise RuntimeError(
             "sureops cannot use CUDA tensors in a process that was forked after CUDA had started; "
             "start workers with 'spawn', or keep their tensors on the CPU"
         )
-    equipment = _equipment(index)
+    equipment = _equipment(index) if is_current(index) else None
     if equipment is None:
         return None
     deterministic = torch.are_deterministic_algorithms_enabled()

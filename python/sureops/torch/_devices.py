@@ -1,4 +1,4 @@
-"""Calls with tensors on a device for which there are no kernels."""
+"""Calls with tensors on a device that has no kernels, or is not the current one."""
 
 import warnings
 from collections.abc import Callable, Iterable
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
-from sureops.torch._cuda import device_path
+from sureops.torch._cuda import device_path, is_current
 
 _warned: set[str] = set()
 
@@ -50,10 +50,10 @@ def _warn_once(operator: str, device: torch.device) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
-def run_through_cpu(
+def run_elsewhere(
     kernel: Callable[..., Any], parameters: list[tuple[str, str]], arguments: tuple[Any, ...]
 ) -> Any:
-    """Run a C operator on CPU copies of its tensors, and move the results back."""
+    """Run a C operator with its GPU current, or else on CPU copies of its tensors."""
     names, *values = arguments
     described = [
         (name, kind, value) for (name, kind), value in zip(parameters, values, strict=True)
@@ -62,6 +62,11 @@ def run_through_cpu(
     for name, _, value in described:
         if isinstance(value, Tensor) and value.is_meta:
             raise refusal(names, f"{{{name}}} is on meta, so it has no values to read")
+    if device is not None and device.type == "cuda" and not is_current(device.index):
+        # PyTorch must do the switch: its allocator would undo ours, and going back with
+        # cudaSetDevice() takes memory for a context on a GPU that may be unused.
+        with torch.cuda.device(device):
+            return kernel(*arguments)
     if device is not None and device.type != "cpu":
         _warn_once(names.partition(" ")[0], device)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from sureops import _C
 from sureops._errors import InputError
 from sureops.torch._cuda import DTYPES, allocators_on, lend_gpu
-from sureops.torch._devices import run_through_cpu
+from sureops.torch._devices import run_elsewhere
 from sureops.torch._threads import lendable_workers, thread_count
 
 
@@ -35,7 +35,7 @@ def _describe(
 
 
 def _elsewhere(name: str, arguments: tuple[Any, ...]) -> Any:
-    return run_through_cpu(getattr(kernels, name), _C.OPERATORS[name], arguments)
+    return run_elsewhere(getattr(kernels, name), _C.OPERATORS[name], arguments)
 
 
 kernels = SimpleNamespace(
