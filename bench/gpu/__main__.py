@@ -22,23 +22,32 @@ def _waiting(call: Call) -> Call:
     return timed
 
 
-def main() -> None:
+def _measure(given: Contest) -> dict[str, float]:
+    rivals = {name: call and _waiting(call) for name, call in given.rivals.items()}
+    limits = {name: _waiting(call) for name, call in given.limits.items()}
+    return measure(Contest(_waiting(given.ours), rivals, given.compare, limits), 0.3)
+
+
+def main() -> int:
     path, reason = ops.device_path("cuda")
     if path != "cuda":
         sys.exit(f"sureops cannot use the GPU, since {reason}")
     print(f"sureops on {torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
     print("| Workload | sureops | Fastest rival | Ratio | Target |\n|---|---|---|---|---|")
+    status, names = 0, sys.argv[1:] or [""]
     for module in pkgutil.iter_modules(gpu.__path__):
         if module.name.startswith("_"):
             continue
         for workload in importlib.import_module(f"bench.gpu.{module.name}").WORKLOADS:
-            if any(name in workload.name for name in sys.argv[1:] or [""]):
+            if module.name in names or any(name in workload.name for name in names):
                 torch.manual_seed(0)
-                given = workload.prepare()
-                rivals = {name: call and _waiting(call) for name, call in given.rivals.items()}
-                contest = Contest(_waiting(given.ours), rivals, given.compare)
-                print(show_row(workload, measure(contest, 0.3)), flush=True)
+                try:
+                    print(show_row(workload, _measure(workload.prepare())), flush=True)
+                except AssertionError as error:
+                    status, reason = 1, " ".join(str(error).split())[:200]
+                    print(f"| {workload.name} | RESULTS DIFFER: {reason} | | | |", flush=True)
+    return status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -26,7 +26,7 @@ _TAKES: dict[str, Take] = {"indexing": lambda table, index: table[index], "index
 @functools.cache
 def _scene(points: int, queries: int, k: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Points on a wavy floor, in no order, and the neighbours of queries among them."""
-    generator = torch.Generator(torch.get_default_device()).manual_seed(0)
+    generator = torch.Generator(torch.empty(0).device).manual_seed(0)
     cloud = torch.rand(max(points, queries), 3, generator=generator)
     cloud[:, 2] = 0.1 * torch.sin(9 * cloud[:, 0])
     index, distances = ops.knn_padded(cloud[:points], cloud[:queries], k)
