@@ -6,6 +6,7 @@ CMAKE_ARGS ?=
 ARGS ?=
 
 BIN := $(abspath $(VENV))/bin
+OUTER_PATH := $(PATH)
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 
@@ -34,10 +35,14 @@ test: build
 with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
 C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/c/test_*.c))))
 each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
-MIRRORED_PYTEST = $(BIN)/python -m pytest -q -m 'not any_isa and not cpu_only' \
+# Refusals do not depend on the instruction set, but CUDA has checks of its own.
+MIRRORED_PYTEST = -m pytest -q -m 'not cpu_only' -k 'not any_isa or test_errors or test_bad_input' \
   $(wildcard $(FAMILY:%=tests/%) $(FAMILY:%=tests/cuda/test_%.py)) $(ARGS)
 OTHER_MODES := SUREOPS_MIRROR=deferred,deterministic SUREOPS_SHIM_SEED=1
 ASAN := $(BUILD)-shim-asan
+GPU := build/gpu
+# Some C tests never start CUDA, and the library reports failed CUDA calls itself.
+SANITIZER := compute-sanitizer --error-exitcode 1 --require-cuda-init no --report-api-errors no --tool
 
 cuda: build
 	cmake --build $(BUILD) --target sureops_cuda
@@ -50,7 +55,7 @@ test-shim: shim
 	$(if $(FAMILY),,$(BUILD)/test_device_code)
 	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),shim))
 	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),shim) $(OTHER_MODES))
-	$(call with_library,$(BUILD),shim) $(MIRRORED_PYTEST)
+	$(call with_library,$(BUILD),shim) $(BIN)/python $(MIRRORED_PYTEST)
 
 test-shim-asan: | $(VENV)/.ready
 	cmake -S . -B $(ASAN) -G Ninja -DSUREOPS_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) \
@@ -60,16 +65,36 @@ test-shim-asan: | $(VENV)/.ready
 	$(ASAN)/test_device_code
 	@$(call each_c_test,$(ASAN),$(call with_library,$(ASAN),shim))
 
-test-gpu: build
-	$(BIN)/python -c 'import torch; torch.zeros(1, device="cuda")'
-	cmake --build $(BUILD) --target sureops_mirror
-	$(call with_library,$(BUILD),cuda) $(BIN)/python -m pytest -q tests/cuda
-	$(call with_library,$(BUILD),mirror) $(MIRRORED_PYTEST) --ignore tests/cuda
-	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),mirror) \
-	  compute-sanitizer --error-exitcode 1 --tool memcheck)
-	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),mirror) $(OTHER_MODES) \
-	  compute-sanitizer --error-exitcode 1 --tool synccheck)
-	$(call with_library,$(BUILD),cuda) $(BIN)/python -m bench.gpu $(FAMILY)
+# This installs nothing: it uses $(PYTHON), and the PyTorch, CMake and Ninja that are there.
+test-gpu: export PATH := $(OUTER_PATH)
+test-gpu:
+	$(PYTHON) -c 'import hypothesis, pytest, scipy, torch; torch.zeros(1, device="cuda")'
+	cmake -S . -B $(GPU) -G Ninja -DSUREOPS_PYTHON=ON -DSUREOPS_TESTS=ON $(CMAKE_ARGS) \
+	  -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	cmake --build $(GPU) --target all sureops_mirror
+	@cmake --install $(GPU) --component python --prefix python >/dev/null
+	@$(MAKE) --keep-going -j1 gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck
+
+# The stages of test-gpu. One that fails does not stop the others.
+.PHONY: gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck
+gpu-%: export PATH := $(OUTER_PATH)
+
+gpu-compare:
+	$(call with_library,$(GPU),cuda) $(PYTHON) -m pytest -q \
+	  $(or $(FAMILY:%=tests/cuda/test_%.py),tests/cuda) $(ARGS)
+
+gpu-mirror:
+	$(call with_library,$(GPU),mirror) $(PYTHON) $(MIRRORED_PYTEST) \
+	  $(addprefix --ignore=tests/,cli cuda deploy examples stress)
+
+gpu-bench:
+	$(call with_library,$(GPU),cuda) $(PYTHON) -m bench.gpu $(FAMILY)
+
+gpu-memcheck:
+	@$(call each_c_test,$(GPU),$(call with_library,$(GPU),mirror) $(SANITIZER) memcheck)
+
+gpu-synccheck:
+	@$(call each_c_test,$(GPU),$(call with_library,$(GPU),mirror) $(OTHER_MODES) $(SANITIZER) synccheck)
 
 # Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
 test-arm: | $(VENV)/.ready

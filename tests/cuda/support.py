@@ -12,7 +12,7 @@ import sureops.torch as ops
 
 LIBRARY = os.environ.get("SUREOPS_CUDA_LIBRARY", "")
 EMULATED = LIBRARY.endswith("libsureops_shim.so")
-ON_GPU = not EMULATED and torch.cuda.is_available()
+ON_GPU = LIBRARY.endswith("libsureops_cuda.so") and torch.cuda.is_available()
 
 needs_shim = pytest.mark.skipif(not EMULATED, reason="runs in `make test-shim`")
 needs_gpu = pytest.mark.skipif(not ON_GPU, reason="runs in `make test-gpu`")

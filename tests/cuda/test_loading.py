@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import sureops.torch as ops
-from tests.cuda.support import LIBRARY, needs_shim
+from tests.cuda.support import LIBRARY, ON_GPU, needs_shim
 from tests.support import run_python
 
 ASK = "from sureops import _C; print(_C.why_unusable(0))"
@@ -27,7 +27,7 @@ def test_a_library_that_does_not_load(tmp_path):
 
 
 @pytest.mark.skipif(
-    not LIBRARY.endswith("libsureops_cuda.so") or os.path.exists("/proc/driver/nvidia"),
+    not LIBRARY.endswith("libsureops_cuda.so") or ON_GPU or os.path.exists("/proc/driver/nvidia"),
     reason="runs in `make cuda`, on a machine with no driver",
 )
 def test_the_real_library_without_a_driver():
