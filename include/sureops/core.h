@@ -11,7 +11,7 @@
  *   - Pass a view of the right dtype and shape, with any strides, and the operator
  *     fills it. It may overlap neither itself nor another argument.
  * A refused call leaves a view as it was and a zeroed struct zeroed. A cancelled one
- * may leave a view partly written. */
+ * may leave a view partly written, as may a backward pass that runs out of memory. */
 #ifndef SUREOPS_CORE_H
 #define SUREOPS_CORE_H
 

@@ -16,9 +16,12 @@ static sure_status check_reduce(sure_context *ctx, sure_slots slots, sure_reduce
 }
 
 static const sure_gather_kernels *gather_kernels(const sure_context *ctx, sure_dtype dtype) {
-  static const sure_dtype by_size[] = {
-      [1] = SURE_U8, [2] = SURE_I16, [4] = SURE_I32, [8] = SURE_I64};
-  return SURE_KERNELS(ctx, gather, by_size[sure_dtype_size(dtype)]);
+  const int64_t size = sure_dtype_size(dtype);
+  const sure_dtype alike = size == 1   ? SURE_U8
+                           : size == 2 ? SURE_I16
+                           : size == 4 ? SURE_I32
+                                       : SURE_I64;
+  return SURE_KERNELS(ctx, gather, alike);
 }
 
 sure_status sure_reduce_slots(sure_context *ctx, const sure_tensor *src, const sure_tensor *index,
