@@ -326,3 +326,24 @@ TEST(bad_gradient_requests_are_refused) {
                 SURE_BAD_VALUE, "grad_mask was asked for");
   CHECK(!grad.data);
 }
+
+TEST(running_out_of_memory_between_waves_of_images_leaves_out_untouched) {
+  if (mirrored())
+    return;
+  enum { IMAGES = 40 };
+  sure_tensor input = *zeros(SURE_F32, SHAPE(1, 16, 64, 64));
+  input.shape[0] = IMAGES;
+  input.stride[0] = 0;
+  const sure_tensor *offset = zeros(SURE_F32, SHAPE(IMAGES, 2, 1, 1));
+  const sure_tensor *weight = zeros(SURE_F32, SHAPE(1, 16, 1, 1));
+  sure_tensor *out = uniform(SURE_F32, SHAPE(IMAGES, 1, 1, 1), 7, 7);
+  const int64_t stride[] = {64, 64}, padding[] = {0, 0}, dilation[] = {1, 1};
+  sure_status status = SURE_NO_MEMORY;
+  for (int failing = 0; status == SURE_NO_MEMORY; failing++) {
+    arm_allocator(failing);
+    status = sure_deform_conv(ctx, &input, offset, weight, NULL, NULL, 2, stride, 2, padding, 2,
+                              dilation, 2, NULL, 0, NULL, NULL, out);
+    CHECK(get(out, 0) == (status == SURE_OK ? 0 : 7));
+  }
+  CHECK(status == SURE_OK);
+}

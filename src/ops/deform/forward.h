@@ -93,11 +93,15 @@ static sure_status convolve(sure_context *ctx, const sure_deform_problem *proble
   SURE_TRY(pack_weights(job, true));
   if (problem->given.bias)
     SURE_TRY(sure_pack(ctx, problem->given.bias, SURE_REAL_DTYPE, &forward.bias));
+  /* All memory comes before the first wave, so that running out leaves `out` as it was. */
+  const int64_t items_per_image = plan->team_count * plan->tiles;
+  const double item_ns = tile_ns(job) / (double)plan->team_count;
+  SURE_TRY(equip_workers(job, wave * items_per_image, item_ns));
   for (; job->first_image < problem->images; job->first_image += wave) {
     job->images = sure_min(wave, problem->images - job->first_image);
     SURE_TRY(pack_wave(job));
-    SURE_TRY(run_workers(job, job->images * plan->team_count * plan->tiles,
-                         tile_ns(job) / (double)plan->team_count, convolve_tiles, &forward));
+    SURE_TRY(
+        sure_parallel_for(ctx, job->images * items_per_image, item_ns, convolve_tiles, &forward));
   }
   return SURE_OK;
 }

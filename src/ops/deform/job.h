@@ -72,13 +72,18 @@ static double tile_ns(const deform_job *job) {
          (0.3 * (1 << problem->axes) + 0.15 * (double)plan->group_filters);
 }
 
+/* Memory for the workers of a loop of up to `count` items. */
+static sure_status equip_workers(deform_job *job, int64_t count, double item_ns) {
+  job->worker_size = job->plan.tile * job->panel_row + job->result_size + job->extra_size;
+  return SURE_SCRATCH(job->ctx, job->workers,
+                      job->worker_size * sure_workers(job->ctx, count, item_ns));
+}
+
 /* `arg` starts with `job`. */
 static sure_status run_workers(deform_job *job, int64_t count, double item_ns, sure_task task,
                                const void *arg) {
   SURE_SCRATCH_SCOPE(job->ctx);
-  job->worker_size = job->plan.tile * job->panel_row + job->result_size + job->extra_size;
-  SURE_TRY(SURE_SCRATCH(job->ctx, job->workers,
-                        job->worker_size * sure_workers(job->ctx, count, item_ns)));
+  SURE_TRY(equip_workers(job, count, item_ns));
   return sure_parallel_for(job->ctx, count, item_ns, task, arg);
 }
 
