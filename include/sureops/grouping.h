@@ -5,7 +5,7 @@
  *
  * Values may be of any integer or float dtype. A result has their dtype if that is one and the same
  * float. Otherwise it is float64 if one of them is, else float32. With `widen`, it is always the
- * latter. Sums are taken in at least float32, in the order of the index.
+ * latter. Sums are taken in at least float32, and long ones are merged in float64.
  *
  * In a backward pass `grad` is a float tensor in the shape of the result, and a gradient that is
  * NULL is not computed. */

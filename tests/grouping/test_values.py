@@ -55,6 +55,12 @@ def test_rows_with_many_edges(case, layout):
     check(case, torch.float64, LAYOUTS[layout], n=2, m=3, k=300, c=19)
 
 
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("k", [1024, 2100])
+def test_rows_of_several_blocks_of_edges(case, k):
+    check(case, torch.float64, n=2, m=2, k=k, c=5)
+
+
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("case", CASES)
 def test_large_calls_are_right_and_reproducible(case):

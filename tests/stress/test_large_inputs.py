@@ -27,6 +27,15 @@ def test_one_slot_takes_20_million_rows(channels):
     assert_allclose(sureops.scatter_softmax(ones, index, 0)[0], 1 / ROWS, rtol=1e-5)
 
 
+@pytest.mark.parametrize("channels", [1, 5])
+@capped()
+def test_one_row_takes_20_million_edges(channels):
+    ones, index = np.ones((1, 1, channels), np.float32), np.zeros(ROWS, np.int32)
+    weight = np.ones((ROWS, 1), np.float32)
+    assert_array_equal(sureops.attention_fusion(weight, ones, index, index), ROWS)
+    assert_array_equal(sureops.aggregation(ones[0], None, weight[None], index[None]), ROWS)
+
+
 @capped(gigabytes=4)
 def test_a_source_of_more_than_2_to_the_31_elements():
     src = np.zeros(PAST_INT32, np.int8)  # Pages that are never written take no memory.

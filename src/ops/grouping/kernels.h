@@ -24,6 +24,9 @@ typedef struct {
                         const sure_tensor *out);
 } sure_edge_gather_kernels;
 
+/* A float32 sum stops growing at 2^24 ones, so blocks of this many edges are merged in float64. */
+enum { SURE_EDGE_BLOCK = 1 << 10 };
+
 /* Zeros, then for each edge e in order, and each column j of a row,
  *
  *     out[target[e], j] += (table[source[e], j] + values[e, j]) * weight[e, j / repeat % w]

@@ -27,6 +27,7 @@ typedef struct {
   int64_t strip_count;
   sure_real *buffers, *out;
   int64_t buffer_size;
+  double *totals; /* A row for each worker, if there are edges enough for a whole block. */
 } sum_job;
 
 /* Some of the edges of one row. */
@@ -130,6 +131,14 @@ SURE_INLINE void collect_terms(const sum_job *job, int64_t first, int64_t last, 
   batch->count = count;
 }
 
+/* Adds the block in `out` to those before it, and leaves their sum there. */
+static void merge_block(double *totals, sure_real *out, int64_t width, bool is_first) {
+  for (int64_t j = 0; j < width; j++) {
+    totals[j] = is_first ? out[j] : totals[j] + out[j];
+    out[j] = (sure_real)totals[j];
+  }
+}
+
 SURE_INLINE void sum_rows_of(const sum_job *shared, int64_t begin, int64_t end, int worker,
                              bool inverted, bool has_table, bool has_values) {
   const sum_job job = *shared;
@@ -139,14 +148,18 @@ SURE_INLINE void sum_rows_of(const sum_job *shared, int64_t begin, int64_t end, 
     const int64_t first = inverted ? job.offsets[i] : i * job.k;
     const int64_t last = inverted ? job.offsets[i + 1] : first + job.k;
     sure_real *out = job.out + i * job.width;
-    int64_t entry = first;
+    int64_t entry = first, block = first;
     do {
       const int64_t stop = sure_min(entry + job.batch, last);
       collect_terms(&job, entry, stop, worker, &batch, inverted, has_table, has_values);
       if (has_table && (has_values || job.strips))
-        add_strips(&job, &batch, out, entry > first, has_values);
+        add_strips(&job, &batch, out, entry > block, has_values);
       else
-        add_scaled_rows(&batch, out, job.width, entry > first);
+        add_scaled_rows(&batch, out, job.width, entry > block);
+      if (SURE_UNLIKELY(stop - block >= SURE_EDGE_BLOCK || (block > first && stop == last))) {
+        merge_block(job.totals + worker * job.width, out, job.width, block == first);
+        block = stop;
+      }
       work += (stop - entry) * (job.width + 16);
       if (SURE_UNLIKELY(work > POLL_ELEMENTS)) {
         if (sure_cancelled(job.ctx, worker))
@@ -172,7 +185,7 @@ static void sum_rows(const void *arg, int64_t begin, int64_t end, int worker) {
 }
 
 SURE_INLINE void add_edges_of(const sum_job job, const sure_tensor target, int64_t first,
-                              int64_t last, int64_t width) {
+                              int64_t last, int64_t width, double *totals) {
   for (int64_t edge = first; edge < last; edge++) {
     const int64_t i = sure_index_at(&target, edge);
     if (i < 0)
@@ -182,25 +195,27 @@ SURE_INLINE void add_edges_of(const sum_job job, const sure_tensor target, int64
         job.table ? job.table + source_of(&job, edge) * width : edge_row(&job.values, edge, buffer);
     const sure_real weight = job.weight ? job.weight[edge] : job.sign;
     for (int64_t j = 0; j < width; j++)
-      job.out[i * width + j] += row[j] * weight;
+      totals[i * width + j] += row[j] * weight;
   }
 }
 
 /* Rows so narrow that one thread adds them up sooner than the index could be inverted. */
 static sure_status add_edges_in_turn(const sum_job *job, const sure_tensor *target,
                                      const sure_tensor *out) {
-  SURE_TRY(sure_zero(job->ctx, out));
+  sure_tensor totals;
+  SURE_TRY(sure_stage(job->ctx, out, SURE_F64, &totals));
+  SURE_TRY(sure_zero(job->ctx, &totals));
   for (int64_t first = 0; first < job->edges; first += POLL_ELEMENTS / NARROW) {
     const int64_t last = sure_min(first + POLL_ELEMENTS / NARROW, job->edges);
     if (job->width == 1)
-      add_edges_of(*job, *target, first, last, 1);
+      add_edges_of(*job, *target, first, last, 1, totals.data);
     else if (job->width == 3)
-      add_edges_of(*job, *target, first, last, 3);
+      add_edges_of(*job, *target, first, last, 3, totals.data);
     else
-      add_edges_of(*job, *target, first, last, job->width);
+      add_edges_of(*job, *target, first, last, job->width, totals.data);
     SURE_TRY(sure_poll(job->ctx));
   }
-  return SURE_OK;
+  return sure_unstage(job->ctx, out, &totals);
 }
 
 static sure_status plan_strips(sure_context *ctx, sum_job *job, int64_t repeat) {
@@ -274,6 +289,8 @@ static sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const 
     return add_edges_in_turn(&job, sum->target, out);
   if (sum->target)
     SURE_TRY(invert_target(ctx, &job, sum->target, rows));
+  if ((sum->target ? job.edges : job.k) >= SURE_EDGE_BLOCK)
+    SURE_TRY(SURE_SCRATCH(ctx, job.totals, sure_size_mul(width, sure_workers(ctx, rows, row_ns))));
   return sure_parallel_for(ctx, rows, row_ns, sum_rows, &job);
 }
 

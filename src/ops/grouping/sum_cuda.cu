@@ -9,6 +9,9 @@ extern "C" {
 namespace sure {
 namespace {
 
+/* With more edges, one row might get so many that a float32 sum would stall. */
+constexpr int64_t MOST_NARROW_ATOMICS = 1 << 23;
+
 /* A sure_edge_sum that a kernel can hold. What is missing has no data. */
 template <class Real> struct terms {
   sure_tensor source, values;
@@ -34,24 +37,35 @@ template <class Real> struct terms {
   }
 };
 
+/* `add(sum, entry)` for each entry in [first, last). */
+template <class Real, class Add> SURE_DEVICE Real sum_blocks(int64_t first, int64_t last, Add add) {
+  double total = 0;
+  for (int64_t entry = first; entry < last;) {
+    Real sum = 0;
+    for (const int64_t stop = sure_min(entry + SURE_EDGE_BLOCK, last); entry < stop; entry++)
+      sum = add(sum, entry);
+    total += sum;
+  }
+  return (Real)total;
+}
+
 template <class Real>
 sure_status sum_queries(sure_context *ctx, const terms<Real> t, int64_t rows, Real *out) {
   return for_each(ctx, rows * t.width, [=] __device__(int64_t i) {
     const int64_t query = i / t.width, j = i - query * t.width, factor = t.weight_column(j);
-    Real sum = 0;
-    for (int64_t slot = 0; slot < t.k; slot++)
-      sum = t.add(sum, query, slot, j, factor);
-    out[i] = sum;
+    out[i] = sum_blocks<Real>(
+        0, t.k, [&](Real sum, int64_t slot) { return t.add(sum, query, slot, j, factor); });
   });
 }
 
-template <class Real>
+template <class Real, class Total>
 sure_status add_atomically(sure_context *ctx, const terms<Real> t, const sure_tensor target,
-                           int64_t edges, Real *out) {
+                           int64_t edges, Total *out) {
   return for_each(ctx, sure_size_mul(edges, t.width), [=] __device__(int64_t i) {
     const int64_t edge = i / t.width, j = i - edge * t.width, row = sure_index_at(&target, edge);
     if (row >= 0)
-      atomic_add(&out[row * t.width + j], t.add(0, edge / t.k, edge % t.k, j, t.weight_column(j)));
+      atomic_add(&out[row * t.width + j],
+                 (Total)t.add(0, edge / t.k, edge % t.k, j, t.weight_column(j)));
   });
 }
 
@@ -68,10 +82,9 @@ sure_status sum_inverted(sure_context *ctx, const terms<Real> t, const sure_tens
   SURE_TRY(group_by_key(ctx, keys, edges, rows, &offsets, &order));
   return for_each(ctx, rows * t.width, [=] __device__(int64_t i) {
     const int64_t row = i / t.width, j = i - row * t.width, factor = t.weight_column(j);
-    Real sum = 0;
-    for (int64_t entry = offsets[row]; entry < offsets[row + 1]; entry++)
-      sum = t.add(sum, order[entry] / t.k, order[entry] % t.k, j, factor);
-    out[i] = sum;
+    out[i] = sum_blocks<Real>(offsets[row], offsets[row + 1], [&](Real sum, int64_t entry) {
+      return t.add(sum, order[entry] / t.k, order[entry] % t.k, j, factor);
+    });
   });
 }
 
@@ -92,8 +105,15 @@ sure_status sum_as(sure_context *ctx, const sure_edge_sum *sum, const sure_tenso
     return sum_queries(ctx, t, rows, (Real *)out->data);
   if (ctx->deterministic)
     return sum_inverted(ctx, t, *sum->target, sum->edges, rows, (Real *)out->data);
-  SURE_TRY(sure_zero(ctx, out));
-  return add_atomically(ctx, t, *sum->target, sum->edges, (Real *)out->data);
+  if (sum->edges <= MOST_NARROW_ATOMICS) {
+    SURE_TRY(sure_zero(ctx, out));
+    return add_atomically(ctx, t, *sum->target, sum->edges, (Real *)out->data);
+  }
+  sure_tensor totals;
+  SURE_TRY(sure_stage(ctx, out, SURE_F64, &totals));
+  SURE_TRY(sure_zero(ctx, &totals));
+  SURE_TRY(add_atomically(ctx, t, *sum->target, sum->edges, (double *)totals.data));
+  return sure_unstage(ctx, out, &totals);
 }
 
 sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const sure_tensor *out) {
