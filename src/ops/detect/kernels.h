@@ -44,6 +44,9 @@ typedef struct {
   /* There is one image, with at least one box. `classes` is int64. */
   sure_status (*match)(sure_context *ctx, const sure_multibox_problem *problem,
                        const sure_tensor *offsets, const sure_tensor *classes);
+} sure_match_kernels;
+
+typedef struct {
   /* Each prior's cross-entropy as background, into [B, P], and whether all predictions are finite.
    * `loc` is contiguous and real. */
   sure_status (*rate_background)(sure_context *ctx, const sure_multibox_problem *problem,
@@ -52,12 +55,15 @@ typedef struct {
   sure_status (*loss)(sure_context *ctx, const sure_multibox_problem *problem,
                       const sure_tensor *background, bool finite, const sure_tensor *loc_loss,
                       const sure_tensor *conf_loss, const sure_tensor *selection);
+} sure_multibox_kernels;
+
+typedef struct {
   /* `selection` is contiguous, and `seeds` holds the two losses' real gradients. The results have
    * any float dtype and strides, and start as zeros. */
   sure_status (*backward)(sure_context *ctx, const sure_multibox_problem *problem,
                           const sure_tensor *selection, const sure_tensor seeds[2],
                           const sure_tensor *grad_loc, const sure_tensor *grad_conf);
-} sure_multibox_kernels;
+} sure_multibox_gradient_kernels;
 
 typedef struct {
   sure_tensor loc, scores, priors;
@@ -74,6 +80,7 @@ typedef struct {
                         const sure_tensor *out);
 } sure_suppress_kernels;
 
-extern sure_variants sure_boxes_variants, sure_multibox_variants, sure_suppress_variants;
+extern sure_variants sure_boxes_variants, sure_match_variants, sure_multibox_variants,
+    sure_multibox_gradient_variants, sure_suppress_variants;
 
 #endif
