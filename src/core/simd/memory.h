@@ -168,19 +168,6 @@ SURE_INLINE void sure_store_n(sure_elem *to, sure_vec v, int64_t n) {
   sure_store_bytes(to, narrow.whole, n * (int64_t)sizeof *to);
 }
 
-/* Lane i is `base[offsets[i]]`. */
-SURE_INLINE sure_vec sure_gather_real(const sure_real *base, sure_ivec offsets) {
-#if defined(SURE_FOR_AVX512) && defined(SURE_REAL_F32)
-  return _mm512_i32gather_ps((__m512i)offsets, base, 4);
-#elif defined(SURE_FOR_AVX2) && defined(SURE_REAL_F32)
-  return _mm256_i32gather_ps(base, (__m256i)offsets, 4);
-#else
-  sure_vec v = {0};
-  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) v[i] = base[offsets[i]];
-  return v;
-#endif
-}
-
 SURE_INLINE sure_vec sure_load_strided(const sure_elem *from, int64_t stride, int64_t n) {
   if (SURE_LIKELY(stride == 1))
     return n == SURE_LANES ? sure_load(from) : sure_load_n(from, n);
@@ -207,14 +194,6 @@ SURE_INLINE sure_real sure_get(const sure_elem *from) {
   return sure_widen((sure_elem_vec){*from})[0];
 #else
   return (sure_real)*from;
-#endif
-}
-
-SURE_INLINE void sure_put(sure_elem *to, sure_real value) {
-#ifdef SURE_ELEM_HALF
-  *to = sure_narrow_lanes(sure_splat(value))[0];
-#else
-  *to = (sure_elem)value;
 #endif
 }
 

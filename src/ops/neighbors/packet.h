@@ -35,7 +35,7 @@ static void load_packet(packet *p, int64_t number) {
   p->point_count = sure_visible_points(plan, p->cloud);
   p->first_point = p->point_count ? search->points.clouds.start[plan->partner[p->cloud]] : 0;
 
-  const sure_matrix *queries = &plan->queries;
+  const sure_coordinates *queries = &plan->queries;
   const sure_mask used = sure_first_lanes(p->lanes);
   for (int64_t a = 0; a < p->width; a++) {
     const sure_real *from =
@@ -95,7 +95,7 @@ SURE_INLINE void measure_run(const packet *p, int64_t position, int64_t count, s
 
 SURE_INLINE void measure_listed_by(const packet *p, metric how, const sure_int *index,
                                    int64_t count, sure_vec *to) {
-  const sure_matrix *points = &p->plan->points;
+  const sure_coordinates *points = &p->plan->points;
   const sure_real *base = (const sure_real *)points->data + p->first_point * points->row_stride;
   for (int64_t first = 0; first < count; first += TILE) {
     int64_t offset[TILE];

@@ -121,18 +121,18 @@ static sure_status remake_rows(sure_context *ctx, const sure_plan *plan, sure_ta
 }
 
 /* Rows of the compute type are read in place, unless their axes lie far apart. */
-static sure_status as_matrix(sure_context *ctx, const sure_plan *plan, sure_tensor rows,
-                             sure_matrix *matrix) {
+static sure_status as_coordinates(sure_context *ctx, const sure_plan *plan, sure_tensor rows,
+                                  sure_coordinates *coordinates) {
   if (plan->search->cosine)
     SURE_TRY(remake_rows(ctx, plan, normalise_rows, &rows));
   else if (rows.dtype != plan->search->dtype || rows.stride[1] != 1)
     SURE_TRY(sure_pack(ctx, &rows, plan->search->dtype, &rows));
-  *matrix = (sure_matrix){rows.data, rows.stride[0], 1};
+  *coordinates = (sure_coordinates){rows.data, rows.stride[0], 1};
   return SURE_OK;
 }
 
-static sure_matrix columns_of(const sure_kd_tree *tree) {
-  return (sure_matrix){tree->columns, 1, tree->stride};
+static sure_coordinates columns_of(const sure_kd_tree *tree) {
+  return (sure_coordinates){tree->columns, 1, tree->stride};
 }
 
 static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool needs_points,
@@ -157,8 +157,9 @@ static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool nee
     plan->points = columns_of(&unsplit);
     return SURE_OK;
   }
-  return plan->walk == SURE_WALK_ALL || needs_points ? as_matrix(ctx, plan, rows, &plan->points)
-                                                     : SURE_OK;
+  return plan->walk == SURE_WALK_ALL || needs_points
+             ? as_coordinates(ctx, plan, rows, &plan->points)
+             : SURE_OK;
 }
 
 static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_plan *plan) {
@@ -167,7 +168,7 @@ static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_pl
   const bool shared = search->on_itself && !search->order;
   if (plan->walk == SURE_WALK_ALL) {
     plan->queries = plan->points;
-    return shared ? SURE_OK : as_matrix(ctx, plan, queries->rows, &plan->queries);
+    return shared ? SURE_OK : as_coordinates(ctx, plan, queries->rows, &plan->queries);
   }
   sure_kd_tree tree = plan->tree;
   if (!shared || plan->walk != SURE_WALK_TREE)

@@ -20,7 +20,7 @@ enum { SURE_SMALL_CLOUD = 1 << 16 };
 typedef struct {
   const void *data;
   int64_t row_stride, axis_stride;
-} sure_matrix;
+} sure_coordinates;
 
 typedef struct {
   const sure_search *search;
@@ -33,11 +33,11 @@ typedef struct {
   int64_t *partner;      /* Where its points are listed, or -1. */
   int64_t *first_packet; /* With a last entry for the total. */
 
-  sure_kd_tree tree;       /* Of the points, with SURE_WALK_TREE. */
-  sure_matrix points;      /* In the order of the tie rule. Absent if the tree is enough. */
-  const int64_t *row_of;   /* With `order`: the row of each of those points. */
-  sure_matrix queries;     /* In the order of the packets, which is spatial if there is a tree. */
-  const void *query_index; /* Then sure_int: which query of its cloud each one is. */
+  sure_kd_tree tree;        /* Of the points, with SURE_WALK_TREE. */
+  sure_coordinates points;  /* In the order of the tie rule. Absent if the tree is enough. */
+  const int64_t *row_of;    /* With `order`: the row of each of those points. */
+  sure_coordinates queries; /* In the order of the packets, which is spatial if there is a tree. */
+  const void *query_index;  /* Then sure_int: which query of its cloud each one is. */
 } sure_plan;
 
 /* `needs_points` asks for `points` even beside a tree. */

@@ -73,7 +73,7 @@ static void spread_evenly(findings *found, int64_t k) {
 static void measure_found(const packet *p, int lane, const findings *found, sure_real *to) {
   if (found->count == 0) /* Without points, `data` may be NULL. */
     return;
-  const sure_matrix *points = &p->plan->points;
+  const sure_coordinates *points = &p->plan->points;
   const sure_real *base = (const sure_real *)points->data + p->first_point * points->row_stride;
   for (int64_t first = 0; first < found->count; first += SURE_LANES) {
     const int64_t n = sure_min(SURE_LANES, found->count - first);

@@ -29,11 +29,7 @@ SURE_INLINE sure_shift_position sure_shift_split(double position, int64_t size) 
 }
 
 /* SURE_POSITION_GRAD_SIGN's gradients, from the true one for ypos. */
-SURE_INLINE double sure_shift_x_step(double slope) {
-  return isfinite(slope)
-             ? 0
-             : (double)NAN; /* NOLINT(misc-redundant-expression): NaN unless it is finite. */
-}
+SURE_INLINE double sure_shift_x_step(double slope) { return isfinite(slope) ? 0 : (double)NAN; }
 
 SURE_INLINE double sure_shift_y_step(double slope) {
   return sure_shift_x_step(slope) + (slope > 0 ? 0.01 : slope < 0 ? -0.01 : 0.0001);
