@@ -81,6 +81,13 @@ def test_attention(rows, heads, channels):
     assert_same_in_both_modes(ops.attention_fusion, values(70, heads), key, *edges)
 
 
+def test_a_row_with_too_many_edges_for_a_float32_sum():
+    edges = 2**23 + 2
+    weight, index = torch.ones(edges, 1), torch.zeros(edges, dtype=torch.int32)
+    weight[::1024] = 2**20  # Soon so much that adding 1 changes no float32.
+    assert_same_as_cpu(ops.attention_fusion, weight, torch.ones(1, 1, 1), index, index)
+
+
 def test_deterministic_sums_repeat():
     features = torch.randn(2, 4, requires_grad=True)
     assert_repeatable(ops.grouping, features, torch.randint(-1, 2, (300, 8)))

@@ -140,6 +140,14 @@ def test_gather(data):
         assert torch.equal(*(torch.autograd.grad(x.sum(), values)[0] for x in (ours, theirs)))
 
 
+@pytest.mark.parametrize("shape", [(1000, 21), (3, 4096), (3, 4097), (2, 5, 7)])
+def test_gradient_of_one_element_from_each_row(shape):
+    values, index = torch.randn(shape).requires_grad_(), torch.randint(shape[-1], (*shape[:-1], 1))
+    seed = torch.randn(index.shape)
+    results = ops.gather(values, -1, index), values.gather(-1, index)
+    assert torch.equal(*(torch.autograd.grad(x, values, seed)[0] for x in results))
+
+
 def test_gather_derivatives():
     values, index = torch.randn(3, 4).double().requires_grad_(), torch.randint(4, (2, 6))
     assert torch.autograd.gradcheck(ops.gather, (values, 1, index), check_forward_ad=True)

@@ -104,3 +104,25 @@ def test_the_first_offender_is_found_in_a_large_strided_index():
     index[2**14] = 0  # Where the check cuts its work.
     with refused(f"index[{2**14}] is 0"):
         ops.segment_sum_coo(torch.ones(100_000), index)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+@pytest.mark.parametrize(
+    ("shape", "slots"), [((40_001,), 30_000), ((50,), 20), ((300, 37), 90), ((5, 70), 11)]
+)
+def test_an_index_as_large_as_the_data(shape, slots, dtype):
+    """The kernel checks such an index as it goes, unless it writes to `out`."""
+    src, table = torch.ones(shape), torch.ones(slots, *shape[1:])
+    place = [size - 1 for size in shape]
+    for bad in (-1, slots, torch.iinfo(dtype).min, torch.iinfo(dtype).max):
+        index = torch.randint(slots, shape, dtype=dtype)
+        index[tuple(place)] = bad
+        words = f"index{place} is {bad}", f"[0, {slots - 1}]"
+        for function in (ops.scatter_sum, ops.scatter_max):
+            with refused(*words):
+                function(src, index, 0, dim_size=slots)
+        with refused(*words):
+            ops.gather(table, 0, index)
+        with refused(*words):
+            ops.scatter_sum(src, index, 0, table)
+        assert table.eq(1).all()

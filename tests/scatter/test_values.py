@@ -120,6 +120,32 @@ def test_long_slots_and_thread_counts(channels, ordered):
         assert_same_bits_for_any_threads(lambda f=function: f(noisy, index, 0))
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int16])
+@pytest.mark.parametrize(
+    ("shape", "index_shape", "slots"),
+    [
+        ((40_001,), (40_001,), 30_000),  # Threads take ranges of slots.
+        ((300, 37), (300, 37), 90),  # An index for each element.
+        ((5, 150), (5, 150), 11),  # Few rows, added in place.
+        ((900, 13), (900,), 50),  # Rows short enough to go unsorted.
+    ],
+)
+def test_reductions_in_one_pass(dtype, shape, index_shape, slots):
+    src, index = torch.randint(-3, 4, shape), torch.randint(slots, index_shape)
+    each = index.view(len(src), -1).expand(-1, src[0].numel()).view(shape)
+    for reduce, rule in [("sum", "sum"), ("max", "amax")]:
+        expected = src.new_zeros(slots, *shape[1:])
+        expected.scatter_reduce_(0, each, src, rule, include_self=False)
+        got = ops.scatter(src.to(dtype), index, 0, dim_size=slots, reduce=reduce)
+        assert_close(got, expected.to(dtype), rtol=0, atol=0)
+    values, arg = ops.scatter_max(src.to(dtype), index, 0, dim_size=slots)
+    assert_close(torch.cat([src, 0 * src[:1]]).gather(0, arg).to(dtype), values)
+    noisy = torch.randn(shape).to(dtype)
+    for function in (ops.scatter_sum, ops.scatter_mean, ops.scatter_min):
+        assert_same_bits_for_any_threads(lambda f=function: f(noisy, index, 0, dim_size=slots))
+
+
 @pytest.mark.parametrize("channels", [1, 2])
 def test_a_float32_sum_of_twenty_million_rows_does_not_stall(channels):
     rows = 20_000_000

@@ -29,7 +29,8 @@ typedef struct {
   sure_real *blocks;
   const sure_int *rows; /* Of the point in each slot of the blocks; ascending within one. */
   sure_real *levels[MOST_LEVELS];
-  int top; /* The level that is one group. */
+  int top;                 /* The level that is one group. */
+  double groups_per_place; /* At the bottom level, where the leaves are spread about evenly. */
 } buckets;
 
 SURE_INLINE int64_t group_length(int64_t width) { return (3 + 2 * width) * FAN; }
@@ -89,6 +90,7 @@ static buckets arrange_buckets(const sure_kd_tree *tree, sure_kd_node root, sure
                sure_min(BLOCK, root.count - first), tree->width);
     memory += block_length(tree->width);
   }
+  cloud.groups_per_place = (double)groups_at_depth(tree_depth(root.count)) / (double)root.count;
   for (int depth = tree_depth(root.count);; depth -= FAN_BITS, cloud.top++) {
     cloud.levels[cloud.top] = memory;
     memory += groups_at_depth(depth) * group_length(tree->width);
@@ -144,10 +146,20 @@ SURE_INLINE void record(group *subtrees, int64_t slot, placed_point farthest) {
   subtrees->place[slot] = (sure_int)farthest.place;
 }
 
+SURE_INLINE void prefetch_reals(const sure_real *first, int64_t count) {
+  for (int64_t i = 0; i < count; i += SURE_CACHE_LINE / sizeof *first)
+    __builtin_prefetch(first + i);
+}
+
 SURE_INLINE void prefetch_block(const buckets *cloud, int64_t leaf, int64_t width) {
-  const sure_real *block = cloud->blocks + leaf * block_length(width);
-  for (int64_t i = 0; i < block_length(width); i += SURE_CACHE_LINE / sizeof *block)
-    __builtin_prefetch(block + i);
+  prefetch_reals(cloud->blocks + leaf * block_length(width), block_length(width));
+}
+
+/* The farthest point of a subtree at the top will be a sample within a few steps. */
+SURE_INLINE void prefetch_around(const buckets *cloud, int64_t place, int64_t width) {
+  const int64_t number = (int64_t)((double)place * cloud->groups_per_place);
+  prefetch_block(cloud, place / BLOCK, width);
+  prefetch_reals(group_at(cloud, 0, number, width)->distance, group_length(width));
 }
 
 SURE_INLINE placed_point lower_leaves(const buckets *cloud, group *leaves, const sure_real *sample,
@@ -181,6 +193,8 @@ SURE_INLINE placed_point lower_buckets(const buckets *cloud, const sure_real *sa
         return farthest;
       subtrees = group_at(cloud, ++level, number >> FAN_BITS, width);
       record(subtrees, number & (FAN - 1), farthest);
+      if (level == cloud->top && level > 1) /* Smaller clouds stay in the cache. */
+        prefetch_around(cloud, farthest.place, width);
       number >>= FAN_BITS;
       waiting[level] &= waiting[level] - 1;
     }
@@ -193,8 +207,6 @@ SURE_INLINE candidate next_by_buckets(const buckets *cloud, sure_real *sample, i
                                       int64_t *visited) {
   const placed_point next = lower_buckets(cloud, sample, width, visited);
   const sure_real *block = cloud->blocks + next.place / BLOCK * block_length(width);
-  if (cloud->top > 1) /* Smaller clouds stay in the cache. */
-    prefetch_block(cloud, next.place / BLOCK, width);
   for (int64_t a = 0; a < width; a++)
     sample[a] = block[(a + 1) * BLOCK + next.place % BLOCK];
   return (candidate){next.distance, cloud->rows[next.place]};

@@ -5,44 +5,78 @@
 
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "core/simd/compress.h"
 #include "ops/scatter/tally.h"
 
-enum { DIRECT_CHANNELS = 16, DIRECT_POLL_ROWS = 1 << 14, MOST_PARTS = 16 };
+enum {
+  DIRECT_CHANNELS = 16,
+  SWEEP_ROWS = 1 << 10,
+  MOST_PARTS = 16,
+  MOST_RANGES = 4,
+  STRIP_AHEAD = 16
+};
 
 /* An item is `width` channels of one lane. It fills a table [slot][channel] of values, and one of
  * notes: the count for a mean, the winner's position (or -1) for min and max.
  *
- * The tables belong to the worker, unless the rows are cut into several `parts`. Then each part has
- * its own, and they are merged in order. The shape alone decides the cut. */
+ * The tables belong to the worker, unless an item is shared out in one of two ways:
+ *   - The rows are cut into `parts`. Each has its own tables, and they are merged in order. The
+ *     shape alone decides the cut.
+ *   - The slots are cut into `ranges`. Each reads the whole index, and fills its stretch of the
+ *     item's tables. */
 typedef struct {
   const reduction *job;
-  int64_t width, strips, parts, table_size;
+  int64_t width, strips, parts, ranges, table_size;
   wide *values;
   int64_t *notes;
 } direct_job;
 
 typedef struct {
   sure_offsets start;
-  int64_t channel, width;
+  int64_t channel, width, first_slot, last_slot;
   wide *values;
   int64_t *notes;
 } direct_strip;
 
-SURE_INLINE void add_rows(const sure_slot_layout *layout, const direct_strip *strip, int64_t first,
-                          int64_t last, int64_t width, sure_reduce reduce) {
+/* Each row has one index and contiguous channels, so the loop over them is vectorised. */
+static bool has_plain_rows(const sure_slot_layout *layout) {
+  return !IS_HALF && layout->channel.stride[INDEX] == 0 && layout->channel.stride[SRC] == 1;
+}
+
+/* Adds `count` rows from `first` on: the next ones, or those listed. */
+SURE_INLINE void add_rows(const sure_slot_layout *layout, const direct_strip *strip,
+                          const sure_int *listed, int64_t first, int64_t count, int64_t width,
+                          bool plain, sure_reduce reduce) {
   const sure_tensor index = layout->problem->index;
   const sure_axis along = layout->along, channel = layout->channel;
+  const int64_t slots = layout->problem->slot_count;
   const sure_elem *src = (const sure_elem *)layout->problem->src.data +
                          sure_slot_offset(layout, &strip->start, SRC, 0, strip->channel);
   const int64_t index_start = sure_slot_offset(layout, &strip->start, INDEX, 0, strip->channel);
   wide *restrict values = strip->values;
   int64_t *restrict notes = strip->notes;
-  for (int64_t e = first; e < last; e++) {
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t e = first + (listed ? listed[i] : i),
+                  index_row = index_start + e * along.stride[INDEX];
+    const sure_elem *row = src + e * along.stride[SRC];
+    if (!plain && width > 1 &&
+        i + STRIP_AHEAD < count) { /* Pieces of rows, which may lie far apart. */
+      __builtin_prefetch(row + STRIP_AHEAD * along.stride[SRC]);
+      const char *later =
+          (const char *)index.data +
+          (index_row + STRIP_AHEAD * along.stride[INDEX]) * (index.dtype == SURE_I64 ? 8 : 4);
+      __builtin_prefetch(later);
+      __builtin_prefetch(later + SURE_CACHE_LINE);
+    }
+    int64_t slot = sure_index_at(&index, index_row);
     for (int64_t c = 0; c < width; c++) {
-      const int64_t slot =
-          sure_index_at(&index, index_start + e * along.stride[INDEX] + c * channel.stride[INDEX]);
+      if (!plain) {
+        slot = sure_index_at(&index, index_row + c * channel.stride[INDEX]);
+        if (sure_strays(layout, slot, slots))
+          return;
+      }
       const int64_t cell = slot * width + c;
-      const wide value = sure_get(src + e * along.stride[SRC] + c * channel.stride[SRC]);
+      const wide value = sure_get(row + (plain ? c : c * channel.stride[SRC]));
       if (sure_has_winner(reduce)) {
         const bool wins = beats(reduce, value, values[cell]) | (!SURE_IS_FLOAT && notes[cell] < 0);
         values[cell] = beats(reduce, value, values[cell]) ? value : values[cell];
@@ -56,74 +90,134 @@ SURE_INLINE void add_rows(const sure_slot_layout *layout, const direct_strip *st
   }
 }
 
-SURE_INLINE void add_rows_of_width(const reduction *job, const direct_strip *strip, int64_t first,
-                                   int64_t last, int64_t width) {
+SURE_INLINE void add_rows_as(const reduction *job, const direct_strip *strip,
+                             const sure_int *listed, int64_t first, int64_t count, int64_t width,
+                             bool plain) {
+  const sure_slot_layout *layout = &job->layout;
   switch (job->reduce) {
   case SURE_REDUCE_SUM:
-    return add_rows(&job->layout, strip, first, last, width, SURE_REDUCE_SUM);
+    return add_rows(layout, strip, listed, first, count, width, plain, SURE_REDUCE_SUM);
   case SURE_REDUCE_MEAN:
-    return add_rows(&job->layout, strip, first, last, width, SURE_REDUCE_MEAN);
+    return add_rows(layout, strip, listed, first, count, width, plain, SURE_REDUCE_MEAN);
   case SURE_REDUCE_MIN:
-    return add_rows(&job->layout, strip, first, last, width, SURE_REDUCE_MIN);
+    return add_rows(layout, strip, listed, first, count, width, plain, SURE_REDUCE_MIN);
   case SURE_REDUCE_MAX:
-    return add_rows(&job->layout, strip, first, last, width, SURE_REDUCE_MAX);
+    return add_rows(layout, strip, listed, first, count, width, plain, SURE_REDUCE_MAX);
   case SURE_REDUCE_MUL:
-    return add_rows(&job->layout, strip, first, last, width, SURE_REDUCE_MUL);
+    return add_rows(layout, strip, listed, first, count, width, plain, SURE_REDUCE_MUL);
   }
 }
 
+/* Lists the rows of one channel that fall in the strip's range, counted from `first`. */
+static int64_t list_rows(const sure_slot_layout *layout, const direct_strip *strip, int64_t first,
+                         int64_t count, sure_int *listed) {
+  const sure_tensor index = layout->problem->index;
+  const int64_t stride = layout->along.stride[INDEX];
+  const int64_t start = sure_slot_offset(layout, &strip->start, INDEX, first, strip->channel);
+  const uint64_t least = (uint64_t)strip->first_slot, span = (uint64_t)strip->last_slot - least;
+  uint64_t greatest = 0;
+  for (int64_t i = 0; i < count; i++) {
+    const uint64_t slot = (uint64_t)sure_index_at(&index, start + i * stride);
+    greatest = slot > greatest ? slot : greatest;
+    listed[i] = slot - least < span ? (sure_int)i : -1;
+  }
+  if (sure_strays(layout, (int64_t)greatest, layout->problem->slot_count))
+    return 0;
+  sure_store_int(listed + count, sure_splat_int(-1));
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i += SURE_LANES) {
+    const sure_ivec rows = sure_load_int(listed + i);
+    kept += sure_store_kept(listed + kept, rows, sure_lt_int(sure_splat_int(-1), rows));
+  }
+  return kept;
+}
+
+static void sweep_rows(const direct_job *direct, const direct_strip *strip, int64_t first,
+                       int64_t count) {
+  const reduction *job = direct->job;
+  sure_int listed[SWEEP_ROWS + SURE_LANES];
+  if (direct->ranges > 1)
+    add_rows_as(job, strip, listed, first, list_rows(&job->layout, strip, first, count, listed), 1,
+                false);
+  else if (strip->width == 1)
+    add_rows_as(job, strip, NULL, first, count, 1, false);
+  else if (has_plain_rows(&job->layout))
+    add_rows_as(job, strip, NULL, first, count, strip->width, true);
+  else
+    add_rows_as(job, strip, NULL, first, count, strip->width, false);
+}
+
+/* Finishes `n` results, which lie `step` apart in the tables and along `direction` in `out`. */
+SURE_INLINE void finish_cells(const reduction *job, const direct_strip *strip, int64_t slot,
+                              int64_t c, int64_t n, int64_t step, const sure_axis *direction) {
+  const int64_t cell = slot * strip->width + c;
+  tally t;
+  t.count[0] = 0;
+  for (int64_t i = 0; i < n; i++)
+    t.value[i] = (sure_real)strip->values[cell + i * step];
+  for (int64_t i = 0; strip->notes && i < n; i++) {
+    t.position[i] = strip->notes[cell + i * step];
+    t.count[i] = t.position[i] + sure_has_winner(job->reduce);
+  }
+  finish(job, &t, n, false, &strip->start, slot, strip->channel + c, direction);
+}
+
 static void finish_strip(const reduction *job, const direct_strip *strip) {
-  const int64_t slots = job->layout.problem->slot_count, width = strip->width;
-  for (int64_t slot = 0; slot < slots; slot += TILE) {
-    const int64_t n = sure_min(TILE, slots - slot);
-    for (int64_t c = 0; c < width; c++) {
-      tally t;
-      t.count[0] = 0;
-      for (int64_t i = 0; i < n; i++)
-        t.value[i] = (sure_real)strip->values[(slot + i) * width + c];
-      for (int64_t i = 0; strip->notes && i < n; i++) {
-        t.position[i] = strip->notes[(slot + i) * width + c];
-        t.count[i] = t.position[i] + sure_has_winner(job->reduce);
-      }
-      finish(job, &t, n, false, &strip->start, slot, strip->channel + c, &job->layout.along);
-    }
+  const sure_axis *along = &job->layout.along, *channel = &job->layout.channel;
+  const int64_t width = strip->width;
+  if (width >= DIRECT_CHANNELS / 2 && channel->stride[OUT] == 1) {
+    for (int64_t slot = strip->first_slot; slot < strip->last_slot; slot++)
+      finish_cells(job, strip, slot, 0, width, 1, channel);
+    return;
+  }
+  for (int64_t slot = strip->first_slot; slot < strip->last_slot; slot += TILE) {
+    const int64_t n = sure_min(TILE, strip->last_slot - slot);
+    if (width == 1)
+      finish_cells(job, strip, slot, 0, n, 1, along);
+    else
+      for (int64_t c = 0; c < width; c++)
+        finish_cells(job, strip, slot, c, n, width, along);
   }
 }
 
 static direct_strip strip_at(const direct_job *direct, int64_t item, int64_t table) {
   const sure_slot_layout *layout = &direct->job->layout;
   const int64_t channel = item % direct->strips * direct->width;
-  return (direct_strip){sure_loop_offsets(&layout->lanes, item / direct->strips), channel,
-                        sure_min(direct->width, layout->channel.size - channel),
-                        direct->values + table * direct->table_size,
-                        direct->notes ? direct->notes + table * direct->table_size : NULL};
+  return (direct_strip){.start = sure_loop_offsets(&layout->lanes, item / direct->strips),
+                        .channel = channel,
+                        .width = sure_min(direct->width, layout->channel.size - channel),
+                        .last_slot = layout->problem->slot_count,
+                        .values = direct->values + table * direct->table_size,
+                        .notes = direct->notes ? direct->notes + table * direct->table_size : NULL};
+}
+
+static void clear_strip(sure_reduce reduce, const direct_strip *strip) {
+  const int64_t first = strip->first_slot * strip->width, last = strip->last_slot * strip->width;
+  const wide start = identity(reduce);
+  for (int64_t cell = first; cell < last; cell++)
+    strip->values[cell] = start;
+  if (strip->notes)
+    memset(strip->notes + first, sure_has_winner(reduce) ? -1 : 0,
+           (size_t)(last - first) * sizeof *strip->notes);
 }
 
 static void fill_tables(const void *arg, int64_t begin, int64_t end, int worker) {
   const direct_job *direct = arg;
   const reduction *job = direct->job;
-  const int64_t parts = direct->parts, length = job->layout.along.size;
-  const int64_t part_rows = sure_ceil_div(length, parts);
+  const int64_t parts = direct->parts, ranges = direct->ranges, length = job->layout.along.size;
+  const int64_t part_rows = sure_ceil_div(length, parts), slots = job->layout.problem->slot_count;
   for (int64_t i = begin; i < end; i++) {
-    const direct_strip strip = strip_at(direct, i / parts, parts > 1 ? i : worker);
-    const int64_t cells = job->layout.problem->slot_count * strip.width;
-    const wide start = identity(job->reduce);
-    for (int64_t cell = 0; cell < cells; cell++)
-      strip.values[cell] = start;
-    if (strip.notes)
-      memset(strip.notes, sure_has_winner(job->reduce) ? -1 : 0,
-             (size_t)cells * sizeof *strip.notes);
-
+    direct_strip strip =
+        strip_at(direct, i / (parts * ranges), parts * ranges > 1 ? i / ranges : worker);
+    strip.first_slot = slots * (i % ranges) / ranges;
+    strip.last_slot = slots * (i % ranges + 1) / ranges;
+    clear_strip(job->reduce, &strip);
     const int64_t first_row = i % parts * part_rows;
     const int64_t last_row = sure_min(first_row + part_rows, length);
-    for (int64_t first = first_row; first < last_row; first += DIRECT_POLL_ROWS) {
-      if (first > first_row && sure_cancelled(job->ctx, worker))
+    for (int64_t first = first_row; first < last_row; first += SWEEP_ROWS) {
+      if ((first - first_row) / SWEEP_ROWS % 16 == 15 && sure_cancelled(job->ctx, worker))
         return;
-      const int64_t last = sure_min(first + DIRECT_POLL_ROWS, last_row);
-      if (strip.width == 1)
-        add_rows_of_width(job, &strip, first, last, 1);
-      else
-        add_rows_of_width(job, &strip, first, last, strip.width);
+      sweep_rows(direct, &strip, first, sure_min(SWEEP_ROWS, last_row - first));
     }
     if (parts == 1)
       finish_strip(job, &strip);
@@ -166,10 +260,13 @@ static sure_status reduce_directly(sure_context *ctx, const reduction *job) {
   direct.strips = sure_ceil_div(channels, direct.width);
   direct.table_size = sure_round_up(slots * direct.width, SURE_CACHE_LINE / sizeof(wide));
 
-  const int64_t items = lanes * direct.strips, tasks = items * direct.parts;
+  const int64_t items = lanes * direct.strips;
+  const bool by_range = direct.parts == 1 && direct.width == 1 && slots > 8 * SWEEP_ROWS;
+  direct.ranges = by_range ? sure_max(1, sure_min(ctx->threads / items, MOST_RANGES)) : 1;
+  const int64_t tasks = items * direct.parts * direct.ranges;
   const double task_ns =
       20 + (double)(length + slots) * (double)direct.width / (double)direct.parts;
-  const int64_t tables = direct.parts > 1 ? tasks : sure_workers(ctx, tasks, task_ns);
+  const int64_t tables = tasks > items ? items * direct.parts : sure_workers(ctx, tasks, task_ns);
   SURE_TRY(SURE_SCRATCH(ctx, direct.values, sure_size_mul(tables, direct.table_size)));
   if (job->reduce != SURE_REDUCE_SUM && job->reduce != SURE_REDUCE_MUL)
     SURE_TRY(SURE_SCRATCH(ctx, direct.notes, sure_size_mul(tables, direct.table_size)));

@@ -1,10 +1,11 @@
 /* Moving elements between slots and positions. */
 #include "core/bisect.h"
+#include "core/copy.h"
 #include "core/parallel.h"
 #include "core/simd.h"
 #include "ops/scatter/layout.h"
 
-enum { PREFETCH_ROWS = 8 };
+enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14 };
 
 /* Rows [begin, end) of one lane. */
 typedef void (*lane_task)(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end);
@@ -51,21 +52,27 @@ SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t lane, int
       const int64_t from = start.of[SRC] + row * along.stride[SRC] + c * channel.stride[SRC];
       const int64_t to = start.of[OUT] + row * along.stride[OUT] + c * channel.stride[OUT];
       if (!place)
-        out[to] = SURE_UNLIKELY(named == nowhere) ? 0 : src[from + named * step];
+        out[to] = sure_strays(layout, named, nowhere) ? 0 : src[from + named * step];
       else if (named != nowhere) /* Atomic only because a caller may name one place twice. */
         __atomic_store_n(&out[to + named * step], src[from], __ATOMIC_RELAXED);
     }
   }
 }
 
-/* The usual gather: along the last axis of contiguous tensors, with every index valid. */
+/* The usual gather: along the last axis of contiguous tensors. */
 static void take_contiguous(const sure_slot_layout *layout, int64_t lane, int64_t begin,
                             int64_t end) {
   const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
   const int64_t *index = (const int64_t *)layout->problem->index.data + start.of[INDEX];
   const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
   sure_elem *restrict out = (sure_elem *)layout->problem->out.data + start.of[OUT];
-  SURE_UNROLL for (int64_t e = begin; e < end; e++) out[e] = src[index[e]];
+  const int64_t slots = layout->problem->slot_count;
+  SURE_UNROLL for (int64_t e = begin; e < end; e++) {
+    const int64_t slot = index[e];
+    if (sure_strays(layout, slot, slots))
+      return;
+    out[e] = src[slot];
+  }
 }
 
 static void take_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
@@ -87,16 +94,29 @@ static void place_elements(const sure_slot_layout *layout, int64_t lane, int64_t
     move_elements(layout, lane, begin, end, layout->channel.size, SURE_I64, true);
 }
 
+/* One winner for each short row of a contiguous `out`, placed while its zeros are in the cache. */
+static void clear_and_place(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+                            int64_t end) {
+  const int64_t length = layout->problem->length, row_bytes = length * (int64_t)sizeof(sure_elem);
+  sure_elem *out =
+      (sure_elem *)layout->problem->out.data + sure_loop_offsets(&layout->lanes, lane).of[OUT];
+  for (int64_t first = begin; first < end; first += CLEARED_BYTES / row_bytes) {
+    const int64_t last = sure_min(first + CLEARED_BYTES / row_bytes, end);
+    memset(out + first * length, 0, (size_t)((last - first) * row_bytes));
+    place_elements(layout, lane, first, last);
+  }
+}
+
 /* The index has `rows` entries on the axis, and names the rows of the operand `indexed`. */
 static sure_status for_each_element(sure_context *ctx, sure_slot_layout layout, int64_t rows,
-                                    int indexed) {
+                                    int indexed, double element_ns, lane_task task) {
   layout.along.stride[indexed] = 0;
   if (rows == 1) { /* Such as one class from each row of scores: share out the channels instead. */
     rows = layout.channel.size;
     layout.along = layout.channel;
     layout.channel = (sure_axis){.size = 1};
   }
-  return for_each_row(ctx, &layout, rows, 1, indexed == SRC ? take_elements : place_elements);
+  return for_each_row(ctx, &layout, rows, element_ns, task);
 }
 
 static void take_rows(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end) {
@@ -164,17 +184,23 @@ static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
       stride[INDEX] == 1 && stride[OUT] == 1)
     return for_each_row(ctx, &layout, problem->length, 0, take_contiguous);
   if (layout.channel.size == 1 || layout.channel.stride[INDEX] != 0)
-    return for_each_element(ctx, layout, problem->length, SRC);
+    return for_each_element(ctx, layout, problem->length, SRC, 1, take_elements);
   return for_each_row(ctx, &layout, problem->length, 0.2, take_rows);
 }
 
 static sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
-  const int rows = problem->slot_count == 1 ? SRC : OUT;
-  return for_each_element(ctx, sure_lay_out_slots(problem, rows, true), problem->slot_count, OUT);
+  const int64_t slots = problem->slot_count, length = problem->length;
+  const sure_slot_layout layout = sure_lay_out_slots(problem, slots == 1 ? SRC : OUT, true);
+  if (slots == 1 && layout.along.stride[OUT] == 1 && layout.channel.stride[OUT] == length &&
+      length <= CLEARED_BYTES / (int64_t)sizeof(sure_elem))
+    return for_each_element(ctx, layout, 1, OUT, 1 + 0.1 * (double)length, clear_and_place);
+  SURE_TRY(sure_zero(ctx, &problem->out));
+  return for_each_element(ctx, layout, slots, OUT, 1, place_elements);
 }
 
 static sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
-  return for_each_element(ctx, sure_lay_out_slots(problem, OUT, true), problem->slot_count, SRC);
+  return for_each_element(ctx, sure_lay_out_slots(problem, OUT, true), problem->slot_count, SRC, 1,
+                          take_elements);
 }
 
 const sure_gather_kernels SURE_VARIANT(gather) = {

@@ -103,6 +103,7 @@ sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
 }
 
 sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
+  SURE_TRY(sure_zero(ctx, &problem->out));
   const table t(problem, SRC, true);
   const int64_t size = sure_dtype_size(problem->src.dtype), rows = problem->slot_count;
   return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {

@@ -13,7 +13,15 @@ typedef struct {
   int64_t length, slot_count; /* E and N. */
   bool sorted;                /* Whether each slot is known to be one run of positions. */
   sure_tensor src, index, initial, out, arg;
+  /* NULL, or on the CPU for an index whose values are unchecked, and which has one for each element
+   * of a row. A kernel that meets one out of range sets this, and may leave the rest undone. */
+  bool *strayed;
 } sure_slot_problem;
+
+/* Such slots gain nothing from being sorted. */
+static inline bool sure_has_short_slots(const sure_slot_problem *problem) {
+  return problem->length / 8 < problem->slot_count;
+}
 
 /* Kernels are called only if `out` has elements. */
 typedef struct {
@@ -23,7 +31,7 @@ typedef struct {
 /* These only move elements, so the integer dtype of each size serves all. */
 typedef struct {
   sure_status (*gather)(sure_context *ctx, const sure_slot_problem *problem);
-  /* `index` holds the winners' positions, and `out` starts as zeros when placing. */
+  /* `index` holds the winners' positions. Placing fills the rest of `out` with zeros. */
   sure_status (*place_winners)(sure_context *ctx, const sure_slot_problem *problem);
   sure_status (*take_winners)(sure_context *ctx, const sure_slot_problem *problem);
 } sure_gather_kernels;

@@ -22,7 +22,7 @@ sure_slot_layout sure_lay_out_slots(const sure_slot_problem *problem, int rows, 
 
   int channel = -1;
   int64_t tightest = sure_magnitude(layout.along.stride[rows]);
-  if (tightest == 0 || problem->length < 2)
+  if (tightest == 0 || (rows == SRC ? problem->src : problem->out).shape[problem->axis] < 2)
     tightest = INT64_MAX;
   for (int d = layout.lanes.ndim - 1; d >= 0; d--) {
     const int64_t *stride = layout.lanes.axes[d].stride;

@@ -48,6 +48,15 @@ SURE_INLINE int64_t sure_slot_position(const sure_slot_lane *lane, int64_t entry
   return lane->order ? lane->order[entry] : entry;
 }
 
+/* Whether `slot` is out of range, which it then reports. See `strayed`. */
+SURE_INLINE bool sure_strays(const sure_slot_layout *layout, int64_t slot, int64_t slot_count) {
+  if (SURE_LIKELY((uint64_t)slot < (uint64_t)slot_count))
+    return false;
+  if (layout->problem->strayed)
+    __atomic_store_n(layout->problem->strayed, true, __ATOMIC_RELAXED);
+  return true;
+}
+
 /* The offset of an operand's element in a lane. */
 SURE_INLINE int64_t sure_slot_offset(const sure_slot_layout *layout, const sure_offsets *start,
                                      int operand, int64_t row, int64_t channel) {

@@ -1,6 +1,7 @@
 #include "ops/scatter/problem.h"
 
 #include "core/check.h"
+#include "core/device.h"
 #include "core/memory.h"
 #include "core/values.h"
 
@@ -95,6 +96,18 @@ static sure_index_rule up_to(int64_t greatest, const char *owner, int64_t amount
       .greatest = greatest, .owner = owner, .amount = amount, .unit = " entries on the axis"};
 }
 
+/* A pass of its own over an index as large as the data would cost a fifth of the call. */
+static bool is_left_to_kernel(const sure_slot_arguments *call, sure_slot_problem *problem) {
+  const sure_tensor distinct = sure_distinct(&problem->index);
+  const int64_t count = sure_numel(&distinct);
+  if (call->initial || call->src->device.type != SURE_CPU ||
+      sure_dtype_in(call->src->dtype, SURE_COMPLEX) || problem->slot_count == 0 || count == 0 ||
+      count != sure_numel(&problem->index))
+    return false;
+  problem->strayed = call->strayed;
+  return call->strayed;
+}
+
 /* Checks CSR offsets against `rule`, and derives the number of slots. */
 static sure_status check_offsets(sure_context *ctx, const sure_slot_arguments *call,
                                  sure_index_rule rule, sure_slot_problem *problem,
@@ -123,13 +136,17 @@ static sure_status check_slot_numbers(sure_context *ctx, const sure_slot_argumen
   sure_index_summary summary = {.sorted = rule.sorted};
   const bool can_go_without = ctx->defers && rule.owner;
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
+  problem->slot_count = rule.amount;
+  if (!rule.sorted && sure_has_short_slots(problem) && is_left_to_kernel(call, problem))
+    return SURE_OK;
   SURE_TRY(sure_check_indices(ctx, "index", call->index, &rule, can_go_without ? NULL : &summary));
 
   const int last_axis = leading_axes(call, problem->axis) + call->index->ndim - 1;
   problem->sorted = summary.sorted && last_axis == problem->axis;
-  problem->slot_count = rule.owner ? rule.amount : sure_size_add(summary.greatest, 1);
-  if (!rule.owner)
+  if (!rule.owner) {
+    problem->slot_count = sure_size_add(summary.greatest, 1);
     sure_blame_size(ctx, "the greatest {index}", summary.greatest);
+  }
   return SURE_OK;
 }
 
@@ -190,6 +207,8 @@ sure_status sure_check_gather(sure_context *ctx, const sure_slot_arguments *call
   const int64_t count = problem->slot_count = call->src->shape[problem->axis];
   const sure_index_rule rule = up_to(count - 1, "{src} has", count);
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
+  if (is_left_to_kernel(call, problem))
+    return SURE_OK;
   return sure_check_indices(ctx, "index", call->index, &rule, NULL);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
   const int64_t *size; /* dim_size, or a gather's length. */
   unsigned src_dtypes;
   bool gives_float; /* Integers in, float32 out. */
+  bool *strayed;    /* NULL, or lets the kernel check the index: see sure_slot_problem. */
 } sure_slot_arguments;
 
 /* Each fills in all of `problem` but `out` and `arg`. */

@@ -4,8 +4,12 @@
  * beforehand, so a huge slot is shared among threads, and their number changes no bit. */
 #include "core/bisect.h"
 #include "ops/scatter/direct.h"
+#include "ops/scatter/in_place.h"
 
 enum { HELD = 4, WIDE_BLOCK = 512, COLUMN_BLOCK = 8192, PREFETCH_ROWS = 24, FEW_CHANNELS = 4 };
+
+/* Rows of more than FEW_CHANNELS are worth sorting, unless their results are no more than this. */
+enum { CACHED_CELLS = 1 << 17 };
 
 /* Rows wider than a tile are swept BAND at a time, so that memory is read nearly in order. */
 enum { BAND = 8 };
@@ -286,12 +290,13 @@ static sure_status reduce(sure_context *ctx, const sure_slot_problem *problem, s
   const bool csr = problem->form == SURE_SLOTS_CSR;
   const reduction job = {ctx, sure_lay_out_slots(problem, SRC, !csr), how};
   const sure_axis *channel = &job.layout.channel;
-  const bool short_slots = problem->length < 8 * problem->slot_count;
-  const bool narrow =
-      problem->sorted ? channel->size == 1 && short_slots : channel->size <= FEW_CHANNELS;
-  if (!csr && (narrow || channel->stride[INDEX] != 0))
-    return reduce_directly(ctx, &job);
-  return reduce_grouped(ctx, &job);
+  const bool fits_cache = channel->size <= DIRECT_CHANNELS && has_plain_rows(&job.layout) &&
+                          channel->size * problem->slot_count <= CACHED_CELLS;
+  const bool narrow = problem->sorted ? channel->size == 1 && sure_has_short_slots(problem)
+                                      : channel->size <= FEW_CHANNELS || fits_cache;
+  if (csr || !(narrow || channel->stride[INDEX] != 0))
+    return reduce_grouped(ctx, &job);
+  return is_sparse_sum(&job) ? sum_in_place(ctx, &job.layout) : reduce_directly(ctx, &job);
 }
 
 const sure_scatter_kernels SURE_VARIANT(scatter) = {.reduce = reduce};

@@ -24,6 +24,18 @@ static const sure_gather_kernels *gather_kernels(const sure_context *ctx, sure_d
   return SURE_KERNELS(ctx, gather, alike);
 }
 
+/* Only such a result may be written before the index is known to be sound. */
+static bool is_new(const sure_tensor *result) { return !result || result->dtype == SURE_NO_DTYPE; }
+
+/* Words the refusal of an index that a kernel found out of range. */
+static sure_status refuse_stray(sure_context *ctx, sure_slot_arguments call,
+                                __typeof__(sure_check_gather) check) {
+  sure_slot_problem problem;
+  call.strayed = NULL;
+  SURE_TRY(check(ctx, &call, &problem));
+  return sure_fail(ctx, SURE_BAD_VALUE, "{index} changed while it was being checked");
+}
+
 sure_status sure_reduce_slots(sure_context *ctx, const sure_tensor *src, const sure_tensor *index,
                               sure_slots slots, int64_t dim, const int64_t *dim_size,
                               sure_reduce reduce, const sure_tensor *initial, sure_tensor *out,
@@ -31,7 +43,10 @@ sure_status sure_reduce_slots(sure_context *ctx, const sure_tensor *src, const s
   SURE_BEGIN(ctx, "reduce_slots");
   SURE_TRY(check_reduce(ctx, slots, reduce, arg));
   const unsigned dtypes = reduce == SURE_REDUCE_SUM ? SURE_ANY_DTYPE : SURE_REALS;
-  const sure_slot_arguments call = {src, index, initial, slots, dim, dim_size, dtypes, false};
+  bool strayed = false;
+  const sure_slot_arguments call = {
+      src, index,    initial, slots,
+      dim, dim_size, dtypes,  .strayed = is_new(out) && is_new(arg) ? &strayed : NULL};
   sure_slot_problem problem;
   SURE_TRY(sure_check_reduction(ctx, &call, &problem));
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, problem.slot_count));
@@ -51,21 +66,26 @@ sure_status sure_reduce_slots(sure_context *ctx, const sure_tensor *src, const s
     reduce = SURE_REDUCE_MAX;
   }
   sure_split_complex(&problem);
-  return SURE_KERNELS(ctx, scatter, problem.src.dtype)->reduce(ctx, &problem, reduce);
+  SURE_TRY(SURE_KERNELS(ctx, scatter, problem.src.dtype)->reduce(ctx, &problem, reduce));
+  return strayed ? refuse_stray(ctx, call, sure_check_reduction) : SURE_OK;
 }
 
 sure_status sure_gather_slots(sure_context *ctx, const sure_tensor *src, const sure_tensor *index,
                               sure_slots slots, int64_t dim, const int64_t *length,
                               const sure_tensor *initial, sure_tensor *out) {
   SURE_BEGIN(ctx, "gather_slots");
-  const sure_slot_arguments call = {src, index, initial, slots, dim, length, SURE_ANY_DTYPE, false};
+  bool strayed = false;
+  const sure_slot_arguments call = {
+      src, index,  initial,        slots,
+      dim, length, SURE_ANY_DTYPE, .strayed = is_new(out) ? &strayed : NULL};
   sure_slot_problem problem;
   SURE_TRY(sure_check_gather(ctx, &call, &problem));
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, problem.length));
   if (sure_numel(out) == 0)
     return SURE_OK;
   sure_split_complex(&problem);
-  return gather_kernels(ctx, problem.src.dtype)->gather(ctx, &problem);
+  SURE_TRY(gather_kernels(ctx, problem.src.dtype)->gather(ctx, &problem));
+  return strayed ? refuse_stray(ctx, call, sure_check_gather) : SURE_OK;
 }
 
 static sure_status check_winner_views(sure_context *ctx, const sure_tensor *src,
@@ -101,7 +121,6 @@ sure_status sure_place_winners(sure_context *ctx, const sure_tensor *src, const 
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, length));
   if (sure_numel(out) == 0)
     return SURE_OK;
-  SURE_TRY(sure_zero(ctx, out));
   return gather_kernels(ctx, src->dtype)->place_winners(ctx, &problem);
 }
 
@@ -138,8 +157,8 @@ sure_status sure_softmax_slots(sure_context *ctx, const sure_tensor *src, const 
                                int64_t dim, const int64_t *dim_size, bool logarithm, double eps,
                                sure_tensor *out) {
   SURE_BEGIN(ctx, "softmax_slots");
-  const sure_slot_arguments call = {src, index,    NULL,        SURE_SLOTS_SCATTER,
-                                    dim, dim_size, SURE_FLOATS, false};
+  const sure_slot_arguments call = {src,         index, NULL, SURE_SLOTS_SCATTER, dim, dim_size,
+                                    SURE_FLOATS, false, NULL};
   return compute_moment(ctx, &call, logarithm ? SURE_LOG_SOFTMAX : SURE_SOFTMAX, eps, out);
 }
 
@@ -147,8 +166,8 @@ sure_status sure_logsumexp_slots(sure_context *ctx, const sure_tensor *src,
                                  const sure_tensor *index, int64_t dim, const int64_t *dim_size,
                                  double eps, const sure_tensor *initial, sure_tensor *out) {
   SURE_BEGIN(ctx, "logsumexp_slots");
-  const sure_slot_arguments call = {src, index,    initial,     SURE_SLOTS_SCATTER,
-                                    dim, dim_size, SURE_FLOATS, false};
+  const sure_slot_arguments call = {src,         index, initial, SURE_SLOTS_SCATTER, dim, dim_size,
+                                    SURE_FLOATS, false, NULL};
   return compute_moment(ctx, &call, SURE_LOGSUMEXP, eps, out);
 }
 
@@ -156,7 +175,7 @@ sure_status sure_std_slots(sure_context *ctx, const sure_tensor *src, const sure
                            int64_t dim, const int64_t *dim_size, bool unbiased,
                            const sure_tensor *initial, sure_tensor *out) {
   SURE_BEGIN(ctx, "std_slots");
-  const sure_slot_arguments call = {src, index,    initial,    SURE_SLOTS_SCATTER,
-                                    dim, dim_size, SURE_REALS, true};
+  const sure_slot_arguments call = {src,        index, initial, SURE_SLOTS_SCATTER, dim, dim_size,
+                                    SURE_REALS, true,  NULL};
   return compute_moment(ctx, &call, SURE_STD, unbiased, out);
 }

@@ -10,6 +10,8 @@
 /* A tally holds up to TILE slots of one channel, or PANEL channels of one slot. */
 enum { TILE = 64, PANEL = 1024 };
 
+enum { IS_HALF = SURE_IS_FLOAT && sizeof(sure_elem) == 2 };
+
 /* Long sums are merged in this, since a float stops growing at 2^24 ones. */
 #if SURE_IS_FLOAT
 typedef double wide;
