@@ -210,8 +210,6 @@ sure_status sure_multibox_loss_backward(
   SURE_TRY(sure_pack(ctx, grad_conf_loss, real, &seeds[1]));
   SURE_TRY(sure_output(ctx, "grad_loc", grad_loc, loc->dtype, 3, loc->shape));
   SURE_TRY(sure_output(ctx, "grad_conf", grad_conf, conf->dtype, 3, conf->shape));
-  SURE_TRY(sure_zero(ctx, grad_loc));
-  SURE_TRY(sure_zero(ctx, grad_conf));
   return SURE_KERNELS(ctx, multibox_gradient, real)
       ->backward(ctx, &problem, &packed, seeds, grad_loc, grad_conf);
 }

@@ -59,7 +59,7 @@ typedef struct {
 
 typedef struct {
   /* `selection` is contiguous, and `seeds` holds the two losses' real gradients. The results have
-   * any float dtype and strides, and start as zeros. */
+   * any float dtype and strides. */
   sure_status (*backward)(sure_context *ctx, const sure_multibox_problem *problem,
                           const sure_tensor *selection, const sure_tensor seeds[2],
                           const sure_tensor *grad_loc, const sure_tensor *grad_conf);

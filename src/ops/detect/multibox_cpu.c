@@ -21,6 +21,7 @@ static void rate_tiles(const void *arg, int64_t begin, int64_t end, int worker) 
   sure_vec *logits = job->columns + worker * job->room, probe = zero;
   for (int64_t image = begin / tiles; image * tiles < end; image++) {
     const sure_matrix conf = sure_matrix_of(job->ctx, &job->problem->conf, image);
+    const bool is_dense = conf.column_stride == 1 && conf.row_stride == classes;
     const int64_t last = sure_min(end - image * tiles, tiles);
     for (int64_t tile = sure_max(begin - image * tiles, 0); tile < last; tile++) {
       const int64_t first = tile * SURE_LANES, n = sure_lanes_left(first, priors);
@@ -28,7 +29,12 @@ static void rate_tiles(const void *arg, int64_t begin, int64_t end, int worker) 
       sure_vec peak = logits[0], sum = zero, tile_probe = zero;
       for (int64_t c = 1; c < classes; c++)
         peak = sure_vmax(peak, logits[c]);
+      /* The exponentials take about as long as fetching a later tile. */
+      const bool fetches = is_dense && first + 3 * SURE_LANES <= priors;
+      const char *later = sure_cell(&conf, fetches ? first + 2 * SURE_LANES : first, 0);
+      const int64_t step = fetches ? SURE_LANES * conf.element_size : 0;
       for (int64_t c = 0; c < classes; c++) {
+        __builtin_prefetch(later + c * step);
         tile_probe = sure_fma(logits[c], zero, tile_probe);
         sum += sure_exp(logits[c] - peak);
       }

@@ -310,6 +310,8 @@ sure_status backward_as(sure_context *ctx, const sure_multibox_problem p, const 
 sure_status backward(sure_context *ctx, const sure_multibox_problem *problem,
                      const sure_tensor *selection, const sure_tensor seeds[2],
                      const sure_tensor *grad_loc, const sure_tensor *grad_conf) {
+  SURE_TRY(sure_zero(ctx, grad_loc));
+  SURE_TRY(sure_zero(ctx, grad_conf));
   return SURE_BY_FLOAT(seeds[0].dtype, backward_as, ctx, *problem, (const int *)selection->data,
                        seeds, *grad_loc, *grad_conf);
 }

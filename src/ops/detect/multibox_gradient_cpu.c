@@ -1,7 +1,8 @@
 /* The gradients of the MultiBox loss, which only the selected priors have. */
+#include "core/copy.h"
 #include "ops/detect/multibox.h"
 
-enum { SPAN = 1024 };
+enum { SPAN = 1024, MOST_CACHED_CLASSES = 256 };
 
 typedef struct {
   sure_context *ctx;
@@ -10,6 +11,7 @@ typedef struct {
   const sure_tensor *grad_loc, *grad_conf;
   sure_real loc_scale, conf_scale, *rows;
   int64_t room;
+  bool clears; /* Each span just before its rows are written, so that they are still cached. */
 } backward_job;
 
 static void write_loc_gradients(const backward_job *job, int64_t image, const int32_t *selection,
@@ -59,6 +61,12 @@ static void write_nan_gradients(const backward_job *job, int worker, int64_t ima
   sure_write_cells(&conf, prior, row);
 }
 
+static void clear_rows(const backward_job *job, const sure_tensor *t, int64_t image, int64_t first,
+                       int64_t last) {
+  const sure_matrix m = sure_matrix_of(job->ctx, t, image);
+  memset(sure_cell(&m, first, 0), 0, (size_t)((last - first) * m.columns * m.element_size));
+}
+
 /* An item is SPAN priors of one image. */
 static void write_gradients(const void *arg, int64_t begin, int64_t end, int worker) {
   const backward_job *job = arg;
@@ -68,6 +76,10 @@ static void write_gradients(const void *arg, int64_t begin, int64_t end, int wor
     const int64_t image = item / spans, first = item % spans * SPAN;
     const int64_t last = sure_min(first + SPAN, priors);
     const int32_t *selection = job->selection + image * priors;
+    if (job->clears) {
+      clear_rows(job, job->grad_loc, image, first, last);
+      clear_rows(job, job->grad_conf, image, first, last);
+    }
     int64_t count = list_selected(selection, first, last, SURE_PRIOR_NEGATIVE, listed);
     write_conf_gradients(job, worker, image, selection, listed, count);
     count = list_selected(selection, first, last, 1, listed);
@@ -92,6 +104,12 @@ static sure_status backward(sure_context *ctx, const sure_multibox_problem *prob
   job.conf_scale = *(const sure_real *)seeds[1].data / divisor;
   const double span_ns = (double)sure_min(SPAN, shape[1]) * (2 + 0.05 * (double)shape[2]);
   SURE_TRY(new_rows(ctx, sure_workers(ctx, spans, span_ns), shape[2], &job.rows, &job.room));
+  job.clears = shape[2] <= MOST_CACHED_CLASSES && sure_is_contiguous(grad_loc) &&
+               sure_is_contiguous(grad_conf);
+  if (!job.clears) {
+    SURE_TRY(sure_zero(ctx, grad_loc));
+    SURE_TRY(sure_zero(ctx, grad_conf));
+  }
   return sure_parallel_for(ctx, spans, span_ns, write_gradients, &job);
 }
 
