@@ -5,7 +5,7 @@ import importlib
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 import torch
@@ -26,7 +26,7 @@ def show_time(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
 
 
-def show_row(workload: Workload, times: dict[str, float]) -> str:
+def show_row(workload: Workload, times: dict[str, float], limits: Container[str] = ()) -> str:
     times = dict(times)
     ours = times.pop("sureops")
     cells = [workload.name, show_time(ours), "none installed", "", ""]
@@ -36,7 +36,7 @@ def show_row(workload: Workload, times: dict[str, float]) -> str:
         cells[2:4] = f"{rival}, {show_time(times[rival])}", f"{ratio:.3g}x"
         if workload.target:
             cells[4] = f"{workload.target:g}x" + (" MISSED" if ratio < workload.target else "")
-        elif ratio < 1:
+        elif ratio < 1 and rival not in limits:
             cells[4] = "LOSS"
     return f"| {' | '.join(cells)} |"
 
@@ -88,7 +88,7 @@ def main() -> int:
             continue
         ours = times["sureops"]
         share = machine.share_of_limit(contest, ours) if ours > 1e-4 else ""
-        print(show_row(workload, times), share, "|", flush=True)
+        print(show_row(workload, times, contest.limits), share, "|", flush=True)
         rivals = [times[name] for name in contest.rivals if name in times]
         if rivals and workload.target and workload.target > 1:
             bars.append((workload.name, min(rivals) / ours, workload.target))

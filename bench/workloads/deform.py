@@ -83,8 +83,11 @@ def contest(
         )
     else:
         rivals["grid_sample"] = timed(_with_grid_sample, *tensors)
+    geometry = dict.fromkeys(("stride", "padding", "dilation"), (1,) * axes)
+    # Its backward pass fails without a mask and a bias.
+    neutral = (torch.ones_like(tensors[1][:, ::axes]), tensors[2].new_zeros(filters)) * backward
     rivals["tvdcn"] = tvdcn and timed(
-        lambda x, o, w: getattr(tvdcn, name)(x, w, o, padding=1, groups=groups), *tensors
+        lambda x, o, w: getattr(tvdcn, name)(x, w, o, *neutral, groups=groups, **geometry), *tensors
     )
     return Contest(ours, rivals, _nearly_all_close, flops=flops)
 

@@ -91,7 +91,9 @@ def knn(clouds: Clouds, k: int, *, step: int = 1, padded: bool = False) -> Conte
 
     if padded:
         return Contest(lambda: ops.knn_padded(x, y, k)[0], rivals, compare)
-    return Contest(lambda: ops.knn(x, y, k, batch_x, batch_y)[1], rivals, compare)
+    compares_all = x.shape[1] > _TREE_WIDTH
+    flops = 2.0 * x.numel() * len(y) / len(counts) if compares_all else 0
+    return Contest(lambda: ops.knn(x, y, k, batch_x, batch_y)[1], rivals, compare, flops=flops)
 
 
 def radius(clouds: Clouds, r: float, cap: int, *, step: int = 1) -> Contest:
