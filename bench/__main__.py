@@ -23,7 +23,7 @@ def all_workloads() -> Iterator[Workload]:
 
 
 def show_time(seconds: float) -> str:
-    return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
+    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.4g} ms"
 
 
 def show_row(workload: Workload, times: dict[str, float], limits: Container[str] = ()) -> str:

@@ -177,6 +177,18 @@ static void check_attention(sure_context *ctx, setting s) {
 
 TEST(attention) { for_each_setting(ctx, check_attention); }
 
+TEST(rows_of_several_blocks_of_edges) {
+  enum { EDGES = 2500 };
+  const sure_tensor *weight = zeros(SURE_F32, SHAPE(EDGES, 1)),
+                    *index = zeros(SURE_I32, SHAPE(EDGES));
+  for (int64_t e = 0; e < EDGES; e++)
+    set(weight, e, (double)(e % 3));
+  sure_tensor out = {0};
+  CHECK_OK(sure_attention_fusion(ctx, weight, TENSOR(SURE_F32, SHAPE(1, 1, 5), 0, 1, 2, 3, 4),
+                                 index, index, NULL, false, &out));
+  CHECK_VALUES(&out, 0, 0, 2499, 2 * 2499, 3 * 2499, 4 * 2499);
+}
+
 TEST(tables_larger_than_the_cache) {
   const setting s = {SURE_F32, 4, 600, 2, false};
   const sure_tensor *features = zeros(SURE_F32, SHAPE(300, s.c));

@@ -58,9 +58,9 @@ static void check_reductions(sure_context *ctx, const sure_tensor *src, const su
 }
 
 TEST(every_path_agrees_with_a_plain_loop) {
-  /* Rows, channels, slots: short and long slots; one channel, a few, and over a tile. */
-  const int64_t cases[][3] = {
-      {300, 1, 50}, {70000, 1, 2}, {300, 3, 7}, {1500, 150, 2}, {20000, 5, 9}};
+  /* Rows, channels, slots: short, long and many slots; one channel, a few, and over a tile. */
+  const int64_t cases[][3] = {{300, 1, 50},  {70000, 1, 2}, {300, 3, 7},     {1500, 150, 2},
+                              {20000, 5, 9}, {300, 16, 7},  {20001, 1, 9000}};
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
     const int64_t rows = cases[i][0], slots = cases[i][2];
     const sure_tensor *src = uniform(SURE_F32, SHAPE(rows, cases[i][1]), 0.999, 1.001);
@@ -176,4 +176,22 @@ TEST(an_empty_source_needs_no_memory) {
                              NULL, &means, NULL));
   CHECK_OK(sure_std_slots(ctx, &src, &index, 1, &slots, true, NULL, &deviations));
   CHECK(all_close(&means, zeros(SURE_F32, SHAPE(2, 3, 9)), 0) && all_close(&deviations, &means, 0));
+}
+
+TEST(kernels_find_a_stray_in_an_index_as_large_as_the_data) {
+  /* Rows, channels, slots: ranges of slots, one table, strips of channels, and adding in place. */
+  const int64_t cases[][3] = {{60000, 1, 50000}, {50, 1, 20}, {100, 37, 90}, {5, 70, 11}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    const int64_t slots = cases[i][2];
+    const sure_tensor *src = zeros(SURE_F32, 2, cases[i]), *index = zeros(SURE_I64, 2, cases[i]);
+    const sure_tensor *table = zeros(SURE_F32, SHAPE(slots, cases[i][1]));
+    set(index, count_of(index) - 1, -0x1p62);
+    sure_tensor out = {0};
+    CHECK_REFUSED(sure_reduce_slots(ctx, src, index, SURE_SLOTS_SCATTER, 0, &slots, SURE_REDUCE_SUM,
+                                    NULL, &out, NULL),
+                  SURE_BAD_VALUE, "is -4611686018427387904");
+    CHECK_REFUSED(sure_gather_slots(ctx, table, index, SURE_SLOTS_SCATTER, 0, NULL, NULL, &out),
+                  SURE_BAD_VALUE, "is -4611686018427387904");
+    CHECK(!out.data);
+  }
 }
