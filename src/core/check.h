@@ -17,6 +17,12 @@ SURE_MUST_CHECK sure_status sure_check_host_input(sure_context *ctx, const char 
                                                   const sure_host_tensor *t, int rank,
                                                   unsigned dtypes);
 
+/* Whether a result is unwanted or yet to be allocated, so that a refusal cannot leave it changed.
+ */
+static inline bool sure_is_new(const sure_tensor *result) {
+  return !result || result->dtype == SURE_NO_DTYPE;
+}
+
 /* Allocates `out` if it is zeroed; otherwise checks its dtype, device and shape, and that it
  * overlaps nothing checked so far. Call it after the other checks. */
 SURE_MUST_CHECK sure_status sure_output(sure_context *ctx, const char *name, sure_tensor *out,

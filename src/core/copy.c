@@ -1,10 +1,10 @@
 #include "core/copy.h"
-#include "core/precision.h"
 
 #include "core/device.h"
 #include "core/loop.h"
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "core/precision.h"
 #include "core/rows.h"
 
 enum { TO, FROM };

@@ -11,13 +11,15 @@
 #define SURE_REAL_BOTTOM (-SURE_REAL_TOP)
 #define sure_splat(value) ((sure_real)(value))
 
-template <class T> SURE_DEVICE bool sure_eq(T a, T b) { return a == b; }
-template <class T> SURE_DEVICE bool sure_lt(T a, T b) { return a < b; }
-template <class T> SURE_DEVICE T sure_select(bool mask, T yes, T no) { return mask ? yes : no; }
-template <class T> SURE_DEVICE T sure_vmax(T a, T b) { return b < a ? a : b; }
-template <class T> SURE_DEVICE T sure_abs(T x) { return fabs(x); }
-template <class T> SURE_DEVICE T sure_sqrt(T x) { return sqrt(x); }
-template <class T> SURE_DEVICE T sure_exp(T x) { return exp(x); }
-template <class T> SURE_DEVICE T sure_log(T x) { return log(x); }
+template <class T> SURE_INLINE bool sure_eq(T a, T b) { return a == b; }
+template <class T> SURE_INLINE bool sure_lt(T a, T b) { return a < b; }
+template <class T> SURE_INLINE bool sure_le(T a, T b) { return a <= b; }
+template <class T> SURE_INLINE T sure_select(bool mask, T yes, T no) { return mask ? yes : no; }
+template <class T> SURE_INLINE T sure_vmin(T a, T b) { return a < b ? a : b; }
+template <class T> SURE_INLINE T sure_vmax(T a, T b) { return b < a ? a : b; }
+template <class T> SURE_INLINE T sure_abs(T x) { return fabs(x); }
+template <class T> SURE_INLINE T sure_sqrt(T x) { return sqrt(x); }
+template <class T> SURE_INLINE T sure_exp(T x) { return exp(x); }
+template <class T> SURE_INLINE T sure_log(T x) { return log(x); }
 
 #endif

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+import sureops
 import sureops.torch as ops
 
 LIBRARY = os.environ.get("SUREOPS_CUDA_LIBRARY", "")
@@ -83,6 +84,15 @@ def assert_same_as_cpu(function, *args, rtol=None, atol=None, **kwargs):
     """The kernels give the CPU's results and gradients. Pass CPU tensors."""
     actual, expected = on_device(function, *args, **kwargs), on_cpu(function, *args, **kwargs)
     torch.testing.assert_close(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
+
+
+def assert_refused_as_on_cpu(function, *args):
+    messages = []
+    for run in (on_cpu, on_device):
+        with pytest.raises(sureops.InputError) as caught:
+            run(function, *args)
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
 
 
 @contextlib.contextmanager

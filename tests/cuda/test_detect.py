@@ -5,13 +5,12 @@ import math
 import pytest
 import torch
 
-import sureops
 import sureops.torch as ops
 from tests.cuda.support import (
+    assert_refused_as_on_cpu,
     assert_repeatable,
     assert_same_as_cpu,
     needs_kernels,
-    on_cpu,
     on_device,
 )
 from tests.detect.reference import loss_inputs, random_boxes, small_priors
@@ -103,12 +102,7 @@ def test_the_first_offender_is_named_as_on_the_cpu(fault):
     loc, conf, priors, targets = loss_inputs()
     rows = {"prior": priors, "label": targets[2][:, 1:], "box": targets[2], "loc": loc[1]}[fault]
     rows[2:, 3] = math.nan
-    messages = []
-    for run in (on_cpu, on_device):
-        with pytest.raises(sureops.InputError) as caught:
-            run(ops.multibox_loss, loc, conf, priors, targets)
-        messages.append(str(caught.value))
-    assert messages[0] == messages[1]
+    assert_refused_as_on_cpu(ops.multibox_loss, loc, conf, priors, targets)
 
 
 def test_gather():

@@ -5,15 +5,13 @@ import math
 import pytest
 import torch
 
-import sureops
 import sureops.torch as ops
 from tests.cuda.support import (
+    assert_refused_as_on_cpu,
     assert_repeatable,
     assert_same_as_cpu,
     deterministic,
     needs_kernels,
-    on_cpu,
-    on_device,
 )
 from tests.support import FLOATS, LAYOUTS
 
@@ -102,9 +100,4 @@ def test_dilation(k, dilation):
 def test_the_first_offender_is_named_as_on_the_cpu(row, distance):
     index, distances = neighbors(), torch.rand(QUERIES, K)
     index[7:, 2], distances[7:, 2] = row, distance
-    messages = []
-    for run in (on_cpu, on_device):
-        with pytest.raises(sureops.InputError) as caught:
-            run(ops.interpolation, values(ROWS, 2), index, distances)
-        messages.append(str(caught.value))
-    assert messages[0] == messages[1]
+    assert_refused_as_on_cpu(ops.interpolation, values(ROWS, 2), index, distances)

@@ -3,6 +3,7 @@
 #define SURE_OPS_CLUSTER_KERNELS_H
 
 #include "core/isa.h"
+#include "core/prefetch.h"
 
 /* One coordinate of a voxel grid. The reals are exact in the kernel's dtype. */
 typedef struct {
@@ -40,7 +41,7 @@ typedef struct {
 
 /* Prefetches entry i of such a view in host memory. */
 SURE_INLINE void sure_prefetch_index(const sure_tensor *t, int64_t i) {
-  __builtin_prefetch((const char *)t->data + i * t->stride[0] * (t->dtype == SURE_I64 ? 8 : 4));
+  sure_prefetch_index_at(t, i * t->stride[0], 1);
 }
 
 /* These take a checked edge list, and put the CSR form in scratch memory. */

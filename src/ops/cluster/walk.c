@@ -32,10 +32,6 @@ static sure_status check_steps(sure_context *ctx, const sure_tensor *start,
   return sure_check_shape(ctx, "draws", draws, 2, (int64_t[]){start->shape[0], problem->length});
 }
 
-static bool is_yet_to_allocate(const sure_tensor *result) {
-  return !result || result->dtype == SURE_NO_DTYPE;
-}
-
 static bool dwarfs_the_walks(const sure_graph *graph, const sure_walk_problem *problem) {
   const int64_t steps = sure_size_mul(problem->start.shape[0], problem->length);
   return (graph->node_count + graph->edge_count - ALWAYS_CHECKED) / CHECKED_PER_STEP > steps;
@@ -78,8 +74,7 @@ sure_status sure_random_walk(sure_context *ctx, const sure_tensor *row, const su
                                .seed = (uint64_t)seed};
   SURE_TRY(check_steps(ctx, start, draws, &problem));
   /* A fault that the walks find comes too late to spare a caller's view. */
-  if (rowptr && is_yet_to_allocate(nodes) && is_yet_to_allocate(edges) &&
-      dwarfs_the_walks(&graph, &problem))
+  if (rowptr && sure_is_new(nodes) && sure_is_new(edges) && dwarfs_the_walks(&graph, &problem))
     SURE_TRY(sure_check_graph_ends(ctx, &graph, start));
   else
     SURE_TRY(check_and_arrange(ctx, &graph, sort, &problem));

@@ -259,7 +259,7 @@ sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sur
 
   sure_blame_size(ctx, "{top_k}", top_k);
   const int64_t shape[] = {loc->shape[0], scores->shape[2], top_k, 5};
-  const bool given = out && out->dtype != SURE_NO_DTYPE;
+  const bool given = !sure_is_new(out);
   SURE_TRY(sure_output(ctx, "out", out, real, 4, shape));
   sure_tensor staged = *out;
   if (given) /* It must stay as it is if the kernel runs out of memory. */

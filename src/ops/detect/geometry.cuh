@@ -3,7 +3,7 @@
 #define SURE_OPS_DETECT_GEOMETRY_CUH
 
 #include "cuda/arrays.cuh"
-#include "cuda/elements.cuh"
+#include "cuda/scalar.cuh"
 extern "C" {
 #include "ops/detect/kernels.h"
 #include "sureops/detect.h"
@@ -15,16 +15,6 @@ namespace sure::detection {
 template <class Real> struct formulas {
   using sure_real = Real;
   using sure_vec = Real;
-  SURE_INLINE Real sure_splat(Real value) { return value; }
-  SURE_INLINE Real sure_vmin(Real a, Real b) { return a < b ? a : b; }
-  SURE_INLINE Real sure_vmax(Real a, Real b) { return a > b ? a : b; }
-  SURE_INLINE bool sure_lt(Real a, Real b) { return a < b; }
-  SURE_INLINE bool sure_le(Real a, Real b) { return a <= b; }
-  SURE_INLINE bool sure_eq(Real a, Real b) { return a == b; }
-  SURE_INLINE Real sure_select(bool first, Real a, Real b) { return first ? a : b; }
-  SURE_INLINE Real sure_abs(Real value) { return fabs(value); }
-  SURE_INLINE Real sure_exp(Real value) { return exp(value); }
-  SURE_INLINE Real sure_log(Real value) { return log(value); }
 #include "ops/detect/geometry.h"
 #include "ops/detect/rules.h"
 };

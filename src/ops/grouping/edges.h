@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "core/prefetch.h"
 #include "core/rows.h"
 #include "core/simd.h"
 #include "ops/grouping/kernels.h"
@@ -17,8 +18,7 @@ enum {
 
 SURE_INLINE void prefetch_row(const void *row, int64_t bytes) {
   bytes = sure_min(bytes, PREFETCH_BYTES);
-  for (int64_t at = 0; at < bytes; at += SURE_CACHE_LINE)
-    __builtin_prefetch((const char *)row + at);
+  sure_prefetch(row, bytes);
   __builtin_prefetch((const char *)row + bytes - 1);
 }
 

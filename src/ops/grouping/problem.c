@@ -26,15 +26,6 @@ sure_status sure_check_agree(sure_context *ctx, const char *what, const char *a_
 sure_status sure_take_index(sure_context *ctx, const char *name, const sure_tensor *index,
                             int64_t least, const char *owner, int64_t rows, sure_tensor *packed) {
   SURE_TRY(sure_pack(ctx, index, index->dtype, packed));
-  if (packed->device.type == SURE_CPU) { /* A GPU would have to wait for the summary. */
-    /* One long row is scanned much faster than many short ones. */
-    sure_tensor flat = sure_view(packed->data, packed->dtype, 1, (int64_t[]){sure_numel(packed)});
-    const sure_index_rule anything = {.least = INT64_MIN, .greatest = INT64_MAX};
-    sure_index_summary found;
-    SURE_TRY(sure_check_indices(ctx, name, &flat, &anything, &found));
-    if (found.least >= least && found.greatest < rows)
-      return SURE_OK;
-  }
   const sure_index_rule rule = {
       .least = least, .greatest = rows - 1, .owner = owner, .amount = rows, .unit = " rows"};
   return sure_check_indices(ctx, name, packed, &rule, NULL);

@@ -2,6 +2,7 @@
  * inverse of `target`, so every sum has one order. */
 #include "core/copy.h"
 #include "core/counting_sort.h"
+#include "core/pacer.h"
 #include "ops/grouping/edges.h"
 
 enum { MOST_TERMS = 64, BATCH_ELEMENTS = 1 << 13, TILE = 4, NARROW = 4 };
@@ -143,7 +144,7 @@ SURE_INLINE void sum_rows_of(const sum_job *shared, int64_t begin, int64_t end, 
                              bool inverted, bool has_table, bool has_values) {
   const sum_job job = *shared;
   terms batch;
-  int64_t work = 0;
+  sure_pacer pace = {.ctx = job.ctx, .worker = worker};
   for (int64_t i = begin; i < end; i++) {
     const int64_t first = inverted ? job.offsets[i] : i * job.k;
     const int64_t last = inverted ? job.offsets[i + 1] : first + job.k;
@@ -160,12 +161,8 @@ SURE_INLINE void sum_rows_of(const sum_job *shared, int64_t begin, int64_t end, 
         merge_block(job.totals + worker * job.width, out, job.width, block == first);
         block = stop;
       }
-      work += (stop - entry) * (job.width + 16);
-      if (SURE_UNLIKELY(work > POLL_ELEMENTS)) {
-        if (sure_cancelled(job.ctx, worker))
-          return;
-        work = 0;
-      }
+      if (sure_must_stop(&pace, (stop - entry) * (sure_ceil_div(job.width, 4) + 4)))
+        return;
       entry = stop;
     } while (entry < last);
   }

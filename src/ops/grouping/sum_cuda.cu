@@ -105,14 +105,12 @@ sure_status sum_as(sure_context *ctx, const sure_edge_sum *sum, const sure_tenso
     return sum_queries(ctx, t, rows, (Real *)out->data);
   if (ctx->deterministic)
     return sum_inverted(ctx, t, *sum->target, sum->edges, rows, (Real *)out->data);
-  if (sum->edges <= MOST_NARROW_ATOMICS) {
-    SURE_TRY(sure_zero(ctx, out));
-    return add_atomically(ctx, t, *sum->target, sum->edges, (Real *)out->data);
-  }
   sure_tensor totals;
-  SURE_TRY(sure_stage(ctx, out, SURE_F64, &totals));
+  SURE_TRY(sure_stage(ctx, out, sum->edges > MOST_NARROW_ATOMICS ? SURE_F64 : out->dtype, &totals));
   SURE_TRY(sure_zero(ctx, &totals));
-  SURE_TRY(add_atomically(ctx, t, *sum->target, sum->edges, (double *)totals.data));
+  SURE_TRY(totals.dtype == SURE_F64
+               ? add_atomically(ctx, t, *sum->target, sum->edges, (double *)totals.data)
+               : add_atomically(ctx, t, *sum->target, sum->edges, (Real *)totals.data));
   return sure_unstage(ctx, out, &totals);
 }
 

@@ -8,6 +8,7 @@
 #define SURE_OPS_SAMPLING_FPS_BUCKETS_H
 
 #include "core/kd_tree.h"
+#include "core/prefetch.h"
 #include "ops/sampling/fps_blocks.h"
 
 enum {
@@ -146,20 +147,17 @@ SURE_INLINE void record(group *subtrees, int64_t slot, placed_point farthest) {
   subtrees->place[slot] = (sure_int)farthest.place;
 }
 
-SURE_INLINE void prefetch_reals(const sure_real *first, int64_t count) {
-  for (int64_t i = 0; i < count; i += SURE_CACHE_LINE / sizeof *first)
-    __builtin_prefetch(first + i);
-}
-
 SURE_INLINE void prefetch_block(const buckets *cloud, int64_t leaf, int64_t width) {
-  prefetch_reals(cloud->blocks + leaf * block_length(width), block_length(width));
+  sure_prefetch(cloud->blocks + leaf * block_length(width),
+                block_length(width) * (int64_t)sizeof(sure_real));
 }
 
 /* The farthest point of a subtree at the top will be a sample within a few steps. */
 SURE_INLINE void prefetch_around(const buckets *cloud, int64_t place, int64_t width) {
   const int64_t number = (int64_t)((double)place * cloud->groups_per_place);
   prefetch_block(cloud, place / BLOCK, width);
-  prefetch_reals(group_at(cloud, 0, number, width)->distance, group_length(width));
+  sure_prefetch(group_at(cloud, 0, number, width),
+                group_length(width) * (int64_t)sizeof(sure_real));
 }
 
 SURE_INLINE placed_point lower_leaves(const buckets *cloud, group *leaves, const sure_real *sample,

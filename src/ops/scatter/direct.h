@@ -4,7 +4,7 @@
 #define SURE_OPS_SCATTER_DIRECT_H
 
 #include "core/memory.h"
-#include "core/parallel.h"
+#include "core/pacer.h"
 #include "ops/scatter/sweep.h"
 
 enum { DIRECT_CHANNELS = 16, MOST_PARTS = 16, MOST_RANGES = 4 };
@@ -81,6 +81,7 @@ static void fill_tables(const void *arg, int64_t begin, int64_t end, int worker)
   const reduction *job = direct->job;
   const int64_t parts = direct->parts, ranges = direct->ranges, length = job->layout.along.size;
   const int64_t part_rows = sure_ceil_div(length, parts), slots = job->layout.problem->slot_count;
+  sure_pacer pace = {.ctx = job->ctx, .worker = worker};
   for (int64_t i = begin; i < end; i++) {
     direct_strip strip =
         strip_at(direct, i / (parts * ranges), parts * ranges > 1 ? i / ranges : worker);
@@ -90,9 +91,10 @@ static void fill_tables(const void *arg, int64_t begin, int64_t end, int worker)
     const int64_t first_row = i % parts * part_rows;
     const int64_t last_row = sure_min(first_row + part_rows, length);
     for (int64_t first = first_row; first < last_row; first += SWEEP_ROWS) {
-      if ((first - first_row) / SWEEP_ROWS % 16 == 15 && sure_cancelled(job->ctx, worker))
+      const int64_t count = sure_min(SWEEP_ROWS, last_row - first);
+      if (sure_must_stop(&pace, count * DIRECT_CHANNELS))
         return;
-      sweep_rows(job, &strip, first, sure_min(SWEEP_ROWS, last_row - first));
+      sweep_rows(job, &strip, first, count);
     }
     if (parts == 1)
       finish_strip(job, &strip);

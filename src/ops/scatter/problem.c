@@ -97,15 +97,12 @@ static sure_index_rule up_to(int64_t greatest, const char *owner, int64_t amount
 }
 
 /* A pass of its own over an index as large as the data would cost a fifth of the call. */
-static bool is_left_to_kernel(const sure_slot_arguments *call, sure_slot_problem *problem) {
+static bool can_leave_to_kernel(const sure_slot_arguments *call, const sure_slot_problem *problem) {
   const sure_tensor distinct = sure_distinct(&problem->index);
   const int64_t count = sure_numel(&distinct);
-  if (call->initial || call->src->device.type != SURE_CPU ||
-      sure_dtype_in(call->src->dtype, SURE_COMPLEX) || problem->slot_count == 0 || count == 0 ||
-      count != sure_numel(&problem->index))
-    return false;
-  problem->strayed = call->strayed;
-  return call->strayed;
+  return call->strayed && !call->initial && call->src->device.type == SURE_CPU &&
+         !sure_dtype_in(call->src->dtype, SURE_COMPLEX) && problem->slot_count > 0 && count > 0 &&
+         count == sure_numel(&problem->index);
 }
 
 /* Checks CSR offsets against `rule`, and derives the number of slots. */
@@ -137,8 +134,10 @@ static sure_status check_slot_numbers(sure_context *ctx, const sure_slot_argumen
   const bool can_go_without = ctx->defers && rule.owner;
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
   problem->slot_count = rule.amount;
-  if (!rule.sorted && sure_has_short_slots(problem) && is_left_to_kernel(call, problem))
+  if (!rule.sorted && sure_has_short_slots(problem) && can_leave_to_kernel(call, problem)) {
+    problem->strayed = call->strayed;
     return SURE_OK;
+  }
   SURE_TRY(sure_check_indices(ctx, "index", call->index, &rule, can_go_without ? NULL : &summary));
 
   const int last_axis = leading_axes(call, problem->axis) + call->index->ndim - 1;
@@ -207,8 +206,10 @@ sure_status sure_check_gather(sure_context *ctx, const sure_slot_arguments *call
   const int64_t count = problem->slot_count = call->src->shape[problem->axis];
   const sure_index_rule rule = up_to(count - 1, "{src} has", count);
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
-  if (is_left_to_kernel(call, problem))
+  if (can_leave_to_kernel(call, problem)) {
+    problem->strayed = call->strayed;
     return SURE_OK;
+  }
   return sure_check_indices(ctx, "index", call->index, &rule, NULL);
 }
 

@@ -24,9 +24,6 @@ static const sure_gather_kernels *gather_kernels(const sure_context *ctx, sure_d
   return SURE_KERNELS(ctx, gather, alike);
 }
 
-/* Only such a result may be written before the index is known to be sound. */
-static bool is_new(const sure_tensor *result) { return !result || result->dtype == SURE_NO_DTYPE; }
-
 /* Words the refusal of an index that a kernel found out of range. */
 static sure_status refuse_stray(sure_context *ctx, sure_slot_arguments call,
                                 __typeof__(sure_check_gather) check) {
@@ -46,7 +43,7 @@ sure_status sure_reduce_slots(sure_context *ctx, const sure_tensor *src, const s
   bool strayed = false;
   const sure_slot_arguments call = {
       src, index,    initial, slots,
-      dim, dim_size, dtypes,  .strayed = is_new(out) && is_new(arg) ? &strayed : NULL};
+      dim, dim_size, dtypes,  .strayed = sure_is_new(out) && sure_is_new(arg) ? &strayed : NULL};
   sure_slot_problem problem;
   SURE_TRY(sure_check_reduction(ctx, &call, &problem));
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, problem.slot_count));
@@ -77,7 +74,7 @@ sure_status sure_gather_slots(sure_context *ctx, const sure_tensor *src, const s
   bool strayed = false;
   const sure_slot_arguments call = {
       src, index,  initial,        slots,
-      dim, length, SURE_ANY_DTYPE, .strayed = is_new(out) ? &strayed : NULL};
+      dim, length, SURE_ANY_DTYPE, .strayed = sure_is_new(out) ? &strayed : NULL};
   sure_slot_problem problem;
   SURE_TRY(sure_check_gather(ctx, &call, &problem));
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, problem.length));

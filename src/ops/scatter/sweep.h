@@ -2,6 +2,7 @@
 #ifndef SURE_OPS_SCATTER_SWEEP_H
 #define SURE_OPS_SCATTER_SWEEP_H
 
+#include "core/prefetch.h"
 #include "core/simd/compress.h"
 #include "ops/scatter/tally.h"
 
@@ -23,10 +24,8 @@ static bool has_plain_rows(const sure_slot_layout *layout) {
 
 /* A strip reads pieces of rows, which may lie too far apart for the processor to foresee. */
 SURE_INLINE void prefetch_strip(const sure_elem *row, const sure_tensor *index, int64_t offset) {
-  const char *entries = (const char *)index->data + offset * (index->dtype == SURE_I64 ? 8 : 4);
   __builtin_prefetch(row);
-  __builtin_prefetch(entries);
-  __builtin_prefetch(entries + SURE_CACHE_LINE);
+  sure_prefetch_index_at(index, offset, INT64_C(2) * SURE_CACHE_LINE);
 }
 
 /* Adds `count` rows from `first` on: the next ones, or those listed. */

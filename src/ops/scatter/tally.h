@@ -1,4 +1,4 @@
-/* What the two ways to reduce have in common: a tally of results, and how it
+/* What the ways to reduce have in common: a tally of results, and how it
  * becomes output. Part of reduce_cpu.c. */
 #ifndef SURE_OPS_SCATTER_TALLY_H
 #define SURE_OPS_SCATTER_TALLY_H

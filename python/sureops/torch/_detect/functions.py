@@ -11,17 +11,6 @@ from sureops._shared.detect import PRIORS_NAMES, flatten_ratios
 from sureops.torch._detect import operators
 from sureops.torch._script import scriptable
 
-__all__ = [
-    "batched_nms",
-    "box_iou",
-    "gather",
-    "match_priors",
-    "multibox_loss",
-    "nms",
-    "ssd_detect",
-    "ssd_priors",
-]
-
 
 def target_list(names: str, targets: Any) -> list[Tensor]:
     if isinstance(targets, (list, tuple)):
