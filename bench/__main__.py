@@ -26,7 +26,7 @@ def show_time(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.4g} ms"
 
 
-def show_row(workload: Workload, times: dict[str, float], limits: Container[str] = ()) -> str:
+def show_row(workload: Workload, times: dict[str, float], limits: Container[str]) -> str:
     times = dict(times)
     ours = times.pop("sureops")
     cells = [workload.name, show_time(ours), "none installed", "", ""]

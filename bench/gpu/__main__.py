@@ -42,7 +42,8 @@ def main() -> int:
             if module.name in names or any(name in workload.name for name in names):
                 torch.manual_seed(0)
                 try:
-                    print(show_row(workload, _measure(workload.prepare())), flush=True)
+                    contest = workload.prepare()
+                    print(show_row(workload, _measure(contest), contest.limits), flush=True)
                 except AssertionError as error:
                     status, reason = 1, " ".join(str(error).split())[:200]
                     print(f"| {workload.name} | RESULTS DIFFER: {reason} | | | |", flush=True)

@@ -1,17 +1,11 @@
 from functools import partial
 from typing import Any
 
-import torch
-
-from bench.harness import Contest, Workload
+from bench.gpu._moved import prepare_on_gpu
+from bench.harness import Workload
 from bench.workloads.deform import VIDEOS, contest
 
 IMAGES = (16, 64, 128, 128)
-
-
-def _on_gpu(shape: tuple[int, ...], **options: Any) -> Contest:
-    with torch.device("cuda"):
-        return contest(shape, **options)
 
 
 _LAYERS: list[tuple[str, tuple[int, ...], float | None, dict[str, Any]]] = [
@@ -24,7 +18,7 @@ _LAYERS: list[tuple[str, tuple[int, ...], float | None, dict[str, Any]]] = [
 WORKLOADS = [
     Workload(
         f"deform_conv{len(shape) - 2}d, {shape}, {title}{', with backward' * backward}",
-        partial(_on_gpu, shape, backward=backward, **options),
+        partial(prepare_on_gpu, contest, shape, backward=backward, **options),
         target,
     )
     for title, shape, target, options in _LAYERS

@@ -3,14 +3,9 @@ from typing import Any
 
 import torch
 
-from bench.harness import Contest, Workload
+from bench.gpu._moved import prepare_on_gpu
+from bench.harness import Workload
 from bench.workloads.shift import contest
-
-
-def _on_gpu(**options: Any) -> Contest:
-    with torch.device("cuda"):
-        return contest((128, 64, 300, 25), **options)
-
 
 _CASES: dict[str, dict[str, Any]] = {
     "contiguous": {},
@@ -21,7 +16,7 @@ _CASES: dict[str, dict[str, Any]] = {
 WORKLOADS = [
     Workload(
         f"shift, {title}{', with backward' * backward}",
-        partial(_on_gpu, backward=backward, **options),
+        partial(prepare_on_gpu, contest, (128, 64, 300, 25), backward=backward, **options),
     )
     for title, options in _CASES.items()
     for backward in (False, True)

@@ -217,6 +217,8 @@ WORKLOADS = [
     Workload("box_iou with backward, 1,000 x 1,000", partial(iou, 1000, 1000, True)),
     Workload("gather, one of 21 classes", partial(gather, (279_424, 21), 1, 1)),
     Workload("gather with backward, one of 21 classes", partial(gather, (279_424, 21), 1, 1, True)),
+    Workload("gather with backward, 5 of 1,000 classes", partial(gather, (4000, 1000), 1, 5, True)),
+    Workload("gather with backward, 16 of 64 rows", partial(gather, (64, 9000), 0, 16, True)),
     Workload("gather, along rows of 1,000", partial(gather, (1000, 1000), 1, 1000)),
     Workload("gather with backward, down 64 columns", partial(gather, (9000, 64), 0, 9000, True)),
 ]
