@@ -1,4 +1,4 @@
-# What src/core/core.cmake and src/ops/*/family.cmake call to add their files.
+# What the .cmake files under src/ call to add their files.
 
 set(SURE_FLOATS f16 bf16 f32 f64)
 set(SURE_REALS u8 i8 i16 i32 i64 ${SURE_FLOATS})
@@ -39,7 +39,7 @@ function(sure_cuda_sources)
 endfunction()
 
 # A file that is compiled for each dtype and instruction set, and defines SURE_VARIANT(name).
-# See src/core/isa.h.
+# See src/runtime/isa.h.
 function(sure_kernels name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" SOURCE DTYPES)
   set(folder ${PROJECT_BINARY_DIR}/variants)
@@ -67,7 +67,7 @@ function(sure_kernels name)
     endforeach()
   endforeach()
   file(CONFIGURE OUTPUT ${folder}/${name}.c CONTENT [[
-#include "core/isa.h"
+#include "runtime/isa.h"
 typedef struct opaque sure_${name}_kernels;
 ${declarations}
 sure_variants sure_${name}_variants = {

@@ -1,5 +1,5 @@
 /* Whole-array steps, called from host code. All pointers are to device memory unless named `host`.
- * What these allocate is scratch memory (core/memory.h). */
+ * What these allocate is scratch memory (runtime/memory.h). */
 #ifndef SURE_CUDA_ARRAYS_CUH
 #define SURE_CUDA_ARRAYS_CUH
 

@@ -9,7 +9,7 @@
 
 #include "cuda/points.cuh"
 extern "C" {
-#include "core/clouds.h"
+#include "check/clouds.h"
 }
 
 namespace sure {

@@ -1,4 +1,4 @@
-/* core/copy.h on a device, and between it and the host. */
+/* runtime/copy.h on a device, and between it and the host. */
 #include "cuda/backend.cuh"
 
 namespace sure {

@@ -13,11 +13,11 @@
 #include <type_traits>
 
 extern "C" {
-#include "core/copy.h"
-#include "core/device.h"
-#include "core/loop.h"
-#include "core/memory.h"
-#include "core/parallel.h"
+#include "runtime/copy.h"
+#include "runtime/device.h"
+#include "runtime/loop.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 }
 
 /* For every function that a kernel calls. */

@@ -1,4 +1,4 @@
-/* core/values.h on a device. One kernel scans the tensor. Then the call either reads back what it
+/* check/values.h on a device. One kernel scans the tensor. Then the call either reads back what it
  * found, or leaves a second kernel to close the gate and post the fault for a later call. */
 #include <pthread.h>
 

@@ -6,7 +6,7 @@
 #include <Python.h>
 
 #include "bindings/table.h"
-#include "core/device.h"
+#include "runtime/device.h"
 
 /* An array library, as given to bind(). The objects are borrowed from that call's arguments. */
 typedef struct {

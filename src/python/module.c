@@ -1,6 +1,6 @@
 #include "python/extension.h"
 
-#include "core/isa.h"
+#include "runtime/isa.h"
 
 /* What one function made by bind() closes over. */
 typedef struct {

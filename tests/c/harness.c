@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/device.h"
-#include "core/rows.h"
+#include "runtime/device.h"
+#include "runtime/rows.h"
 
 enum { MAX_TESTS = 256, MAX_BLOCKS = 1 << 16 };
 

@@ -4,12 +4,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/parallel.h"
-#include "core/values.h"
+#include "check/shapes.h"
+#include "check/values.h"
 #include "harness.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 
 static sure_status copy(sure_context *ctx, const sure_tensor *from, sure_dtype dtype,
                         sure_tensor *to) {

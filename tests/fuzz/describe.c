@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "call.h"
-#include "core/error.h"
+#include "runtime/error.h"
 
 #define say(...) (void)fprintf(stderr, __VA_ARGS__)
 

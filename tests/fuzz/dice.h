@@ -2,7 +2,7 @@
 #ifndef SURE_FUZZ_DICE_H
 #define SURE_FUZZ_DICE_H
 
-#include "core/base.h"
+#include "runtime/base.h"
 
 typedef struct {
   const uint8_t *bytes;

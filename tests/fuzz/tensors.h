@@ -3,8 +3,8 @@
 #ifndef SURE_FUZZ_TENSORS_H
 #define SURE_FUZZ_TENSORS_H
 
-#include "core/tensor.h"
 #include "dice.h"
+#include "runtime/tensor.h"
 
 enum { MAX_BLOCKS = 512, UNWRITTEN = 0x7B };
 

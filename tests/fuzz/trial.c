@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "call.h"
-#include "core/context.h"
+#include "runtime/context.h"
 
 enum { NEVER = -1, MEMORY_PER_ELEMENT = 256, LEAST_MEMORY = 1 << 20, NS_PER_ELEMENT = 2000 };
 

@@ -1,8 +1,8 @@
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/precision.h"
+#include "check/shapes.h"
 #include "ops/cluster/graph.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/precision.h"
 #include "sureops/cluster.h"
 
 static sure_status check_graph(sure_context *ctx, const sure_tensor *row, const sure_tensor *rowptr,

@@ -1,7 +1,7 @@
 #include "ops/cluster/graph.h"
 
-#include "core/check.h"
-#include "core/memory.h"
+#include "check/shapes.h"
+#include "runtime/memory.h"
 
 sure_status sure_check_per_edge(sure_context *ctx, const char *name, const sure_tensor *t,
                                 unsigned dtypes, const sure_tensor *col) {

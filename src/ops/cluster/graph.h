@@ -2,7 +2,7 @@
 #ifndef SURE_OPS_CLUSTER_GRAPH_H
 #define SURE_OPS_CLUSTER_GRAPH_H
 
-#include "core/values.h"
+#include "check/values.h"
 #include "ops/cluster/kernels.h"
 
 /* Checks the views. Until sure_check_graph_values(), an edge list without `num_nodes` has a

@@ -1,9 +1,9 @@
 #include <math.h>
 
-#include "core/flat_points.h"
-#include "core/memory.h"
-#include "core/precision.h"
+#include "check/flat_points.h"
 #include "ops/cluster/kernels.h"
+#include "runtime/memory.h"
+#include "runtime/precision.h"
 #include "sureops/cluster.h"
 
 /* `size`, `start` and `end`, rounded to the dtype that the points compute in. */

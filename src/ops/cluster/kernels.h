@@ -2,8 +2,8 @@
 #ifndef SURE_OPS_CLUSTER_KERNELS_H
 #define SURE_OPS_CLUSTER_KERNELS_H
 
-#include "core/isa.h"
-#include "core/prefetch.h"
+#include "runtime/isa.h"
+#include "runtime/prefetch.h"
 
 /* One coordinate of a voxel grid. The reals are exact in the kernel's dtype. */
 typedef struct {

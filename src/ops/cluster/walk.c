@@ -1,9 +1,9 @@
 #include <math.h>
 
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/memory.h"
+#include "check/shapes.h"
 #include "ops/cluster/graph.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
 #include "sureops/cluster.h"
 
 /* node2vec takes many small batches of walks from one large graph. Checking all of it each time

@@ -3,7 +3,7 @@
 #ifndef SURE_OPS_CLUSTER_WALK_RANDOM_H
 #define SURE_OPS_CLUSTER_WALK_RANDOM_H
 
-#include "core/base.h"
+#include "runtime/base.h"
 
 /* SplitMix64. */
 SURE_INLINE uint64_t sure_walk_bits(uint64_t *stream) {

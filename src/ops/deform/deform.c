@@ -1,6 +1,6 @@
-#include "core/check.h"
-#include "core/copy.h"
+#include "check/shapes.h"
 #include "ops/deform/problem.h"
+#include "runtime/copy.h"
 
 sure_status sure_deform_conv(sure_context *ctx, const sure_tensor *input, const sure_tensor *offset,
                              const sure_tensor *weight, const sure_tensor *bias,

@@ -2,7 +2,7 @@
 #ifndef SURE_OPS_DEFORM_KERNELS_H
 #define SURE_OPS_DEFORM_KERNELS_H
 
-#include "core/isa.h"
+#include "runtime/isa.h"
 #include "sureops/deform.h"
 
 enum { SURE_DEFORM_AXES = 3 };

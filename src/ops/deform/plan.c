@@ -1,6 +1,6 @@
 #include "ops/deform/plan.h"
 
-#include "core/memory.h"
+#include "runtime/memory.h"
 
 enum { MOST_DEPTHWISE_FILTERS = 4, ENOUGH_TILES = 8, LEAST_TILE = 32, LONGEST_VECTOR = 16 };
 

@@ -1,7 +1,7 @@
 #include "ops/deform/problem.h"
 
-#include "core/check.h"
-#include "core/precision.h"
+#include "check/shapes.h"
+#include "runtime/precision.h"
 
 enum { MOST_CHANNELS = 1 << 24, MOST_CELLS = 1 << 30 };
 

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/precision.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/precision.h"
 #include "sureops/detect.h"
 
 /* printf would write "-nan" for some. */

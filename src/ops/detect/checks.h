@@ -2,7 +2,7 @@
 #ifndef SURE_OPS_DETECT_CHECKS_H
 #define SURE_OPS_DETECT_CHECKS_H
 
-#include "core/check.h"
+#include "check/shapes.h"
 #include "ops/detect/kernels.h"
 
 /* `t` is [N, 4]. */

@@ -1,11 +1,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/precision.h"
-#include "core/values.h"
+#include "check/values.h"
 #include "ops/detect/checks.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/precision.h"
 #include "sureops/detect.h"
 
 sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,

@@ -1,5 +1,5 @@
 /* torch.gather's rules, on the scatter family's kernel. */
-#include "core/check.h"
+#include "check/shapes.h"
 #include "sureops/detect.h"
 #include "sureops/scatter.h"
 

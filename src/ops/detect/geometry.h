@@ -3,7 +3,7 @@
 #define SURE_OPS_DETECT_GEOMETRY_H
 
 #ifndef __cplusplus
-#include "core/simd.h"
+#include "simd/simd.h"
 #endif
 
 /* Four columns: a box's corners, a prior's (cx, cy, w, h), or offsets. */

@@ -4,7 +4,7 @@
 #ifndef SURE_OPS_DETECT_KERNELS_H
 #define SURE_OPS_DETECT_KERNELS_H
 
-#include "core/isa.h"
+#include "runtime/isa.h"
 
 enum { SURE_MAX_BOXES = 1 << 26, SURE_MAX_CLASSES = 1 << 20 };
 

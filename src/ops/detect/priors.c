@@ -1,9 +1,9 @@
 /* SSD's priors. They are made once for a model, on the host. */
 #include <math.h>
 
-#include "core/copy.h"
-#include "core/parallel.h"
 #include "ops/detect/checks.h"
+#include "runtime/copy.h"
+#include "runtime/parallel.h"
 #include "sureops/detect.h"
 
 typedef struct {

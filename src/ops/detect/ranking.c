@@ -1,8 +1,8 @@
 #include "ops/detect/ranking.h"
 
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/parallel.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 
 enum { FEW = 32, MANY = 2048, NARROW_DIGIT = 7, WIDE_DIGIT = 11 };
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "core/context.h"
+#include "runtime/context.h"
 
 typedef struct {
   uint64_t key;

@@ -5,7 +5,7 @@
 #ifndef __cplusplus
 #include <math.h>
 
-#include "core/simd.h"
+#include "simd/simd.h"
 #include "sureops/detect.h"
 #endif
 

@@ -1,7 +1,7 @@
 /* The operators whose weights are learned: aggregation, and the two steps of attention. */
-#include "core/copy.h"
-#include "core/memory.h"
 #include "ops/grouping/problem.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
 #include "sureops/grouping.h"
 
 static sure_status check_per_edge(sure_context *ctx, const char *name, const sure_tensor *t,

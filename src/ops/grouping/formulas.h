@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-#include "core/error.h"
-#include "core/tensor.h"
+#include "runtime/error.h"
+#include "runtime/tensor.h"
 
 /* Padding is infinitely far. */
 SURE_INLINE double sure_distance_at(const sure_tensor *index, const sure_tensor *distances,

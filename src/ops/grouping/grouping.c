@@ -1,9 +1,9 @@
 /* The operators that are linear in their features. */
 #include <math.h>
 
-#include "core/copy.h"
-#include "core/memory.h"
 #include "ops/grouping/problem.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
 #include "sureops/grouping.h"
 
 static sure_status check_coordinates(sure_context *ctx, const sure_tensor *features,

@@ -6,7 +6,7 @@
 #ifndef SURE_OPS_GROUPING_KERNELS_H
 #define SURE_OPS_GROUPING_KERNELS_H
 
-#include "core/isa.h"
+#include "runtime/isa.h"
 
 typedef struct {
   /* `features` or both coordinates may be NULL. Without coordinates it only moves bytes, so

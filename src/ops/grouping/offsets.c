@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/parallel.h"
+#include "check/shapes.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 #include "sureops/grouping.h"
 
 enum { SHOWN_ENTRIES = 8, POLL_EVERY = 1 << 20 };

@@ -1,8 +1,8 @@
 #include "ops/grouping/problem.h"
 
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/values.h"
+#include "check/values.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
 
 sure_dtype sure_result_dtype(const sure_tensor *a, const sure_tensor *b, const sure_tensor *c,
                              bool widen) {

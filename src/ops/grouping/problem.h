@@ -2,9 +2,9 @@
 #ifndef SURE_OPS_GROUPING_PROBLEM_H
 #define SURE_OPS_GROUPING_PROBLEM_H
 
-#include "core/check.h"
-#include "core/precision.h"
+#include "check/shapes.h"
 #include "ops/grouping/kernels.h"
+#include "runtime/precision.h"
 
 /* The dtype of a result made of these values, of which `b` and `c` may be NULL. */
 sure_dtype sure_result_dtype(const sure_tensor *a, const sure_tensor *b, const sure_tensor *c,

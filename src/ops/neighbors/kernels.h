@@ -2,8 +2,8 @@
 #ifndef SURE_OPS_NEIGHBORS_KERNELS_H
 #define SURE_OPS_NEIGHBORS_KERNELS_H
 
-#include "core/clouds.h"
-#include "core/isa.h"
+#include "check/clouds.h"
+#include "runtime/isa.h"
 
 /* Up to this width, d2 is unfused and added up axis by axis. */
 enum { SURE_FEW_DIMENSIONS = 16 };

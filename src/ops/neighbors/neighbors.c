@@ -1,13 +1,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/kd_tree.h"
-#include "core/memory.h"
-#include "core/precision.h"
-#include "core/values.h"
+#include "algo/kd_tree.h"
+#include "check/shapes.h"
+#include "check/values.h"
 #include "ops/neighbors/kernels.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/precision.h"
 #include "sureops/neighbors.h"
 
 /* A ball query keeps the points this close to its centre, whatever the radii. */

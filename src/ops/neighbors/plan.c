@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/parallel.h"
 #include "ops/neighbors/unit_rows.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 
 enum { SMALLEST_LEAF = 8, POLL_EVERY = 1 << 16 };
 

@@ -3,7 +3,7 @@
 #ifndef SURE_OPS_NEIGHBORS_PLAN_H
 #define SURE_OPS_NEIGHBORS_PLAN_H
 
-#include "core/kd_tree.h"
+#include "algo/kd_tree.h"
 #include "ops/neighbors/kernels.h"
 
 /* How a packet comes by the points that it measures. */

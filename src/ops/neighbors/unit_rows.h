@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/base.h"
+#include "runtime/base.h"
 
 /* Squares of float32 can neither overflow nor vanish in float64. */
 SURE_INLINE void sure_unit_floats(float *to, const float *from, int64_t width) {

@@ -2,8 +2,8 @@
 #ifndef SURE_OPS_SAMPLING_KERNELS_H
 #define SURE_OPS_SAMPLING_KERNELS_H
 
-#include "core/clouds.h"
-#include "core/isa.h"
+#include "check/clouds.h"
+#include "runtime/isa.h"
 
 /* So that a position within a cloud, padding included, fits a 32-bit lane. */
 #define SURE_FPS_MAX_POINTS (INT64_C(1) << 30)

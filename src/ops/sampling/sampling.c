@@ -1,10 +1,10 @@
 #include <math.h>
 
-#include "core/check.h"
-#include "core/clouds.h"
-#include "core/flat_points.h"
-#include "core/memory.h"
+#include "check/clouds.h"
+#include "check/flat_points.h"
+#include "check/shapes.h"
 #include "ops/sampling/kernels.h"
+#include "runtime/memory.h"
 #include "sureops/sampling.h"
 
 /* A call's clouds, with what is wanted of each listed one. */

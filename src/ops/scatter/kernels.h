@@ -2,7 +2,7 @@
 #ifndef SURE_OPS_SCATTER_KERNELS_H
 #define SURE_OPS_SCATTER_KERNELS_H
 
-#include "core/isa.h"
+#include "runtime/isa.h"
 #include "sureops/scatter.h"
 
 /* A checked call. All views have one rank and differ in size only on `axis`; `index` is broadcast

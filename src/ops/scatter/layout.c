@@ -1,8 +1,8 @@
 #include "ops/scatter/layout.h"
 
-#include "core/counting_sort.h"
-#include "core/memory.h"
-#include "core/parallel.h"
+#include "algo/counting_sort.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 
 static sure_axis axis_of(const sure_slot_problem *problem, int d) {
   return (sure_axis){problem->src.shape[d],

@@ -3,8 +3,8 @@
 #ifndef SURE_OPS_SCATTER_LAYOUT_H
 #define SURE_OPS_SCATTER_LAYOUT_H
 
-#include "core/loop.h"
 #include "ops/scatter/kernels.h"
+#include "runtime/loop.h"
 
 /* The operands of a sure_axis. GROUPING counts the distinct rows of the index. */
 enum { SRC, INDEX, INITIAL, OUT, ARG, GROUPING };

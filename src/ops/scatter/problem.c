@@ -1,9 +1,9 @@
 #include "ops/scatter/problem.h"
 
-#include "core/check.h"
-#include "core/device.h"
-#include "core/memory.h"
-#include "core/values.h"
+#include "check/shapes.h"
+#include "check/values.h"
+#include "runtime/device.h"
+#include "runtime/memory.h"
 
 /* The shape of `t` with `size` entries on `axis`. */
 static sure_tensor resized(const sure_tensor *t, int axis, int64_t size) {

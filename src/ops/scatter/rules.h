@@ -8,8 +8,8 @@ extern "C" {
 #include "ops/scatter/kernels.h"
 }
 #else
-#include "core/simd.h"
 #include "ops/scatter/kernels.h"
+#include "simd/simd.h"
 #define SURE_GENERIC SURE_INLINE
 #endif
 

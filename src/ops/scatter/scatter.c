@@ -1,8 +1,8 @@
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/memory.h"
-#include "core/values.h"
+#include "check/shapes.h"
+#include "check/values.h"
 #include "ops/scatter/problem.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
 
 static sure_status check_reduce(sure_context *ctx, sure_slots slots, sure_reduce reduce,
                                 const sure_tensor *arg) {

@@ -2,7 +2,7 @@
 #ifndef SURE_OPS_SHIFT_KERNELS_H
 #define SURE_OPS_SHIFT_KERNELS_H
 
-#include "core/isa.h"
+#include "runtime/isa.h"
 #include "sureops/shift.h"
 
 /* A checked call. `input` has the table's dtype and any strides. The positions are contiguous, in

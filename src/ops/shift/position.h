@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "core/base.h"
+#include "runtime/base.h"
 
 /* Below this, a float32 xpos changes no value by more than its rounding. */
 #define SURE_SHIFT_NEGLIGIBLE_XPOS 0x1p-25

@@ -1,7 +1,7 @@
-#include "core/check.h"
-#include "core/copy.h"
-#include "core/precision.h"
+#include "check/shapes.h"
 #include "ops/shift/kernels.h"
+#include "runtime/copy.h"
+#include "runtime/precision.h"
 
 static sure_status check_companion(sure_context *ctx, const char *name, const sure_tensor *t,
                                    const sure_tensor *input) {

@@ -1,0 +1,82 @@
+#include "algo/counting_sort.h"
+
+#include <string.h>
+
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+
+enum { POLL_EVERY = 1 << 18, MOST_PARTS = 16 };
+
+/* A row is cut into `parts` that are counted and placed side by side; the result does not depend
+ * on their number. */
+typedef struct {
+  sure_context *ctx;
+  const sure_keys *keys;
+  int64_t parts;
+  int64_t *offsets, *order;
+  int64_t *cursors; /* [row][part][key] */
+} sort_job;
+
+SURE_INLINE void sweep_parts(const sort_job *job, int64_t begin, int64_t end, int worker,
+                             bool place) {
+  const sure_keys *keys = job->keys;
+  const sure_tensor index = *keys->index;
+  const int64_t stride = keys->stride, least = keys->least;
+  const int64_t size = sure_ceil_div(keys->length, job->parts);
+  for (int64_t item = begin; item < end; item++) {
+    const int64_t row = item / job->parts, start = sure_loop_offsets(&keys->rows, row).of[0];
+    const int64_t first = item % job->parts * size, last = sure_min(first + size, keys->length);
+    int64_t *cursors = job->cursors + item * keys->key_count;
+    int64_t *order = job->order + row * keys->length;
+    if (!place)
+      memset(cursors, 0, (size_t)keys->key_count * sizeof *cursors);
+    for (int64_t e = first; e < last; e++) {
+      if (SURE_UNLIKELY((e + 1) % POLL_EVERY == 0) && sure_cancelled(job->ctx, worker))
+        return;
+      const int64_t entry = cursors[sure_index_at(&index, start + e * stride) - least]++;
+      if (place)
+        order[entry] = e;
+    }
+  }
+}
+
+static void count_parts(const void *arg, int64_t begin, int64_t end, int worker) {
+  sweep_parts(arg, begin, end, worker, false);
+}
+
+static void place_parts(const void *arg, int64_t begin, int64_t end, int worker) {
+  sweep_parts(arg, begin, end, worker, true);
+}
+
+static void counts_to_cursors(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const sort_job *job = arg;
+  const int64_t key_count = job->keys->key_count, parts = job->parts;
+  for (int64_t row = begin; row < end; row++) {
+    int64_t *offsets = job->offsets + row * (key_count + 1), total = 0;
+    int64_t *cursors = job->cursors + row * parts * key_count;
+    for (int64_t key = 0; key < key_count; key++) {
+      offsets[key] = total;
+      for (int64_t part = 0; part < parts; part++) {
+        const int64_t count = cursors[part * key_count + key];
+        cursors[part * key_count + key] = total;
+        total += count;
+      }
+    }
+    offsets[key_count] = total;
+  }
+}
+
+sure_status sure_counting_sort(sure_context *ctx, const sure_keys *keys, int64_t *offsets,
+                               int64_t *order) {
+  SURE_SCRATCH_SCOPE(ctx);
+  const int64_t rows = sure_loop_count(&keys->rows), key_count = keys->key_count;
+  const int64_t worthwhile = sure_min(keys->length / (2 * key_count + 8192), MOST_PARTS);
+  const int64_t parts = sure_max(1, sure_min(ctx->threads / rows, worthwhile));
+  sort_job job = {.ctx = ctx, .keys = keys, .parts = parts, .offsets = offsets, .order = order};
+  SURE_TRY(SURE_SCRATCH(ctx, job.cursors, sure_size_mul(rows * parts, key_count)));
+  const double part_ns = (double)keys->length / (double)parts + (double)key_count + 10;
+  SURE_TRY(sure_parallel_for(ctx, rows * parts, part_ns, count_parts, &job));
+  SURE_TRY(sure_parallel_for(ctx, rows, (double)key_count, counts_to_cursors, &job));
+  return sure_parallel_for(ctx, rows * parts, 2 * part_ns, place_parts, &job);
+}

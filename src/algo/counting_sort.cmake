@@ -1,0 +1,1 @@
+sure_sources(counting_sort.c)

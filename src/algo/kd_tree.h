@@ -1,0 +1,88 @@
+/* A k-d tree for each cloud of a batch, in host memory.
+ *
+ * Building reorders the points of each cloud, so that every node is a run of positions. A node is
+ * split along the widest side of its box, by count: the depth is logarithmic even if all points
+ * coincide, and every leaf but a cloud's last is full. Within a leaf, and among points that
+ * coincide, indices ascend. The tree depends on neither thread count nor instruction set. */
+#ifndef SURE_ALGO_KD_TREE_H
+#define SURE_ALGO_KD_TREE_H
+
+#include "check/clouds.h"
+#include "runtime/isa.h"
+
+enum {
+  SURE_KD_MAX_DEPTH = 32,
+  SURE_KD_PADDING = 16, /* Zeros after each column, so that a whole vector can be read anywhere. */
+};
+
+/* Indices count from the cloud's first row, and stay below this. */
+#define SURE_KD_MAX_POINTS INT32_MAX
+
+/* All arrays are scratch memory. Listed cloud c has positions [start[c], start[c + 1]). */
+typedef struct {
+  const sure_clouds *clouds;
+  int64_t width;
+  int leaf_bits;  /* A leaf holds 1 << leaf_bits points. */
+  int64_t stride; /* Of `columns`. */
+  void *columns;  /* sure_real [width][stride]: the coordinates at each position. */
+  void *index;    /* sure_int [stride]: which point of its cloud is at each position. */
+  int64_t *root;  /* [clouds->count + 1]: each cloud's first node; the last entry counts them. */
+  void *boxes;    /* sure_real [nodes][2][width]: the least, then the greatest coordinates. */
+  int32_t *least; /* [nodes]: the least index. */
+} sure_kd_tree;
+
+/* Nodes are numbered in preorder. */
+typedef struct {
+  int64_t id, first, count; /* It holds positions [first, first + count). */
+} sure_kd_node;
+
+/* Builds the trees of finite `points` [rows, width >= 1], of any real dtype and strides, in
+ * `dtype`: SURE_F32 or SURE_F64. `leaf_size` is a power of two. `clouds` must outlive the tree. A
+ * cloud of over SURE_KD_MAX_POINTS is refused under `name`. */
+SURE_MUST_CHECK sure_status sure_kd_build(sure_context *ctx, const char *name,
+                                          const sure_tensor *points, const sure_clouds *clouds,
+                                          sure_dtype dtype, int64_t leaf_size, sure_kd_tree *tree);
+
+/* That refusal by itself. */
+SURE_MUST_CHECK sure_status sure_check_cloud_sizes(sure_context *ctx, const char *name,
+                                                   const sure_clouds *clouds);
+
+/* Fills only `width`, `stride` and `columns`, in the order of the rows. */
+SURE_MUST_CHECK sure_status sure_kd_columns(sure_context *ctx, const sure_tensor *points,
+                                            sure_dtype dtype, sure_kd_tree *tree);
+
+SURE_INLINE sure_kd_node sure_kd_root(const sure_kd_tree *tree, int64_t c) {
+  return (sure_kd_node){tree->root[c], tree->clouds->start[c], sure_cloud_size(tree->clouds, c)};
+}
+
+SURE_INLINE int64_t sure_kd_leaves(const sure_kd_tree *tree, int64_t points) {
+  return ((points - 1) >> tree->leaf_bits) + 1;
+}
+
+SURE_INLINE bool sure_kd_is_leaf(const sure_kd_tree *tree, sure_kd_node node) {
+  return node.count <= INT64_C(1) << tree->leaf_bits;
+}
+
+/* The children of a node that is not a leaf. The left one is never the smaller. */
+SURE_INLINE sure_kd_node sure_kd_left(const sure_kd_tree *tree, sure_kd_node node) {
+  const int64_t leaves = (sure_kd_leaves(tree, node.count) + 1) >> 1;
+  return (sure_kd_node){node.id + 1, node.first, leaves << tree->leaf_bits};
+}
+
+SURE_INLINE sure_kd_node sure_kd_right(const sure_kd_tree *tree, sure_kd_node node) {
+  const int64_t skipped = sure_kd_left(tree, node).count;
+  return (sure_kd_node){node.id + 2 * (skipped >> tree->leaf_bits), node.first + skipped,
+                        node.count - skipped};
+}
+
+/* For sure_kd_build(). */
+typedef struct {
+  /* Numbers the points of a root. */
+  void (*number)(const sure_kd_tree *tree, sure_kd_node root);
+  /* Finds a node's box and splits it; with `descend`, all below it too. `spare` is one column. */
+  void (*split)(const sure_kd_tree *tree, sure_kd_node node, void *spare, bool descend);
+} sure_kd_tree_kernels;
+
+extern sure_variants sure_kd_tree_variants;
+
+#endif

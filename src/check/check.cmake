@@ -1,0 +1,1 @@
+sure_sources(clouds.c overlap.c shapes.c values.c)

@@ -1,0 +1,201 @@
+#include "check/values.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "runtime/device.h"
+#include "runtime/loop.h"
+#include "runtime/parallel.h"
+#include "runtime/rows.h"
+
+enum { RUN = 1 << 14 };
+
+/* A tensor cut into runs along its innermost loop. Findings merge atomically, and their order
+ * changes nothing. */
+typedef struct {
+  const sure_rows_kernels *kernels;
+  const sure_tensor *tensor;
+  sure_loop rows;
+  sure_axis row;
+  int64_t runs_per_row;
+  bool allow_infinity;
+  sure_index_summary *summary;
+  int64_t *first_offender;
+} scan_job;
+
+static const void *run_start(const scan_job *job, int64_t run, int64_t *first, int64_t *count) {
+  const int64_t row = run / job->runs_per_row;
+  *first = run % job->runs_per_row * RUN;
+  *count = sure_min(RUN, job->row.size - *first);
+  const int64_t offset = sure_loop_offsets(&job->rows, row).of[0] + *first * job->row.stride[0];
+  return (const char *)job->tensor->data + offset * sure_dtype_size(job->tensor->dtype);
+}
+
+static sure_status scan(sure_context *ctx, scan_job *job, sure_task task) {
+  job->kernels = SURE_KERNELS(ctx, rows, job->tensor->dtype);
+  job->runs_per_row = sure_ceil_div(job->row.size, RUN);
+  const int64_t runs = sure_loop_count(&job->rows) * job->runs_per_row;
+  return sure_parallel_for(ctx, runs, 10 + 0.2 * (double)sure_min(RUN, job->row.size), task, job);
+}
+
+/* Moves `*shared` to `value` if that lies in the direction of `sign`. */
+static void atomic_extend(int64_t *shared, int64_t value, int sign) {
+  int64_t seen = __atomic_load_n(shared, __ATOMIC_RELAXED);
+  while ((sign < 0 ? value < seen : value > seen) &&
+         !__atomic_compare_exchange_n(shared, &seen, value, true, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED)) {
+  }
+}
+
+static void summarise_runs(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const scan_job *job = arg;
+  sure_index_summary found = {INT64_MAX, INT64_MIN, true};
+  for (int64_t run = begin; run < end; run++) {
+    int64_t first, count;
+    const void *start = run_start(job, run, &first, &count);
+    /* One element more, to see a decrease between two runs. */
+    job->kernels->summarise(start, job->row.stride[0], count + (first + count < job->row.size),
+                            &found);
+  }
+  atomic_extend(&job->summary->least, found.least, -1);
+  atomic_extend(&job->summary->greatest, found.greatest, 1);
+  if (!found.sorted)
+    __atomic_store_n(&job->summary->sorted, false, __ATOMIC_RELAXED);
+}
+
+/* Unless `by_row`, the order is of no interest, and short rows are joined into long ones. */
+static sure_status summarise(sure_context *ctx, const sure_tensor *t, bool by_row,
+                             sure_index_summary *summary) {
+  *summary = (sure_index_summary){INT64_MAX, INT64_MIN, true};
+  scan_job job = {.tensor = t, .row = {.size = 1}, .summary = summary};
+  for (int d = 0; d < t->ndim; d++) {
+    const sure_axis axis = {t->stride[d] ? t->shape[d] : 1, {t->stride[d]}}; /* Skip repeats. */
+    if (d + 1 < t->ndim || !by_row)
+      sure_loop_add(&job.rows, axis);
+    else
+      job.row = axis;
+  }
+  if (!by_row)
+    job.row = sure_loop_take(&job.rows, job.rows.ndim - 1);
+  return scan(ctx, &job, summarise_runs);
+}
+
+static sure_status refuse_range(sure_context *ctx, const char *name, const sure_tensor *t,
+                                const sure_index_rule *rule, int64_t element, int64_t value) {
+  sure_text cause = {""}, range = {""};
+  if (rule->owner)
+    (void)snprintf(cause.text, sizeof cause.text, ", %s %s %" PRId64 "%s",
+                   value < rule->least ? "and" : "but", rule->owner, rule->amount,
+                   rule->unit ? rule->unit : "");
+  if (rule->greatest == INT64_MAX)
+    (void)snprintf(range.text, sizeof range.text, "its values must be at least %" PRId64,
+                   rule->least);
+  else if (rule->greatest < rule->least)
+    (void)snprintf(range.text, sizeof range.text, "no value is valid");
+  else
+    (void)snprintf(range.text, sizeof range.text,
+                   "its values must lie in [%" PRId64 ", %" PRId64 "]", rule->least,
+                   rule->greatest);
+  return sure_fail(ctx, SURE_BAD_VALUE, "{%s}%s is %" PRId64 "%s; %s", name,
+                   sure_position_text(t, element).text, value, cause.text, range.text);
+}
+
+sure_status sure_refuse_index(sure_context *ctx, const char *name, const sure_tensor *t,
+                              const sure_index_rule *rule, int64_t element, int64_t value,
+                              int64_t previous) {
+  if (value < rule->least || value > rule->greatest)
+    return refuse_range(ctx, name, t, rule, element, value);
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{%s}%s is %" PRId64 ", after %" PRId64 "; {%s} must be sorted%s%s", name,
+                   sure_position_text(t, element).text, value, previous, name,
+                   rule->advice ? "; " : "", rule->advice ? rule->advice : "");
+}
+
+static sure_status refuse_first_index(sure_context *ctx, const char *name, const sure_tensor *t,
+                                      const sure_index_rule *rule) {
+  const sure_tensor distinct = sure_distinct(t);
+  const sure_loop loop = sure_loop_over(&distinct, NULL);
+  const int64_t count = sure_numel(&distinct), width = t->ndim ? distinct.shape[t->ndim - 1] : 1;
+  int64_t previous = 0;
+  for (int64_t i = 0; i < count; i++) {
+    if (i % RUN == 0)
+      SURE_TRY(sure_poll(ctx));
+    const int64_t value = sure_index_at(t, sure_loop_offsets(&loop, i).of[0]);
+    if (value < rule->least || value > rule->greatest ||
+        (rule->sorted && value < previous && i % width != 0))
+      return sure_refuse_index(ctx, name, &distinct, rule, i, value, previous);
+    previous = value;
+  }
+  return sure_fail(ctx, SURE_BAD_VALUE, "{%s} changed while it was being checked", name);
+}
+
+sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
+                               const sure_index_rule *rule, sure_index_summary *summary) {
+  sure_index_summary found = {0, -1, true};
+  if (sure_numel(t) > 0) {
+    if (t->device.type != SURE_CPU)
+      return ctx->backend->check_indices(ctx, name, t, rule, summary);
+    const bool single = t->ndim == 0 || t->shape[t->ndim - 1] == 1;
+    SURE_TRY(summarise(ctx, t, !single && (rule->sorted || summary), &found));
+    found.sorted |= single;
+    if (found.least < rule->least || found.greatest > rule->greatest ||
+        (rule->sorted && !found.sorted))
+      return refuse_first_index(ctx, name, t, rule);
+  }
+  if (summary)
+    *summary = found;
+  return SURE_OK;
+}
+
+static void find_special_in_runs(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const scan_job *job = arg;
+  for (int64_t run = begin; run < end; run++) {
+    int64_t first, count;
+    const void *start = run_start(job, run, &first, &count);
+    const int64_t at =
+        job->kernels->find_special(start, job->row.stride[0], count, job->allow_infinity);
+    if (at < count) {
+      atomic_extend(job->first_offender, run / job->runs_per_row * job->row.size + first + at, -1);
+      return;
+    }
+  }
+}
+
+sure_status sure_refuse_float(sure_context *ctx, const char *name, const sure_tensor *t,
+                              bool allow_infinity, int64_t element, double value) {
+  return sure_fail(ctx, SURE_BAD_VALUE, "{%s}%s is %g; its values must %s", name,
+                   sure_position_text(t, element).text, isnan(value) ? fabs(value) : value,
+                   allow_infinity ? "not be NaN" : "be finite");
+}
+
+static sure_status check_floats(sure_context *ctx, const char *name, const sure_tensor *t,
+                                bool allow_infinity) {
+  if (!sure_dtype_in(t->dtype, SURE_FLOATS) || sure_numel(t) == 0)
+    return SURE_OK;
+  if (t->device.type != SURE_CPU)
+    return ctx->backend->check_floats(ctx, name, t, allow_infinity);
+  int64_t element = INT64_MAX;
+  const sure_tensor distinct = sure_distinct(t);
+  t = &distinct;
+  const sure_loop loop = sure_loop_over(t, NULL);
+  scan_job job = {
+      .tensor = t, .rows = loop, .allow_infinity = allow_infinity, .first_offender = &element};
+  job.row = sure_loop_take(&job.rows, loop.ndim - 1);
+  SURE_TRY(scan(ctx, &job, find_special_in_runs));
+  if (element == INT64_MAX)
+    return SURE_OK;
+  double value;
+  const int64_t offset = sure_loop_offsets(&loop, element).of[0] * sure_dtype_size(t->dtype);
+  job.kernels->read((const char *)t->data + offset, 1, 1, SURE_F64, &value);
+  return sure_refuse_float(ctx, name, t, allow_infinity, element, value);
+}
+
+sure_status sure_check_finite(sure_context *ctx, const char *name, const sure_tensor *t) {
+  return check_floats(ctx, name, t, false);
+}
+
+sure_status sure_check_not_nan(sure_context *ctx, const char *name, const sure_tensor *t) {
+  return check_floats(ctx, name, t, true);
+}

@@ -1,0 +1,205 @@
+/* Edge lists to CSR, by counting sorts. */
+#include "algo/bisect.h"
+#include "algo/counting_sort.h"
+#include "ops/cluster/kernels.h"
+#include "runtime/copy.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+
+enum { POLL_EVERY = 1 << 16 };
+
+/* Edges as contiguous int64. */
+typedef struct {
+  int64_t count;
+  int64_t *from, *to;
+} edge_list;
+
+static sure_tensor view_of(const int64_t *values, int64_t count) {
+  return sure_view(values, SURE_I64, 1, &count);
+}
+
+static sure_status pack(sure_context *ctx, const sure_graph *graph, edge_list *edges) {
+  sure_tensor row, col;
+  SURE_TRY(sure_pack(ctx, &graph->row, SURE_I64, &row));
+  SURE_TRY(sure_pack(ctx, &graph->col, SURE_I64, &col));
+  *edges = (edge_list){graph->edge_count, row.data, col.data};
+  return SURE_OK;
+}
+
+static sure_status new_edges(sure_context *ctx, int64_t count, edge_list *edges) {
+  edges->count = count;
+  SURE_TRY(SURE_SCRATCH(ctx, edges->from, count));
+  return SURE_SCRATCH(ctx, edges->to, count);
+}
+
+typedef struct {
+  const int64_t *values;
+  sure_tensor order;
+  int64_t *taken;
+} take_job;
+
+static void take_entries(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const take_job job = *(const take_job *)arg;
+  for (int64_t i = begin; i < end; i++)
+    job.taken[i] = job.values[sure_index(&job.order, i)];
+}
+
+/* Points `*values` at a copy of its entries in `order`. */
+static sure_status reorder(sure_context *ctx, int64_t **values, const sure_tensor *order) {
+  take_job job = {.values = *values, .order = *order};
+  SURE_TRY(SURE_SCRATCH(ctx, job.taken, order->shape[0]));
+  *values = job.taken;
+  return sure_parallel_for(ctx, order->shape[0], 2, take_entries, &job);
+}
+
+/* Sorts stably by `from`. */
+static sure_status group(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+  int64_t *rowptr, *origin;
+  SURE_TRY(SURE_SCRATCH(ctx, rowptr, sure_size_add(nodes, 1)));
+  SURE_TRY(SURE_SCRATCH(ctx, origin, edges.count));
+  const sure_tensor from = view_of(edges.from, edges.count);
+  const sure_keys keys = {.index = &from, .length = edges.count, .stride = 1, .key_count = nodes};
+  SURE_TRY(sure_counting_sort(ctx, &keys, rowptr, origin));
+  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .origin = view_of(origin, edges.count)};
+  SURE_TRY(reorder(ctx, &edges.to, &csr->origin));
+  csr->col = view_of(edges.to, edges.count);
+  return SURE_OK;
+}
+
+/* Conversions between sorted rows and their offsets. */
+typedef struct {
+  int64_t *rows, *rowptr;
+  int64_t edge_count;
+} offsets_job;
+
+static void compress_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const offsets_job *job = arg;
+  int64_t e = sure_count_at_most(job->rows, job->edge_count, begin - 1);
+  for (int64_t node = begin; node < end; node++) {
+    while (e < job->edge_count && job->rows[e] < node)
+      e++;
+    job->rowptr[node] = e;
+  }
+}
+
+static void expand_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const offsets_job *job = arg;
+  for (int64_t node = begin; node < end; node++)
+    for (int64_t e = job->rowptr[node], last = job->rowptr[node + 1]; e < last; e++)
+      job->rows[e] = node;
+}
+
+static double ns_per_node(int64_t nodes, int64_t edges) {
+  return 3 + 0.5 * (double)edges / ((double)nodes + 1);
+}
+
+static sure_status compress(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+  offsets_job job = {.rows = edges.from, .edge_count = edges.count};
+  SURE_TRY(SURE_SCRATCH(ctx, job.rowptr, sure_size_add(nodes, 1)));
+  *csr =
+      (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.to, edges.count)};
+  return sure_parallel_for(ctx, nodes + 1, ns_per_node(nodes, edges.count), compress_rows, &job);
+}
+
+/* A sum over items, which is the same in any order. */
+typedef struct {
+  const sure_tensor *a, *b;
+  int64_t *total;
+} count_job;
+
+static void count_equal(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const count_job *job = arg;
+  const sure_tensor row = *job->a, col = *job->b;
+  int64_t count = 0;
+  for (int64_t e = begin; e < end; e++)
+    count += sure_index(&row, e) == sure_index(&col, e);
+  __atomic_add_fetch(job->total, count, __ATOMIC_RELAXED);
+}
+
+static sure_status count_loops(sure_context *ctx, const sure_graph *graph, int64_t *loops) {
+  *loops = 0;
+  const count_job job = {&graph->row, &graph->col, loops};
+  return sure_parallel_for(ctx, graph->edge_count, 0.5, count_equal, &job);
+}
+
+static void count_descents(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const count_job *job = arg;
+  const sure_tensor rowptr = *job->a, col = *job->b;
+  int64_t count = __atomic_load_n(job->total, __ATOMIC_RELAXED);
+  for (int64_t node = begin; node < end && count == 0; node++)
+    for (int64_t e = sure_index(&rowptr, node) + 1; e < sure_index(&rowptr, node + 1); e++)
+      count += sure_index(&col, e) < sure_index(&col, e - 1);
+  if (count)
+    __atomic_store_n(job->total, count, __ATOMIC_RELAXED);
+}
+
+static sure_status neighbors_ascend(sure_context *ctx, const sure_csr *csr, bool *ascend) {
+  int64_t descents = 0;
+  const int64_t nodes = csr->rowptr.shape[0] - 1;
+  const count_job job = {&csr->rowptr, &csr->col, &descents};
+  SURE_TRY(
+      sure_parallel_for(ctx, nodes, ns_per_node(nodes, csr->col.shape[0]), count_descents, &job));
+  *ascend = descents == 0;
+  return SURE_OK;
+}
+
+static sure_status sort_by_row(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
+  edge_list edges;
+  SURE_TRY(pack(ctx, graph, &edges));
+  return graph->row_is_sorted ? compress(ctx, edges, graph->node_count, csr)
+                              : group(ctx, edges, graph->node_count, csr);
+}
+
+static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
+  const int64_t nodes = graph->node_count;
+  edge_list edges;
+  SURE_TRY(pack(ctx, graph, &edges));
+  if (graph->row_is_sorted) {
+    bool done;
+    SURE_TRY(compress(ctx, edges, nodes, csr));
+    SURE_TRY(neighbors_ascend(ctx, csr, &done));
+    if (done)
+      return SURE_OK;
+  }
+  sure_csr by_col;
+  SURE_TRY(group(ctx, (edge_list){edges.count, edges.to, edges.from}, nodes, &by_col));
+  offsets_job cols = {.rowptr = by_col.rowptr.data};
+  SURE_TRY(SURE_SCRATCH(ctx, cols.rows, edges.count));
+  SURE_TRY(sure_parallel_for(ctx, nodes, ns_per_node(nodes, edges.count), expand_rows, &cols));
+  return group(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, csr);
+}
+
+static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remaining) {
+  const edge_list all = *edges;
+  SURE_TRY(new_edges(ctx, remaining, edges));
+  for (int64_t e = 0, kept = 0; e < all.count && kept < remaining; e++) {
+    if (e % POLL_EVERY == POLL_EVERY - 1)
+      SURE_TRY(sure_poll(ctx));
+    edges->from[kept] = all.from[e];
+    edges->to[kept] = all.to[e];
+    kept += all.from[e] != all.to[e];
+  }
+  return SURE_OK;
+}
+
+static sure_status shuffle(sure_context *ctx, const sure_graph *graph, const sure_tensor *order,
+                           sure_csr *csr) {
+  edge_list edges;
+  SURE_TRY(pack(ctx, graph, &edges));
+  if (order->shape[0] < edges.count)
+    SURE_TRY(drop_loops(ctx, &edges, order->shape[0]));
+  SURE_TRY(reorder(ctx, &edges.from, order));
+  SURE_TRY(reorder(ctx, &edges.to, order));
+  return group(ctx, edges, graph->node_count, csr);
+}
+
+const sure_edges_kernels SURE_VARIANT(edges) = {.count_loops = count_loops,
+                                                .sort_by_row = sort_by_row,
+                                                .sort_by_row_and_col = sort_by_row_and_col,
+                                                .shuffle = shuffle,
+                                                .neighbors_ascend = neighbors_ascend};

@@ -1,5 +1,0 @@
-/* plan.h describes the method. The passes are one translation unit, as they share most code. */
-#include "ops/deform/backward.h"
-#include "ops/deform/forward.h"
-
-const sure_deform_kernels SURE_VARIANT(deform) = {.forward = convolve, .backward = differentiate};

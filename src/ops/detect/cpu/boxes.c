@@ -1,0 +1,154 @@
+/* IoU of all pairs, and the value checks of priors and targets. */
+#include "ops/detect/cpu/matrix.h"
+#include "ops/detect/kernels.h"
+#include "ops/detect/rules.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+
+enum { STRIP = 4096, POLL_EVERY = 1 << 14 };
+
+typedef struct {
+  sure_matrix matrix;
+  sure_boxes *tiles;
+} tiling_job;
+
+static void fill_tiles(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const tiling_job *job = arg;
+  for (int64_t tile = begin; tile < end; tile++)
+    job->tiles[tile] = sure_boxes_from(sure_read_quads(&job->matrix, tile * SURE_LANES));
+}
+
+static sure_status tile_boxes(sure_context *ctx, const sure_tensor *boxes,
+                              const sure_boxes **tiles) {
+  tiling_job job = {sure_matrix_of(ctx, boxes, 0), NULL};
+  const int64_t count = sure_ceil_div(boxes->shape[0], SURE_LANES);
+  SURE_TRY(SURE_SCRATCH(ctx, job.tiles, count));
+  *tiles = job.tiles;
+  return sure_parallel_for(ctx, count, 20, fill_tiles, &job);
+}
+
+typedef struct {
+  sure_context *ctx;
+  const sure_boxes *own, *others;
+  int64_t own_count, other_count;
+  sure_matrix grad;
+  sure_real *out;
+} pairs_job;
+
+static sure_status start_pairs(sure_context *ctx, const sure_tensor *own, const sure_tensor *others,
+                               const sure_tensor *out, pairs_job *job) {
+  *job = (pairs_job){
+      .ctx = ctx, .own_count = own->shape[0], .other_count = others->shape[0], .out = out->data};
+  SURE_TRY(tile_boxes(ctx, own, &job->own));
+  return tile_boxes(ctx, others, &job->others);
+}
+
+/* An item is up to STRIP columns of one row. Rows run fastest, so the strip's boxes stay cached. */
+static void iou_strips(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const pairs_job job = *(const pairs_job *)arg;
+  int64_t row = begin % job.own_count, first = begin / job.own_count * STRIP;
+  for (int64_t item = begin; item < end; item++) {
+    const sure_boxes box = sure_splat_box(job.own, row), *other = job.others + first / SURE_LANES;
+    sure_real *out = job.out + row * job.other_count + first;
+    int64_t left = sure_min(STRIP, job.other_count - first);
+    for (; left >= SURE_LANES; left -= SURE_LANES, out += SURE_LANES)
+      sure_store_real(out, sure_iou(&box, other++));
+    if (left)
+      sure_store_real_n(out, sure_iou(&box, other), left);
+    if (++row == job.own_count) {
+      row = 0;
+      first += STRIP;
+    }
+  }
+}
+
+static sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
+                       const sure_tensor *out) {
+  pairs_job job;
+  SURE_TRY(start_pairs(ctx, boxes1, boxes2, out, &job));
+  return sure_parallel_for(ctx, job.own_count * sure_ceil_div(job.other_count, STRIP),
+                           3 + 0.2 * (double)sure_min(STRIP, job.other_count), iou_strips, &job);
+}
+
+static void iou_gradients(const void *arg, int64_t begin, int64_t end, int worker) {
+  const pairs_job *job = arg;
+  for (int64_t tile = begin; tile < end; tile++) {
+    const sure_boxes own = job->own[tile];
+    const int64_t row = tile * SURE_LANES;
+    sure_boxes sum = {0};
+    for (int64_t first = 0; first < job->other_count; first += SURE_LANES) {
+      if (first % POLL_EVERY == POLL_EVERY - SURE_LANES && sure_cancelled(job->ctx, worker))
+        return;
+      const int64_t n = sure_lanes_left(first, job->other_count);
+      sure_vec grads[SURE_LANES];
+      sure_read_square(&job->grad, row, first, n, grads);
+      for (int64_t j = 0; j < n; j++) {
+        const sure_boxes other = sure_splat_box(job->others, first + j);
+        sure_add_pair(&own, &other, grads[j], &sum);
+      }
+    }
+    const sure_quads corners = sure_corner_gradients(&own, &sum);
+    sure_write_quads(job->out + 4 * row, 4, &corners, sure_lanes_left(row, job->own_count));
+  }
+}
+
+static sure_status iou_backward(sure_context *ctx, const sure_tensor *own,
+                                const sure_tensor *others, const sure_tensor *grad,
+                                const sure_tensor *out) {
+  pairs_job job;
+  SURE_TRY(start_pairs(ctx, own, others, out, &job));
+  job.grad = sure_matrix_of(ctx, grad, 0);
+  return sure_parallel_for(ctx, sure_ceil_div(job.own_count, SURE_LANES),
+                           20 + 6 * (double)job.other_count, iou_gradients, &job);
+}
+
+static sure_status survey_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                                 bool *normalised, sure_offender *first) {
+  (void)real;
+  const sure_matrix matrix = sure_matrix_of(ctx, priors, 0);
+  const sure_vec zero = sure_splat(0);
+  sure_vec farthest = zero;
+  *first = (sure_offender){.row = -1};
+  for (int64_t row = 0; row < matrix.rows && first->row < 0; row += SURE_LANES) {
+    if (row % POLL_EVERY == POLL_EVERY - SURE_LANES)
+      SURE_TRY(sure_poll(ctx));
+    const sure_quads q = sure_read_quads(&matrix, row);
+    const sure_vec probe = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
+    const sure_mask good = sure_eq(probe, zero) & sure_lt(zero, sure_vmin(q.of[2], q.of[3]));
+    const unsigned bad =
+        sure_bits(sure_not(good) & sure_first_lanes(sure_lanes_left(row, matrix.rows)));
+    farthest = sure_vmax(farthest, sure_vmax(q.of[0], q.of[1]));
+    if (bad) {
+      const int lane = __builtin_ctz(bad);
+      *first = (sure_offender){
+          row + lane, 0, {q.of[0][lane], q.of[1][lane], q.of[2][lane], q.of[3][lane]}};
+    }
+  }
+  *normalised = !sure_bits(sure_lt(sure_splat(2), farthest));
+  return SURE_OK;
+}
+
+static sure_status survey_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                                  int64_t last_label, bool normalised, const sure_tensor *faults,
+                                  sure_offender *first) {
+  (void)real;
+  *first = (sure_offender){.row = -1};
+  for (int64_t row = 0; row < table->shape[0]; row++) {
+    if (row % POLL_EVERY == POLL_EVERY - 1)
+      SURE_TRY(sure_poll(ctx));
+    const double *values = (const double *)table->data + 5 * row;
+    const unsigned found = sure_faults_of(values, last_label, normalised);
+    if (faults)
+      ((uint8_t *)faults->data)[row] = (uint8_t)found;
+    if (found && first->row < 0)
+      *first = (sure_offender){row, found, {values[0], values[1], values[2], values[3], values[4]}};
+  }
+  return SURE_OK;
+}
+
+const sure_boxes_kernels SURE_VARIANT(boxes) = {.iou = iou,
+                                                .iou_backward = iou_backward,
+                                                .survey_priors = survey_priors,
+                                                .survey_targets = survey_targets};

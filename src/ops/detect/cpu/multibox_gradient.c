@@ -1,0 +1,116 @@
+/* The gradients of the MultiBox loss, which only the selected priors have. */
+#include "ops/detect/cpu/multibox.h"
+#include "runtime/copy.h"
+
+enum { SPAN = 1024, MOST_CACHED_CLASSES = 256 };
+
+typedef struct {
+  sure_context *ctx;
+  const sure_multibox_problem *problem;
+  const int32_t *selection;
+  const sure_tensor *grad_loc, *grad_conf;
+  sure_real loc_scale, conf_scale, *rows;
+  int64_t room;
+  bool clears; /* Each span just before its rows are written, so that they are still cached. */
+} backward_job;
+
+static void write_loc_gradients(const backward_job *job, int64_t image, const int32_t *selection,
+                                const int32_t *listed, int64_t n) {
+  const sure_matrix out = sure_matrix_of(job->ctx, job->grad_loc, image);
+  sure_quads slopes = offset_errors(job->ctx, job->problem, image, selection, listed, n);
+  for (int c = 0; c < 4; c++)
+    slopes.of[c] = sure_smooth_l1_slope(slopes.of[c]) * job->loc_scale;
+  sure_real cells[4 * SURE_LANES];
+  sure_write_quads(cells, 4, &slopes, SURE_LANES);
+  for (int64_t i = 0; i < n; i++)
+    sure_write_cells(&out, listed[i], cells + 4 * i);
+}
+
+static void write_conf_gradients(const backward_job *job, int worker, int64_t image,
+                                 const int32_t *selection, const int32_t *listed, int64_t n) {
+  const sure_matrix conf = sure_matrix_of(job->ctx, &job->problem->conf, image);
+  const sure_matrix out = sure_matrix_of(job->ctx, job->grad_conf, image);
+  sure_real *row = job->rows + worker * job->room, peak;
+  for (int64_t i = 0; i < n; i++) { /* The rows are far apart, and no longer cached. */
+    __builtin_prefetch(sure_cell(&conf, listed[i], 0));
+    __builtin_prefetch(sure_cell(&conf, listed[i], conf.columns - 1));
+    __builtin_prefetch(sure_cell(&out, listed[i], 0), 1);
+    __builtin_prefetch(sure_cell(&out, listed[i], conf.columns - 1), 1);
+  }
+  for (int64_t i = 0; i < n; i++) {
+    const int32_t entry = selection[listed[i]];
+    const sure_int right = entry > 0 ? (sure_int)class_of(job->problem, entry - 1) : 0;
+    sure_read_cells(&conf, listed[i], conf.columns, row);
+    const sure_real inverse = 1 / exponentiate(row, conf.columns, &peak);
+    for (int64_t c = 0; c < conf.columns; c += SURE_LANES) {
+      const sure_vec chance = sure_load_real(row + c) * inverse;
+      const sure_mask is_right = sure_eq_int(sure_iota() + (sure_int)c, sure_splat_int(right));
+      sure_store_real(row + c, sure_select(is_right, chance - 1, chance) * job->conf_scale);
+    }
+    sure_write_cells(&out, listed[i], row);
+  }
+}
+
+static void write_nan_gradients(const backward_job *job, int worker, int64_t image, int64_t prior) {
+  const sure_matrix loc = sure_matrix_of(job->ctx, job->grad_loc, image);
+  const sure_matrix conf = sure_matrix_of(job->ctx, job->grad_conf, image);
+  sure_real *row = job->rows + worker * job->room;
+  for (int64_t c = 0; c < job->room; c++)
+    row[c] = NAN;
+  sure_write_cells(&loc, prior, row);
+  sure_write_cells(&conf, prior, row);
+}
+
+static void clear_rows(const backward_job *job, const sure_tensor *t, int64_t image, int64_t first,
+                       int64_t last) {
+  const sure_matrix m = sure_matrix_of(job->ctx, t, image);
+  memset(sure_cell(&m, first, 0), 0, (size_t)((last - first) * m.columns * m.element_size));
+}
+
+/* An item is SPAN priors of one image. */
+static void write_gradients(const void *arg, int64_t begin, int64_t end, int worker) {
+  const backward_job *job = arg;
+  const int64_t priors = job->grad_loc->shape[1], spans = sure_ceil_div(priors, SPAN);
+  int32_t listed[SPAN];
+  for (int64_t item = begin; item < end; item++) {
+    const int64_t image = item / spans, first = item % spans * SPAN;
+    const int64_t last = sure_min(first + SPAN, priors);
+    const int32_t *selection = job->selection + image * priors;
+    if (job->clears) {
+      clear_rows(job, job->grad_loc, image, first, last);
+      clear_rows(job, job->grad_conf, image, first, last);
+    }
+    int64_t count = list_selected(selection, first, last, SURE_PRIOR_NEGATIVE, listed);
+    write_conf_gradients(job, worker, image, selection, listed, count);
+    count = list_selected(selection, first, last, 1, listed);
+    for (int64_t i = 0; i < count; i += SURE_LANES)
+      write_loc_gradients(job, image, selection, listed + i, sure_lanes_left(i, count));
+    if (selection[first] == SURE_PRIOR_DIVERGED)
+      for (int64_t prior = first; prior < last; prior++)
+        write_nan_gradients(job, worker, image, prior);
+  }
+}
+
+static sure_status backward(sure_context *ctx, const sure_multibox_problem *problem,
+                            const sure_tensor *selection, const sure_tensor seeds[2],
+                            const sure_tensor *grad_loc, const sure_tensor *grad_conf) {
+  const int64_t *shape = problem->conf.shape, spans = shape[0] * sure_ceil_div(shape[1], SPAN);
+  backward_job job = {ctx, problem, selection->data, grad_loc, grad_conf, .rows = NULL};
+  int64_t positives = 0;
+  for (int64_t i = 0; i < shape[0] * shape[1]; i++)
+    positives += job.selection[i] > 0;
+  const sure_real divisor = (sure_real)sure_max(positives, 1);
+  job.loc_scale = *(const sure_real *)seeds[0].data / divisor;
+  job.conf_scale = *(const sure_real *)seeds[1].data / divisor;
+  const double span_ns = (double)sure_min(SPAN, shape[1]) * (2 + 0.05 * (double)shape[2]);
+  SURE_TRY(new_rows(ctx, sure_workers(ctx, spans, span_ns), shape[2], &job.rows, &job.room));
+  job.clears = shape[2] <= MOST_CACHED_CLASSES && sure_is_contiguous(grad_loc) &&
+               sure_is_contiguous(grad_conf);
+  if (!job.clears) {
+    SURE_TRY(sure_zero(ctx, grad_loc));
+    SURE_TRY(sure_zero(ctx, grad_conf));
+  }
+  return sure_parallel_for(ctx, spans, span_ns, write_gradients, &job);
+}
+
+const sure_multibox_gradient_kernels SURE_VARIANT(multibox_gradient) = {.backward = backward};

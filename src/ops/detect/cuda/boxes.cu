@@ -1,0 +1,135 @@
+/* IoU of all pairs, and the value checks of priors and targets. */
+#include "ops/detect/cuda/geometry.cuh"
+
+namespace sure::detection {
+namespace {
+
+constexpr int ROWS_PER_THREAD = 8, MANY_ROWS = 4096;
+
+template <class Real>
+sure_status iou_as(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
+                   void *out) {
+  using F = formulas<Real>;
+  const int64_t rows = boxes1->shape[0], columns = boxes2->shape[0];
+  const quad<Real> *own, *others;
+  SURE_TRY(pack_quads<Real>(ctx, *boxes1, &own));
+  SURE_TRY(pack_quads<Real>(ctx, *boxes2, &others));
+  return for_each(ctx, sure_ceil_div(rows, ROWS_PER_THREAD) * columns, [=] __device__(int64_t i) {
+    const int64_t first = i / columns * ROWS_PER_THREAD, column = i % columns;
+    const box<Real> b = F::sure_boxes_from(others[column]);
+    for (int64_t row = first; row < sure_min(first + ROWS_PER_THREAD, rows); row++) {
+      const box<Real> a = F::sure_boxes_from(own[row]);
+      ((Real *)out)[row * columns + column] = F::sure_iou(&a, &b);
+    }
+  });
+}
+
+sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
+                const sure_tensor *out) {
+  return SURE_BY_FLOAT(out->dtype, iou_as, ctx, boxes1, boxes2, out->data);
+}
+
+template <class Real>
+sure_status iou_backward_as(sure_context *ctx, const sure_tensor *own_boxes,
+                            const sure_tensor *other_boxes, const sure_tensor grad, void *out) {
+  using F = formulas<Real>;
+  const int64_t rows = grad.shape[0], columns = grad.shape[1];
+  const quad<Real> *own, *others;
+  SURE_TRY(pack_quads<Real>(ctx, *own_boxes, &own));
+  SURE_TRY(pack_quads<Real>(ctx, *other_boxes, &others));
+  const bool rows_adjoin = sure_magnitude(grad.stride[0]) < sure_magnitude(grad.stride[1]);
+  const bool by_warps = columns >= WARP && !(rows_adjoin && rows >= MANY_ROWS);
+  return for_each_row(ctx, rows, by_warps, [=] __device__(int64_t row, team crew) {
+    const box<Real> a = F::sure_boxes_from(own[row]);
+    box<Real> sum = {};
+    for (int64_t j = crew.lane; j < columns; j += crew.size) {
+      const box<Real> b = F::sure_boxes_from(others[j]);
+      const Real seed = load_as<Real>(grad, row * grad.stride[0] + j * grad.stride[1]);
+      F::sure_add_pair(&a, &b, seed, &sum);
+    }
+    const auto add = [](const box<Real> &p, const box<Real> &q) {
+      return box<Real>{p.x1 + q.x1, p.y1 + q.y1, p.x2 + q.x2, p.y2 + q.y2, p.area + q.area};
+    };
+    sum = warp_reduce(sum, add, crew.size);
+    if (crew.lane == 0)
+      ((quad<Real> *)out)[row] = F::sure_corner_gradients(&a, &sum);
+  });
+}
+
+sure_status iou_backward(sure_context *ctx, const sure_tensor *own, const sure_tensor *others,
+                         const sure_tensor *grad, const sure_tensor *out) {
+  return SURE_BY_FLOAT(out->dtype, iou_backward_as, ctx, own, others, *grad, out->data);
+}
+
+/* Both only grow, from 0, so that one read brings them back. */
+struct prior_findings {
+  uint64_t not_offender, in_pixels;
+};
+
+template <class Real>
+sure_status survey_priors_as(sure_context *ctx, const sure_tensor priors, bool *normalised,
+                             sure_offender *first) {
+  prior_findings *on_device, found;
+  SURE_TRY(zeroed_scratch(ctx, &on_device, 1));
+  SURE_TRY(for_each(ctx, priors.shape[0], [=] __device__(int64_t row) {
+    const quad<Real> q = quad_at<Real>(priors, row);
+    const Real probe = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
+    if (!(probe == 0 && q.of[2] > 0 && q.of[3] > 0))
+      atomic_max(&on_device->not_offender, ~(uint64_t)row);
+    if (q.of[0] > 2 || q.of[1] > 2)
+      on_device->in_pixels = 1;
+  }));
+  SURE_TRY(download(ctx, &found, on_device));
+  *normalised = !found.in_pixels;
+  const int64_t row = (int64_t)~found.not_offender;
+  *first = {row, 0, {}};
+  if (row < 0)
+    return SURE_OK;
+  double *values;
+  SURE_TRY(scratch(ctx, &values, 4));
+  SURE_TRY(for_each(ctx, 4, [=] __device__(int64_t c) {
+    values[c] = load_as<Real>(priors, row * priors.stride[0] + c * priors.stride[1]);
+  }));
+  return download(ctx, first->values, values, 4);
+}
+
+sure_status survey_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                          bool *normalised, sure_offender *first) {
+  return SURE_BY_FLOAT(real, survey_priors_as, ctx, *priors, normalised, first);
+}
+
+template <class Real>
+sure_status survey_targets_as(sure_context *ctx, const sure_tensor *table, int64_t last_label,
+                              bool normalised, uint8_t *faults, sure_offender *first) {
+  const double *rows = (const double *)table->data;
+  *first = {-1, 0, {}};
+  if (table->shape[0] == 0)
+    return SURE_OK;
+  int64_t row;
+  SURE_TRY(find_first(ctx, table->shape[0], &row, [=] __device__(int64_t i) {
+    const unsigned found = formulas<Real>::sure_faults_of(rows + 5 * i, last_label, normalised);
+    if (faults)
+      faults[i] = (uint8_t)found;
+    return found != 0;
+  }));
+  if (row == table->shape[0])
+    return SURE_OK;
+  SURE_TRY(download(ctx, first->values, rows + 5 * row, 5));
+  first->row = row;
+  first->faults = formulas<Real>::sure_faults_of(first->values, last_label, normalised);
+  return SURE_OK;
+}
+
+sure_status survey_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                           int64_t last_label, bool normalised, const sure_tensor *faults,
+                           sure_offender *first) {
+  return SURE_BY_FLOAT(real, survey_targets_as, ctx, table, last_label, normalised,
+                       faults ? (uint8_t *)faults->data : nullptr, first);
+}
+
+const sure_boxes_kernels kernels = {iou, iou_backward, survey_priors, survey_targets};
+/* gather needs only the scatter family's table. */
+SURE_CUDA_KERNELS(boxes, kernels, "box_iou box_iou_backward target_faults gather");
+
+} // namespace
+} // namespace sure::detection

@@ -1,0 +1,68 @@
+/* What the family's CUDA kernels share: the CPU's arithmetic, and ways to read rows. */
+#ifndef SURE_OPS_DETECT_CUDA_GEOMETRY_CUH
+#define SURE_OPS_DETECT_CUDA_GEOMETRY_CUH
+
+#include "cuda/arrays.cuh"
+#include "cuda/scalar.cuh"
+extern "C" {
+#include "ops/detect/kernels.h"
+#include "sureops/detect.h"
+}
+
+namespace sure::detection {
+
+/* The CPU's formulas, on vectors of one lane. */
+template <class Real> struct formulas {
+  using sure_real = Real;
+  using sure_vec = Real;
+#include "ops/detect/geometry.h"
+#include "ops/detect/rules.h"
+};
+
+template <class Real> using quad = typename formulas<Real>::sure_quads;
+template <class Real> using box = typename formulas<Real>::sure_boxes;
+
+/* Of a row of a 3-D tensor, where rows are counted through all images. */
+SURE_DEVICE int64_t offset_of_row(const sure_tensor &t, int64_t row) {
+  const int64_t image = row / t.shape[1];
+  return image * t.stride[0] + (row - image * t.shape[1]) * t.stride[1];
+}
+
+/* The first four columns of a row of a 2-D or 3-D tensor. */
+template <class Real> SURE_DEVICE quad<Real> quad_at(const sure_tensor &t, int64_t row) {
+  const int64_t offset = t.ndim == 2 ? row * t.stride[0] : offset_of_row(t, row);
+  const int64_t step = t.ndim == 2 ? t.stride[1] : t.stride[2];
+  quad<Real> q;
+  SURE_UNROLL for (int c = 0; c < 4; c++) q.of[c] = load_as<Real>(t, offset + c * step);
+  return q;
+}
+
+/* For inner loops: the first four columns of a matrix, contiguous and converted. */
+template <class Real>
+SURE_MUST_CHECK sure_status pack_quads(sure_context *ctx, const sure_tensor &t,
+                                       const quad<Real> **quads) {
+  sure_tensor columns = t, packed;
+  columns.shape[1] = 4;
+  SURE_TRY(sure_pack(ctx, &columns, dtype_of<Real>, &packed));
+  *quads = (const quad<Real> *)packed.data;
+  return SURE_OK;
+}
+
+/* The threads that share a row: one, or a whole warp. */
+struct team {
+  int lane, size;
+};
+
+template <class Body>
+SURE_MUST_CHECK sure_status for_each_row(sure_context *ctx, int64_t rows, bool by_warps,
+                                         Body body) {
+  return for_each_warp(ctx, by_warps ? rows : sure_ceil_div(rows, WARP), [=] __device__(int64_t i) {
+    const int64_t row = by_warps ? i : i * WARP + lane_id();
+    if (row < rows)
+      body(row, by_warps ? team{lane_id(), WARP} : team{0, 1});
+  });
+}
+
+} // namespace sure::detection
+
+#endif

@@ -1,0 +1,92 @@
+/* What the CPU kernels of the family share. */
+#ifndef SURE_OPS_GROUPING_CPU_EDGES_H
+#define SURE_OPS_GROUPING_CPU_EDGES_H
+
+#include "ops/grouping/kernels.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
+#include "runtime/prefetch.h"
+#include "runtime/rows.h"
+#include "simd/simd.h"
+
+enum {
+  AHEAD = 16,              /* How many edges early a row is fetched. */
+  PREFETCH_BYTES = 1024,   /* The processor follows a longer row by itself. */
+  CACHED_BYTES = 1 << 19,  /* A table of this size is not worth prefetching. */
+  POLL_ELEMENTS = 1 << 20, /* Work between two looks at cancellation, within one long row. */
+};
+
+SURE_INLINE void prefetch_row(const void *row, int64_t bytes) {
+  bytes = sure_min(bytes, PREFETCH_BYTES);
+  sure_prefetch(row, bytes);
+  __builtin_prefetch((const char *)row + bytes - 1);
+}
+
+SURE_INLINE bool is_worth_prefetching(const sure_tensor *t) {
+  return t && sure_numel(t) * sure_dtype_size(t->dtype) > CACHED_BYTES;
+}
+
+SURE_INLINE sure_vec load_lanes(const sure_real *from, int64_t n) {
+  return n == SURE_LANES ? sure_load_real(from) : sure_load_real_n(from, n);
+}
+
+SURE_INLINE void store_lanes(sure_real *to, sure_vec v, int64_t n) {
+  n == SURE_LANES ? sure_store_real(to, v) : sure_store_real_n(to, v, n);
+}
+
+/* e / k from 1 / k, without a division. It is exact for any index that fits in memory. */
+SURE_INLINE int64_t query_of(int64_t edge, double inverse_k) {
+  return (int64_t)(((double)edge + 0.5) * inverse_k);
+}
+
+/* The row that padding reads. */
+static inline sure_status zero_row(sure_context *ctx, int64_t bytes, const void **row) {
+  char *zeros;
+  SURE_TRY(SURE_SCRATCH(ctx, zeros, bytes));
+  *row = memset(zeros, 0, (size_t)bytes);
+  return SURE_OK;
+}
+
+/* Reads the rows of a tensor (m, k, c) of any strides and dtype. It is too large to pack, and each
+ * row is needed only once. */
+typedef struct {
+  const char *data;
+  int64_t k, query_bytes, slot_bytes, channels, stride;
+  double inverse_k;
+  bool is_flat;                       /* Whether edges are evenly spaced. */
+  const sure_rows_kernels *converter; /* NULL if the rows can be used where they are. */
+} edge_reader;
+
+static inline edge_reader read_edges(const sure_context *ctx, const sure_tensor *t) {
+  const int64_t size = sure_dtype_size(t->dtype), k = t->shape[1];
+  const int64_t slot_stride = t->stride[k == 1 ? 0 : 1];
+  const bool in_place = t->dtype == SURE_REAL_DTYPE && (t->stride[2] == 1 || t->shape[2] == 1);
+  return (edge_reader){.data = t->data,
+                       .k = k,
+                       .query_bytes = t->stride[0] * size,
+                       .slot_bytes = slot_stride * size,
+                       .channels = t->shape[2],
+                       .stride = t->stride[2],
+                       .inverse_k = 1 / (double)k,
+                       .is_flat = t->stride[0] == k * slot_stride,
+                       .converter = in_place ? NULL : SURE_KERNELS(ctx, rows, t->dtype)};
+}
+
+SURE_INLINE const void *edge_address(const edge_reader *reader, int64_t edge) {
+  if (SURE_LIKELY(reader->is_flat))
+    return reader->data + edge * reader->slot_bytes;
+  const int64_t query = query_of(edge, reader->inverse_k);
+  return reader->data + query * reader->query_bytes +
+         (edge - query * reader->k) * reader->slot_bytes;
+}
+
+/* `buffer` has room for a row if there is a converter. */
+SURE_INLINE const sure_real *edge_row(const edge_reader *reader, int64_t edge, sure_real *buffer) {
+  const void *row = edge_address(reader, edge);
+  if (SURE_LIKELY(!reader->converter))
+    return row;
+  reader->converter->read(row, reader->stride, reader->channels, SURE_REAL_DTYPE, buffer);
+  return buffer;
+}
+
+#endif

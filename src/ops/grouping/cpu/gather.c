@@ -1,0 +1,215 @@
+/* Kernels that write something for each edge, from the rows at its two ends. */
+#include "ops/grouping/cpu/edges.h"
+#include "ops/grouping/formulas.h"
+
+typedef struct {
+  sure_tensor index;
+  int64_t edges, dims, row_bytes;
+  const char *features, *zeros;
+  const sure_real *points, *centers;
+  char *out;
+  bool prefetches;
+} gather_job;
+
+SURE_INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
+  if (bytes < SURE_VECTOR_BYTES) {
+    sure_store_bytes(to, sure_load_bytes(from, bytes), bytes);
+    return;
+  }
+  const int64_t last = bytes - SURE_VECTOR_BYTES;
+  for (int64_t at = 0; at < last; at += SURE_VECTOR_BYTES) {
+    sure_ivec piece;
+    memcpy(&piece, from + at, sizeof piece);
+    memcpy(to + at, &piece, sizeof piece);
+  }
+  memcpy(to + last, from + last, SURE_VECTOR_BYTES);
+}
+
+SURE_INLINE void prefetch_neighbor(const gather_job *job, int64_t edge, int64_t dims) {
+  if (!job->prefetches || edge >= job->edges)
+    return;
+  const int64_t row = sure_max(sure_index_at(&job->index, edge), 0);
+  if (job->row_bytes)
+    prefetch_row(job->features + row * job->row_bytes, job->row_bytes);
+  if (dims)
+    __builtin_prefetch(job->points + row * dims);
+}
+
+SURE_INLINE void group_edges_of(const gather_job job, int64_t begin, int64_t end, int64_t dims) {
+  const int64_t k = job.index.shape[1], front = dims * (int64_t)sizeof(sure_real);
+  char *out = job.out + begin * (front + job.row_bytes);
+  for (int64_t e = begin, query = begin / k; e < end; query++) {
+    for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
+      prefetch_neighbor(&job, e + AHEAD, dims);
+      const int64_t row = sure_index_at(&job.index, e);
+      for (int64_t d = 0; d < dims; d++)
+        ((sure_real *)out)[d] =
+            row < 0 ? 0 : job.points[row * dims + d] - job.centers[query * dims + d];
+      if (job.row_bytes)
+        copy_bytes(out + front, row < 0 ? job.zeros : job.features + row * job.row_bytes,
+                   job.row_bytes);
+      out += front + job.row_bytes;
+    }
+  }
+}
+
+/* Rows as long as one number, for which a vector would be slower. */
+static void group_numbers(const gather_job job, int64_t begin, int64_t end) {
+  for (int64_t e = begin; e < end; e++) {
+    const int64_t row = sure_index_at(&job.index, e);
+    memcpy(job.out + e * sizeof(sure_real),
+           row < 0 ? job.zeros : job.features + row * sizeof(sure_real), sizeof(sure_real));
+  }
+}
+
+static void group_edges(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const gather_job *job = arg;
+  if (job->dims == 0 && job->row_bytes == sizeof(sure_real))
+    group_numbers(*job, begin, end);
+  else if (job->dims == 0)
+    group_edges_of(*job, begin, end, 0);
+  else if (job->dims == 3)
+    group_edges_of(*job, begin, end, 3);
+  else
+    group_edges_of(*job, begin, end, job->dims);
+}
+
+static sure_status gather(sure_context *ctx, gather_job *job, const sure_tensor *features,
+                          sure_task task) {
+  job->edges = sure_numel(&job->index);
+  if (features) {
+    job->features = features->data;
+    job->row_bytes = features->shape[1] * sure_dtype_size(features->dtype);
+    job->prefetches |= is_worth_prefetching(features);
+    SURE_TRY(zero_row(ctx, job->row_bytes, (const void **)&job->zeros));
+  }
+  const double edge_ns = 2 + (double)job->dims / 2 + (double)job->row_bytes / 32;
+  return sure_parallel_for(ctx, job->edges, edge_ns, task, job);
+}
+
+static sure_status group(sure_context *ctx, const sure_tensor *features, const sure_tensor *index,
+                         const sure_tensor *points, const sure_tensor *centers,
+                         const sure_tensor *out) {
+  gather_job job = {.index = *index, .out = out->data, .prefetches = is_worth_prefetching(points)};
+  if (points) {
+    job.dims = points->shape[1];
+    job.points = points->data;
+    job.centers = centers->data;
+  }
+  return gather(ctx, &job, features, group_edges);
+}
+
+static void subtract_edges(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const gather_job job = *(const gather_job *)arg;
+  const int64_t k = job.index.shape[1], channels = job.row_bytes / (int64_t)sizeof(sure_real);
+  for (int64_t e = begin, query = begin / k; e < end; query++) {
+    const sure_real *center = job.centers + query * channels;
+    for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
+      prefetch_neighbor(&job, e + AHEAD, 0);
+      const int64_t row = sure_index_at(&job.index, e);
+      const sure_real *other =
+          (const sure_real *)(row < 0 ? job.zeros : job.features + row * job.row_bytes);
+      sure_real *out = (sure_real *)job.out + e * channels;
+      for (int64_t j = 0; j < channels; j += SURE_LANES) {
+        const int64_t n = sure_min(SURE_LANES, channels - j);
+        store_lanes(out + j, load_lanes(center + j, n) - load_lanes(other + j, n), n);
+      }
+    }
+  }
+}
+
+static sure_status subtract(sure_context *ctx, const sure_tensor *centers,
+                            const sure_tensor *features, const sure_tensor *index,
+                            const sure_tensor *out) {
+  gather_job job = {.index = *index, .centers = centers->data, .out = out->data};
+  return gather(ctx, &job, features, subtract_edges);
+}
+
+typedef struct {
+  sure_tensor index, distances;
+  double power;
+  sure_real *weight;
+  bool *refused;
+} weigh_job;
+
+SURE_INLINE void weigh_queries_of(const weigh_job job, int64_t begin, int64_t end, int64_t k) {
+  bool valid = true;
+  for (int64_t first = begin * k; first < end * k; first += k) {
+    sure_real *weight = job.weight + first;
+    double nearest = INFINITY, total = 0;
+    for (int64_t s = 0; s < k; s++) {
+      const double distance = sure_distance_at(&job.index, &job.distances, first + s);
+      valid &= distance >= 0;
+      nearest = distance < nearest ? distance : nearest;
+    }
+    for (int64_t s = 0; s < k; s++) {
+      const double distance = sure_distance_at(&job.index, &job.distances, first + s);
+      weight[s] =
+          distance < INFINITY ? (sure_real)sure_relative_weight(distance, nearest, job.power) : 0;
+      total += weight[s];
+    }
+    const sure_real scale = total > 0 ? (sure_real)(1 / total) : 0;
+    for (int64_t s = 0; s < k; s++)
+      weight[s] *= scale;
+  }
+  if (!valid)
+    __atomic_store_n(job.refused, true, __ATOMIC_RELAXED);
+}
+
+static void weigh_queries(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const weigh_job *job = arg;
+  if (job->index.shape[1] == 3)
+    weigh_queries_of(*job, begin, end, 3);
+  else
+    weigh_queries_of(*job, begin, end, job->index.shape[1]);
+}
+
+static sure_status weigh(sure_context *ctx, const sure_tensor *index, const sure_tensor *distances,
+                         double power, const sure_tensor *weight) {
+  bool refused = false;
+  const weigh_job job = {*index, *distances, power, weight->data, &refused};
+  SURE_TRY(
+      sure_parallel_for(ctx, index->shape[0], 3 * (double)index->shape[1], weigh_queries, &job));
+  for (int64_t e = 0; refused && e < sure_numel(index); e++)
+    if (!(sure_distance_at(index, distances, e) >= 0))
+      return sure_refuse_distance(ctx, index, e, sure_distance_at(index, distances, e));
+  return SURE_OK;
+}
+
+typedef struct {
+  const sure_tensor *index, *out;
+  int64_t dilation;
+} dilate_job;
+
+static void dilate_edges(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const dilate_job *job = arg;
+  const int64_t listed = job->index->shape[1], k = job->out->shape[1];
+  for (int64_t e = begin, query = begin / k; e < end; query++) {
+    int64_t count = listed;
+    while (count > 0 && sure_index_at(job->index, query * listed + count - 1) < 0)
+      count--;
+    for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
+      int64_t row = -1;
+      if (count > 0)
+        row = sure_index_at(
+            job->index, query * listed + sure_dilated_rank(e - query * k, k, job->dilation, count));
+      if (job->out->dtype == SURE_I64)
+        ((int64_t *)job->out->data)[e] = row;
+      else
+        ((int32_t *)job->out->data)[e] = (int32_t)row;
+    }
+  }
+}
+
+static sure_status dilate(sure_context *ctx, const sure_tensor *index, int64_t dilation,
+                          const sure_tensor *out) {
+  const dilate_job job = {index, out, dilation};
+  return sure_parallel_for(ctx, sure_numel(out), 2, dilate_edges, &job);
+}
+
+const sure_edge_gather_kernels SURE_VARIANT(edge_gather) = {
+    .group = group, .subtract = subtract, .weigh = weigh, .dilate = dilate};

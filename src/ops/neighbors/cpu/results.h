@@ -1,0 +1,155 @@
+/* Turns what a collector holds into each query's row of the result. */
+#ifndef SURE_OPS_NEIGHBORS_CPU_RESULTS_H
+#define SURE_OPS_NEIGHBORS_CPU_RESULTS_H
+
+#include "ops/neighbors/cpu/collector.h"
+#include "simd/compress.h"
+#include "simd/transpose.h"
+
+/* One query's neighbours. Both arrays can be read a vector past their end. */
+typedef struct {
+  sure_int *index;
+  sure_real *distance; /* NULL if it is yet to be measured, or is not wanted. */
+  int64_t count;
+} findings;
+
+static void store_transposed(sure_ivec *slots, void *to, int64_t row_stride) {
+  sure_vec v[SURE_LANES];
+  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) v[i] = (sure_vec)slots[i];
+  sure_transpose(v);
+  SURE_UNROLL for (int i = 0; i < SURE_LANES; i++)
+      sure_store_int((sure_int *)to + i * row_stride, (sure_ivec)v[i]);
+}
+
+/* Writes `best` as rows [SURE_LANES][size], and sets `count`. `distance` may be NULL. */
+static void unpack_best(collector *c, const packet *p, sure_int *index, sure_real *distance) {
+  const bool cosine = p->plan->search->cosine;
+  sure_ivec count = {0}, slots[SURE_LANES] = {{0}};
+  for (int64_t first = 0; c->merged && first < c->k; first += SURE_LANES) {
+    const sure_key *keys = c->best + first;
+    const int64_t n = sure_min(SURE_LANES, c->k - first);
+    if (!sure_bits(sure_lt_int(sure_key_index(keys, c->size), sure_splat_int(NO_INDEX))))
+      break;
+    for (int64_t s = 0; s < n; s++) {
+      slots[s] = sure_key_index(keys + s, c->size);
+      count = sure_select_int(sure_lt_int(slots[s], sure_splat_int(NO_INDEX)), count + 1, count);
+    }
+    store_transposed(slots, index + first, c->size);
+    if (!distance)
+      continue;
+    for (int64_t s = 0; s < n; s++) {
+      const sure_vec value = sure_key_distance(keys + s, c->size);
+      slots[s] = (sure_ivec)(cosine ? value : sure_sqrt(value));
+    }
+    store_transposed(slots, distance + first, c->size);
+  }
+  c->count = count;
+}
+
+/* Lists the points of a record that one lane took. The record has a vector of zeros after it. */
+SURE_INLINE void replay(const sure_uint *record, int64_t length, int lane, sure_int *index) {
+  const sure_ivec bit = sure_splat_int((sure_int)1 << lane);
+  for (int64_t i = 0; i < length; i += SURE_LANES) {
+    const sure_ivec entries = sure_load_int((const sure_int *)record + i);
+    index += sure_store_kept(index, (sure_ivec)((sure_uvec)entries >> LANE_BITS),
+                             sure_eq_int(entries & bit, bit));
+  }
+}
+
+/* Slot s takes rank s * count / k, which is never before s. */
+static void spread_evenly(findings *found, int64_t k) {
+  const int64_t step = found->count / k, excess = found->count % k;
+  for (int64_t s = 0, rank = 0, carry = 0; s < k; s++) {
+    found->index[s] = found->index[rank];
+    if (found->distance)
+      found->distance[s] = found->distance[rank];
+    carry += excess;
+    rank += step + (carry >= k);
+    carry -= carry >= k ? k : 0;
+  }
+  found->count = k;
+}
+
+static void measure_found(const packet *p, int lane, const findings *found, sure_real *to) {
+  if (found->count == 0) /* Without points, `data` may be NULL. */
+    return;
+  const sure_coordinates *points = &p->plan->points;
+  const sure_real *base = (const sure_real *)points->data + p->first_point * points->row_stride;
+  for (int64_t first = 0; first < found->count; first += SURE_LANES) {
+    const int64_t n = sure_min(SURE_LANES, found->count - first);
+    int64_t offset[SURE_LANES];
+    for (int j = 0; j < SURE_LANES; j++)
+      offset[j] = found->index[first + sure_min(j, n - 1)] * points->row_stride;
+    sure_vec sum = {0};
+    for (int64_t a = 0; a < p->width; a++) {
+      sure_vec gap = {0};
+      SURE_UNROLL for (int j = 0; j < SURE_LANES; j++) gap[j] =
+          base[offset[j] + a * points->axis_stride];
+      gap -= p->query[a][lane];
+      sum = metric_of(p->plan) == FUSED ? sure_fma(gap, gap, sum) : sum + gap * gap;
+    }
+    sure_store_real_n(to + first, sure_sqrt(sum), n);
+  }
+}
+
+enum { WORDS = SURE_VECTOR_BYTES / sizeof(int64_t) };
+typedef int64_t word_vector __attribute__((vector_size(SURE_VECTOR_BYTES)));
+
+SURE_INLINE word_vector load_words(const sure_int *from) {
+  word_vector words = {0};
+  SURE_UNROLL for (int i = 0; i < WORDS; i++) words[i] = from[i];
+  return words;
+}
+
+/* to[s] = base + index[s], or just `base` if `index` is NULL. */
+SURE_INLINE void store_words(int64_t *to, int64_t base, const sure_int *index, int64_t count) {
+  const word_vector bases = base - (word_vector){0};
+  if (count < WORDS) {
+    sure_store_bytes(to, (sure_ivec)(index ? bases + load_words(index) : bases),
+                     count * (int64_t)sizeof *to);
+    return;
+  }
+  for (int64_t s = 0; s < count; s += WORDS) {
+    const int64_t at = sure_min(s, count - WORDS);
+    const word_vector words = index ? bases + load_words(index + at) : bases;
+    memcpy(to + at, &words, sizeof words);
+  }
+}
+
+/* Fills `slots` elements of an int32 or int64 result, from element `at`. */
+SURE_INLINE void store_indices(const packet *p, const findings *found, void *result, bool narrow,
+                               int64_t at, int64_t slots) {
+  const int64_t *row_of = p->plan->row_of, base = p->first_point, count = found->count;
+  if (narrow) {
+    int32_t *to = (int32_t *)result + at;
+    if (row_of)
+      for (int64_t s = 0; s < count; s++)
+        to[s] = (int32_t)row_of[base + found->index[s]];
+    else
+      for (int64_t s = 0; s < count; s++)
+        to[s] = (int32_t)base + (int32_t)found->index[s];
+    for (int64_t s = count; s < slots; s++)
+      to[s] = -1;
+    return;
+  }
+  int64_t *to = (int64_t *)result + at;
+  if (row_of)
+    for (int64_t s = 0; s < count; s++)
+      to[s] = row_of[base + found->index[s]];
+  else
+    store_words(to, base, found->index, count);
+  if (count < slots)
+    store_words(to + count, -1, NULL, slots - count);
+}
+
+SURE_INLINE void store_distances(const packet *p, int lane, const findings *found, sure_real *to,
+                                 int64_t slots, sure_real padding) {
+  if (found->distance)
+    sure_copy_row(to, 1, found->distance, 1, found->count);
+  else
+    measure_found(p, lane, found, to);
+  for (int64_t s = found->count; s < slots; s++)
+    to[s] = padding;
+}
+
+#endif

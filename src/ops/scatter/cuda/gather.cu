@@ -1,0 +1,148 @@
+/* Listing the positions of each slot, and moving elements between slots and positions. */
+#include <initializer_list>
+
+#include "ops/scatter/cuda/slots.cuh"
+
+namespace sure::scatter {
+namespace {
+
+/* The distinct rows of the index. */
+struct index_rows {
+  sure_tensor index;
+  sure_loop loop;
+  int64_t count, stride, length, slots;
+
+  SURE_DEVICE int64_t at(int64_t row, int64_t position) const {
+    return sure_index_at(&index, sure_loop_offsets(&loop, row).of[0] + position * stride);
+  }
+};
+
+/* One sort by (row, slot) orders all the rows at once. */
+sure_status sort_by_slot(sure_context *ctx, const index_rows &rows, const int64_t **order) {
+  const int64_t entries = sure_size_mul(rows.count, rows.length);
+  uint64_t *keys;
+  SURE_TRY(scratch(ctx, &keys, entries));
+  SURE_TRY(for_each(ctx, entries, [=] __device__(int64_t i) {
+    const int64_t row = i / rows.length;
+    keys[i] = (uint64_t)(row * rows.slots + rows.at(row, i - row * rows.length));
+  }));
+  SURE_TRY(sort_keys(ctx, keys, entries, (uint64_t)(rows.count * rows.slots - 1), order));
+  int64_t *positions = const_cast<int64_t *>(*order);
+  return for_each(ctx, rows.count > 1 ? entries : 0,
+                  [=] __device__(int64_t i) { positions[i] %= rows.length; });
+}
+
+/* The bytes that a thread moves. Where whole rows are copied, it takes several channels as one. */
+int64_t widen(table *t) {
+  sure_slot_layout &layout = t->layout;
+  const sure_slot_problem &problem = t->problem;
+  const sure_axis &channel = layout.channel;
+  const int64_t size = sure_dtype_size(problem.src.dtype);
+  if (channel.stride[SRC] != 1 || channel.stride[OUT] != 1 || channel.stride[INDEX] != 0 ||
+      (problem.initial.data && channel.stride[INITIAL] != 1))
+    return size;
+  int64_t steps = channel.size;
+  for (const int operand : {SRC, INITIAL, OUT}) {
+    steps |= layout.along.stride[operand];
+    for (int d = 0; d < layout.lanes.ndim; d++)
+      steps |= layout.lanes.axes[d].stride[operand];
+  }
+  const uint64_t bits = (uint64_t)steps * (uint64_t)size | (uintptr_t)problem.src.data |
+                        (uintptr_t)problem.initial.data | (uintptr_t)problem.out.data | 16;
+  const int64_t bytes = INT64_C(1) << __builtin_ctzll(bits), together = bytes / size;
+  layout.channel.size /= together;
+  for (const int operand : {SRC, INITIAL, OUT})
+    layout.channel.stride[operand] = together;
+  return bytes;
+}
+
+SURE_DEVICE char *address_of(const sure_tensor &t, int64_t offset, int64_t size) {
+  return (char *)t.data + offset * size;
+}
+
+/* A thread owns a piece of `out`. An index equal to the length of `src` gives 0. */
+sure_status take_rows(sure_context *ctx, const sure_slot_problem *problem, int64_t rows) {
+  table t(problem, OUT, true);
+  const int64_t bytes = widen(&t), size = sure_dtype_size(problem->src.dtype);
+  const int64_t nowhere = problem->src.shape[problem->axis];
+  return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {
+    const cell at = t.cell_at(i, rows);
+    const int64_t named = t.index_at(at, at.row);
+    move_bytes(address_of(t.problem.out, t.offset(OUT, at, at.row), size),
+               named == nowhere ? nullptr
+                                : address_of(t.problem.src, t.offset(SRC, at, named), size),
+               bytes);
+  });
+}
+
+/* The same for CSR, where a position searches the offsets for its slot. */
+sure_status repeat_rows(sure_context *ctx, const sure_slot_problem *problem) {
+  table t(problem, OUT, false);
+  const int64_t bytes = widen(&t), size = sure_dtype_size(problem->src.dtype);
+  const int64_t rows = problem->length, offsets = problem->slot_count ? problem->slot_count + 1 : 0;
+  return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {
+    const cell at = t.cell_at(i, rows);
+    const int64_t next =
+        partition_point(offsets, [&](int64_t slot) { return t.index_at(at, slot) <= at.row; });
+    const char *from = nullptr;
+    if (next > 0 && next < offsets)
+      from = address_of(t.problem.src, t.offset(SRC, at, next - 1), size);
+    else if (t.problem.initial.data)
+      from = address_of(t.problem.initial, t.offset(INITIAL, at, at.row), size);
+    move_bytes(address_of(t.problem.out, t.offset(OUT, at, at.row), size), from, bytes);
+  });
+}
+
+sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
+  return problem->form == SURE_SLOTS_CSR ? repeat_rows(ctx, problem)
+                                         : take_rows(ctx, problem, problem->length);
+}
+
+sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
+  return take_rows(ctx, problem, problem->slot_count);
+}
+
+sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
+  SURE_TRY(sure_zero(ctx, &problem->out));
+  const table t(problem, SRC, true);
+  const int64_t size = sure_dtype_size(problem->src.dtype), rows = problem->slot_count;
+  return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {
+    const cell at = t.cell_at(i, rows);
+    const int64_t named = t.index_at(at, at.row);
+    if (named != t.problem.length)
+      move_bytes(address_of(t.problem.out, t.offset(OUT, at, named), size),
+                 address_of(t.problem.src, t.offset(SRC, at, at.row), size), size);
+  });
+}
+
+const sure_gather_kernels kernels = {gather, place_winners, take_winners};
+SURE_CUDA_KERNELS(gather, kernels, "gather_slots place_winners take_winners");
+
+} // namespace
+
+sure_status group_slots(sure_context *ctx, table *t) {
+  const sure_slot_problem &problem = t->problem;
+  index_rows rows = {problem.index,
+                     sure_number_groupings(&t->layout),
+                     0,
+                     t->layout.along.stride[INDEX],
+                     problem.length,
+                     problem.slot_count};
+  rows.count = sure_loop_count(&rows.loop);
+  const int64_t width = sure_size_add(rows.slots, 1), *order = nullptr;
+  int64_t *offsets;
+  SURE_TRY(scratch(ctx, &offsets, sure_size_mul(rows.count, width)));
+  if (!problem.sorted && rows.length > 0)
+    SURE_TRY(sort_by_slot(ctx, rows, &order));
+  t->layout.offsets = offsets;
+  t->layout.order = order;
+  const bool csr = problem.form == SURE_SLOTS_CSR;
+  return for_each(ctx, rows.count * width, [=] __device__(int64_t i) {
+    const int64_t row = i / width, slot = i - row * width;
+    offsets[i] = csr ? rows.at(row, slot) : partition_point(rows.length, [&](int64_t entry) {
+      return rows.at(row, order ? order[row * rows.length + entry] : entry) < slot;
+    });
+  });
+}
+
+} // namespace sure::scatter

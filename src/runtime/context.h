@@ -1,0 +1,84 @@
+/* The context's fields, and the bracket around every public operator. */
+#ifndef SURE_RUNTIME_CONTEXT_H
+#define SURE_RUNTIME_CONTEXT_H
+
+#include "runtime/tensor.h"
+
+enum { SURE_MESSAGE_SIZE = 1024, SURE_MAX_ARGUMENTS = 24, SURE_MAX_THREADS = 256 };
+
+typedef enum {
+  SURE_ISA_BASELINE,
+  SURE_ISA_AVX2,
+  SURE_ISA_AVX512,
+  SURE_ISA_NEON,
+  SURE_ISA_COUNT, /* Also stands for "SUREOPS_ISA names one that cannot run". */
+} sure_isa_id;
+
+/* A tensor that has passed its checks in this call. */
+typedef struct {
+  const char *name;
+  const sure_tensor *view;
+  bool allocated; /* By us, so a failed call takes it back. */
+} sure_argument;
+
+struct sure_context {
+  /* Settings. */
+  int threads;
+  sure_isa_id isa;
+  int64_t memory_limit;
+  const char *caller;
+  sure_allocator allocator;
+  sure_launcher launch;
+  void *launch_user;
+  bool (*stop)(void *user);
+  void *stop_user;
+  struct sure_pool *pool;
+  void *stream;
+  sure_faults faults;
+  bool deterministic;
+  sure_multiplier multiply;
+  void *multiply_user;
+
+  /* The call in progress. */
+  const char *operator_name;
+  int depth;
+  sure_status status;
+  sure_device device;
+  const char *device_owner; /* The argument that decided `device`. */
+  const char *size_owner;   /* See sure_blame_size(). */
+  int64_t size_value;
+  struct sure_block *scratch;
+  int64_t next_poll;
+  int cancelled;                      /* Shared with the workers, so accessed atomically. */
+  const struct sure_backend *backend; /* NULL on the CPU. See runtime/device.h. */
+  bool lacks_kernels;                 /* The call failed only because of where its tensors are. */
+  bool defers;                        /* Value checks need not wait for their findings. */
+  bool capturing;                     /* Into a CUDA graph, so nothing may wait. */
+  int previous_device;
+  int *gate; /* On the device. A deferred fault sets it, and the call's kernels then do nothing. */
+  int argument_count;
+  sure_argument arguments[SURE_MAX_ARGUMENTS];
+  char message[SURE_MESSAGE_SIZE];
+};
+
+/* For a context that lives on the stack. */
+void sure_context_init(sure_context *ctx);
+void sure_context_finish(sure_context *ctx);
+
+typedef struct {
+  sure_context *ctx;
+  struct sure_block *scratch;
+  int argument_count;
+} sure_call;
+
+SURE_MUST_CHECK sure_status sure_call_begin(sure_call *call, sure_context *ctx, const char *name);
+void sure_call_end(sure_call *call);
+
+/* The first statement of an operator. However the function returns, its scratch memory is
+ * released, and so are the results it allocated if it failed. An operator may call another:
+ * messages keep the outer name. */
+#define SURE_BEGIN(ctx, name)                                                                      \
+  sure_call sure_this_call __attribute__((cleanup(sure_call_end)));                                \
+  SURE_TRY(sure_call_begin(&sure_this_call, ctx, name))
+
+#endif
