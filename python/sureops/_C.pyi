@@ -4,10 +4,14 @@ from typing import Any
 VERSION: str
 ISAS: list[str]
 DTYPES: list[str]  # Indexed by sure_dtype; the first is "".
-# Each operator's parameters as (name, "input" | "host input" | "input list" | "output" | "value").
+# Each operator's parameters as (name, kind). SURE_HOST_INPUT of src/bindings/table.h is the kind
+# "host input", and so on.
 OPERATORS: dict[str, list[tuple[str, str]]]
 
 def isa() -> str | None: ...
+def call_counts() -> dict[str, int]:
+    """Return how often this process has called each operator."""
+
 def why_unusable(gpu: int, /) -> str | None: ...
 def check_faults(input_error: type[Exception], gpu: int, stream: int, /) -> None: ...
 def bind(
@@ -24,10 +28,10 @@ def bind(
 ) -> dict[str, Callable[..., Any]]:
     """Return every operator of the C headers as a function over one array library.
 
-    `sure_NAME(ctx, a, b)` becomes `NAME(names, a, b)`, with `names` as for sure_set_caller().
-    NULL is None, and an enum member is its last word in lower case. For a result pass True to
-    have it allocated, False to skip it, or an array to fill. The results are returned: one by
-    itself, several as a tuple.
+    `sure_NAME(ctx, a, b)` becomes `NAME(names, /, a, b)`, with `names` as for sure_set_caller().
+    NULL is None, which is also what an omitted argument is. An enum member is its last word in
+    lower case. A result is allocated, unless it is given as False to skip it, or as an array to
+    fill. The results are returned: one by itself, several as a tuple.
 
     `describe(value, is_written)` returns (owner, address, dtype, shape, strides in elements), or
     what is wrong with the value. Plain CPU instances of `tensor_type` are read without it, through

@@ -106,17 +106,13 @@ static void raise_for(const sure_python_call *call, sure_status status) {
   PyErr_Format(type, "%s", call->ctx.message);
 }
 
-static PyObject *call_elsewhere(const sure_python_call *call, PyObject *const *arguments,
-                                Py_ssize_t count) {
+static PyObject *call_elsewhere(const sure_python_call *call, PyObject *const *arguments) {
   return PyObject_CallFunction(call->host->elsewhere, "sN", call->binding->name,
-                               pack(arguments, count));
+                               pack(arguments, call->binding->parameter_count + 1));
 }
 
 PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
-                             PyObject *const *arguments, Py_ssize_t count) {
-  if (count != binding->parameter_count + 1)
-    return PyErr_Format(PyExc_TypeError, "%s takes the caller's names and %d arguments, not %zd",
-                        binding->name, binding->parameter_count, count - 1);
+                             PyObject *const *arguments) {
   const char *caller = PyUnicode_AsUTF8AndSize(arguments[0], NULL);
   if (!caller)
     return NULL;
@@ -138,7 +134,7 @@ PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
   if (status != SURE_OK)
     raise_for(&call, status);
   else if (call.off_cpu)
-    result = call_elsewhere(&call, arguments, count);
+    result = call_elsewhere(&call, arguments);
   else
     result = collect_results(&call, arguments + 1);
   for (int i = 0; i < call.result_count; i++)

@@ -58,8 +58,8 @@ sure_status sure_borrow_gpu(sure_python_call *call, sure_allocator *allocator);
 PyObject *sure_python_why_unusable(PyObject *module, PyObject *arguments);
 PyObject *sure_python_check_faults(PyObject *module, PyObject *arguments);
 
-/* call.c. `arguments` start with the caller's names. */
+/* call.c. `arguments` are the caller's names, then one for each parameter. */
 PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
-                             PyObject *const *arguments, Py_ssize_t count);
+                             PyObject *const *arguments);
 
 #endif

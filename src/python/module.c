@@ -6,31 +6,75 @@
 typedef struct {
   sure_host host;
   const sure_binding *binding;
-  PyObject *owner; /* Of the host's objects. */
+  PyObject *owner;                         /* Of the host's objects. */
+  PyObject *keywords[SURE_MAX_PARAMETERS]; /* The parameters' names, interned. */
 } closure;
+
+/* How often each operator has been called. The GIL guards it. */
+static int64_t *call_counts;
 
 static void destroy_closure(PyObject *capsule) {
   closure *bound = PyCapsule_GetPointer(capsule, NULL);
+  for (int i = 0; i < bound->binding->parameter_count; i++)
+    Py_XDECREF(bound->keywords[i]);
   Py_DECREF(bound->owner);
   PyMem_Free(bound);
 }
 
-static PyObject *call_closure(PyObject *capsule, PyObject *const *arguments, Py_ssize_t count) {
+/* Returns the position of a parameter, or -1. A keyword in source code is interned, like ours. */
+static int find_parameter(const closure *bound, PyObject *keyword) {
+  const int count = bound->binding->parameter_count;
+  for (int i = 0; i < count; i++)
+    if (keyword == bound->keywords[i])
+      return i;
+  for (int i = 0; i < count; i++)
+    if (PyUnicode_CompareWithASCIIString(keyword, bound->binding->parameters[i].name) == 0)
+      return i;
+  return -1;
+}
+
+static PyObject *call_closure(PyObject *capsule, PyObject *const *arguments, Py_ssize_t positional,
+                              PyObject *keywords) {
   const closure *bound = PyCapsule_GetPointer(capsule, NULL);
-  return sure_call_operator(&bound->host, bound->binding, arguments, count);
+  const sure_binding *binding = bound->binding;
+  const int count = binding->parameter_count + 1;
+  if (positional < 1 || positional > count)
+    return PyErr_Format(PyExc_TypeError, "%s takes the caller's names and %d arguments, not %zd",
+                        binding->name, binding->parameter_count, positional - 1);
+  PyObject *ordered[SURE_MAX_PARAMETERS + 1] = {arguments[0]};
+  for (int i = 1; i < count; i++) {
+    PyObject *omitted = binding->parameters[i - 1].kind == SURE_OUTPUT ? Py_True : Py_None;
+    ordered[i] = i < positional ? arguments[i] : omitted;
+  }
+  for (Py_ssize_t i = keywords ? PyTuple_Size(keywords) : 0; i-- > 0;) {
+    PyObject *keyword = PyTuple_GetItem(keywords, i);
+    const int position = find_parameter(bound, keyword) + 1;
+    if (position < positional)
+      return PyErr_Format(PyExc_TypeError,
+                          position ? "%s got %R twice" : "%s has no parameter called %R",
+                          binding->name, keyword);
+    ordered[position] = arguments[positional + i];
+  }
+  call_counts[binding - sure_bindings]++;
+  return sure_call_operator(&bound->host, binding, ordered);
 }
 
 static PyObject *new_function(const sure_host *host, PyObject *owner, const sure_binding *binding) {
   static PyMethodDef definition = {"kernel", (PyCFunction)(void (*)(void))call_closure,
-                                   METH_FASTCALL, NULL};
+                                   METH_FASTCALL | METH_KEYWORDS, NULL};
   closure *bound = PyMem_Malloc(sizeof *bound);
   PyObject *capsule = bound ? PyCapsule_New(bound, NULL, destroy_closure) : PyErr_NoMemory();
   if (!capsule) {
     PyMem_Free(bound);
     return NULL;
   }
-  *bound = (closure){*host, binding, Py_NewRef(owner)};
-  PyObject *function = PyCFunction_New(&definition, capsule);
+  *bound = (closure){.host = *host, .binding = binding, .owner = Py_NewRef(owner)};
+  bool named = true;
+  for (int i = 0; named && i < binding->parameter_count; i++) {
+    bound->keywords[i] = PyUnicode_InternFromString(binding->parameters[i].name);
+    named = bound->keywords[i];
+  }
+  PyObject *function = named ? PyCFunction_New(&definition, capsule) : NULL;
   Py_DECREF(capsule);
   return function;
 }
@@ -69,6 +113,14 @@ static PyObject *isa(PyObject *module, PyObject *unused) {
   return Py_BuildValue("z", sure_isa(&ctx));
 }
 
+static PyObject *list_call_counts(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  PyObject *counts = PyDict_New();
+  for (int i = 0; counts && i < sure_binding_count; i++)
+    add_entry(&counts, sure_bindings[i].name, PyLong_FromLongLong(call_counts[i]));
+  return counts;
+}
+
 /* Consumes `item`, and on failure `*list` too. */
 static void add_item(PyObject **list, PyObject *item) {
   if (!item || PyList_Append(*list, item) != 0)
@@ -94,12 +146,18 @@ static PyObject *list_parameters(const sure_binding *binding) {
   static const char *const kinds[] = {[SURE_INPUT] = "input",
                                       [SURE_HOST_INPUT] = "host input",
                                       [SURE_OUTPUT] = "output",
+                                      [SURE_INTEGER] = "integer",
+                                      [SURE_OPTIONAL_INTEGER] = "optional integer",
+                                      [SURE_REAL] = "real",
+                                      [SURE_FLAG] = "flag",
+                                      [SURE_CHOICE] = "choice",
+                                      [SURE_INTEGER_LIST] = "integer list",
+                                      [SURE_REAL_LIST] = "real list",
                                       [SURE_INPUT_LIST] = "input list"};
   PyObject *list = PyList_New(0);
   for (int i = 0; list && i < binding->parameter_count; i++) {
     const sure_parameter *parameter = &binding->parameters[i];
-    const char *kind = kinds[parameter->kind];
-    add_item(&list, Py_BuildValue("ss", parameter->name, kind ? kind : "value"));
+    add_item(&list, Py_BuildValue("ss", parameter->name, kinds[parameter->kind]));
   }
   return list;
 }
@@ -120,11 +178,16 @@ static bool add_constant(PyObject *module, const char *name, PyObject *value) {
 PyMODINIT_FUNC PyInit__C(void) {
   static PyMethodDef functions[] = {{"bind", bind, METH_VARARGS, NULL},
                                     {"isa", isa, METH_NOARGS, NULL},
+                                    {"call_counts", list_call_counts, METH_NOARGS, NULL},
                                     {"why_unusable", sure_python_why_unusable, METH_VARARGS, NULL},
                                     {"check_faults", sure_python_check_faults, METH_VARARGS, NULL},
                                     {NULL, NULL, 0, NULL}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "sureops._C", .m_size = -1,
                                    .m_methods = functions};
+  if (!call_counts)
+    call_counts = PyMem_Calloc(sure_binding_count, sizeof *call_counts);
+  if (!call_counts)
+    return PyErr_NoMemory();
   PyObject *module = sure_intern_names() ? PyModule_Create(&definition) : NULL;
   if (module && !(add_constant(module, "VERSION", PyUnicode_FromString(SURE_VERSION)) &&
                   add_constant(module, "ISAS", list_isas()) &&
