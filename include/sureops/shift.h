@@ -12,14 +12,14 @@ typedef enum sure_position_grad {
   /** Shift-GCN's fixed step. `grad_ypos` is 0.01 with the sign of the true gradient, or 0.0001
    *  where that is 0, and `grad_xpos` is 0. Both are NaN where the true one is not finite. */
   SURE_POSITION_GRAD_SIGN,
-  /** The true gradients; at a whole position, the slope towards greater ones. */
+  /** The true gradients; at an integer position, the derivative from the right. */
   SURE_POSITION_GRAD_EXACT,
 } sure_position_grad;
 
 /** Sets out[n, c, t, v] to plane input[n, c] at (t * stride + ypos[c], v + xpos[c]).
  *
  * Sampling is bilinear, and a plane is 0 beyond its edges. A NaN or infinite position makes its
- * channel NaN. In float32, an `xpos` below 2^-25 in size counts as 0.
+ * channel NaN. In float32, an `xpos` below 2^-25 in magnitude counts as 0.
  *
  * @param stride     At least 1.
  * @param half_frame Adds 0.5 to `ypos` unless `stride` is 1, as Shift-GCN's layer does.

@@ -1,10 +1,8 @@
-/* Turns channels-last elements into planes, a register tile at a time. */
-#ifndef SURE_OPS_SHIFT_CPU_TRANSPOSE_H
-#define SURE_OPS_SHIFT_CPU_TRANSPOSE_H
-
+/* Converts channels-last data to planes, by transposing square tiles in registers. */
 #include "simd/simd.h"
 #include "simd/transpose.h"
 
+/* A tile is TILE x TILE elements. A 32-bit lane holds two 16-bit elements. */
 enum { TILE = SURE_VECTOR_BYTES / sizeof(sure_elem), PER_LANE = TILE / SURE_LANES };
 
 SURE_INLINE sure_uvec load_elements(const sure_elem *from, int64_t count) {
@@ -22,8 +20,8 @@ SURE_INLINE void store_elements(sure_elem *to, sure_vec v, int64_t count) {
     memcpy(to, &v, sizeof v);
 }
 
-/* Row `i` of a tile of lanes. With 16-bit elements a lane holds two positions of one channel, and
- * the even and the odd channels each have their own `part`. */
+/* Vector `i` of a tile. 16-bit elements are transposed as 32-bit pairs: a lane holds two
+ * positions of one channel, and `part` selects the even or the odd channels. */
 SURE_INLINE sure_vec load_tile_row(const sure_elem *from, int64_t step, int64_t positions,
                                    int64_t channels, int i, int part) {
   const int64_t p = (int64_t)i * PER_LANE;
@@ -55,16 +53,14 @@ SURE_INLINE void transpose_tile(sure_elem *to, int64_t pitch, const sure_elem *f
 static void transpose(sure_elem *to, int64_t pitch, const sure_elem *from, int64_t step,
                       int64_t positions, int64_t channels) {
   /* The last tile of an axis overlaps the one before it, so that it is whole too. */
-  const int64_t tall = sure_min(TILE, positions), wide = sure_min(TILE, channels);
+  const int64_t height = sure_min(TILE, positions), width = sure_min(TILE, channels);
   for (int64_t row = 0; row < positions; row += TILE) {
     for (int64_t column = 0; column < channels; column += TILE) {
-      const int64_t p = sure_min(row, positions - tall), c = sure_min(column, channels - wide);
-      if (SURE_LIKELY(tall == TILE && wide == TILE))
+      const int64_t p = sure_min(row, positions - height), c = sure_min(column, channels - width);
+      if (SURE_LIKELY(height == TILE && width == TILE))
         transpose_tile(to + c * pitch + p, pitch, from + p * step + c, step, TILE, TILE);
       else
-        transpose_tile(to + c * pitch + p, pitch, from + p * step + c, step, tall, wide);
+        transpose_tile(to + c * pitch + p, pitch, from + p * step + c, step, height, width);
     }
   }
 }
-
-#endif
