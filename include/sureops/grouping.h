@@ -1,11 +1,11 @@
-/* Moving features between points and their neighbours.
+/* Gathers and weighted sums over the neighbours of points, as in Point Transformer.
  *
  * `index` (m, k), int32 or int64, lists k rows of a table (n, c) for each of m queries. -1 is
  * padding: it reads a row of zeros, and passes no gradient to the table.
  *
- * Values may be of any integer or float dtype. A result has their dtype if that is one and the same
- * float. Otherwise it is float64 if one of them is, else float32. With `widen`, it is always the
- * latter. Sums are taken in at least float32, and long ones are merged in float64.
+ * Values may be of any integer or float dtype. If all share one float dtype, so does the result.
+ * Otherwise, or with `widen`, the result is widened: to float64 if any value is float64, else to
+ * float32. Sums are taken in at least float32, and long ones are merged in float64.
  *
  * In a backward pass `grad` is a float tensor in the shape of the result, and a gradient that is
  * NULL is not computed. */
@@ -98,7 +98,7 @@ SURE_API sure_status sure_attention_relation_backward(
     const sure_tensor *weight, const sure_tensor *target, const sure_tensor *source,
     sure_tensor *grad_query, sure_tensor *grad_key, sure_tensor *grad_weight);
 
-/** Zeros, then out[target[r], h] += weight[r, h] * value[source[r], h].
+/** out[i, h] = sum of weight[r, h] * value[source[r], h] over the edges with target[r] = i.
  *
  * The gradient of `value` is this with the indices swapped, and that of `weight` is a relation.
  *
@@ -112,8 +112,7 @@ SURE_API sure_status sure_attention_fusion(sure_context *ctx, const sure_tensor 
                                            const sure_tensor *source, const int64_t *rows,
                                            bool widen, sure_tensor *out);
 
-/** Keeps k of each query's neighbours, skipping `dilation` after each: out[i, s] = index[i, step
- * s].
+/** out[i, s] = index[i, step * s]: keeps k neighbours, skipping `dilation` after each.
  *
  * `step` is dilation + 1. A row whose `count` entries before the padding are too few for that has
  * step ((count - 1) / (k - 1) - 1) + 1 in float64, and the product is rounded down. So it repeats

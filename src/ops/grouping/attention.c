@@ -1,36 +1,10 @@
-/* The operators whose weights are learned: aggregation, and the two steps of attention. */
-#include "ops/grouping/problem.h"
+/* The entry points for Point Transformer's aggregation, and for the two steps of edge attention:
+ * relation, a sampled dense-dense product (SDDMM), and fusion, a sparse-dense product (SpMM). */
+#include "ops/grouping/check.h"
+#include "ops/grouping/edge_sum.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "sureops/grouping.h"
-
-static sure_status check_per_edge(sure_context *ctx, const char *name, const sure_tensor *t,
-                                  const sure_tensor *index) {
-  SURE_TRY(sure_check_input(ctx, name, t, 3, SURE_REALS));
-  SURE_TRY(sure_check_agree(ctx, "rows", name, t, 0, "index", index, 0));
-  return sure_check_agree(ctx, "neighbours", name, t, 1, "index", index, 1);
-}
-
-/* Leaves `features` and `weight` of `inputs` to pack_aggregation(). */
-static sure_status check_aggregation(sure_context *ctx, const sure_tensor *features,
-                                     const sure_tensor *position, const sure_tensor *weight,
-                                     const sure_tensor *index, sure_aggregation_inputs *inputs) {
-  SURE_TRY(sure_check_input(ctx, "features", features, 2, SURE_REALS));
-  SURE_TRY(sure_check_input(ctx, "index", index, 2, SURE_INDICES));
-  if (position) {
-    SURE_TRY(check_per_edge(ctx, "position", position, index));
-    SURE_TRY(sure_check_agree(ctx, "channels", "features", features, 1, "position", position, 2));
-  }
-  SURE_TRY(check_per_edge(ctx, "weight", weight, index));
-  if (weight->shape[2] == 0)
-    return sure_fail(ctx, SURE_BAD_SHAPE,
-                     "{weight} has shape %s; each neighbour needs at least one weight",
-                     sure_shape_text(weight).text);
-  *inputs =
-      (sure_aggregation_inputs){.features = *features, .weight = *weight, .position = position};
-  return sure_take_index(ctx, "index", index, -1, "{features} has", features->shape[0],
-                         &inputs->index);
-}
 
 static sure_status pack_aggregation(sure_context *ctx, sure_aggregation_inputs *inputs,
                                     sure_dtype dtype) {
@@ -43,7 +17,7 @@ sure_status sure_aggregation(sure_context *ctx, const sure_tensor *features,
                              const sure_tensor *index, bool widen, sure_tensor *out) {
   SURE_BEGIN(ctx, "aggregation");
   sure_aggregation_inputs inputs;
-  SURE_TRY(check_aggregation(ctx, features, position, weight, index, &inputs));
+  SURE_TRY(sure_check_aggregation(ctx, features, position, weight, index, &inputs));
   SURE_TRY(sure_output(ctx, "out", out, sure_result_dtype(features, position, weight, widen), 2,
                        (int64_t[]){index->shape[0], features->shape[1]}));
   SURE_TRY(pack_aggregation(ctx, &inputs, sure_working_dtype(out->dtype)));
@@ -58,7 +32,7 @@ sure_status sure_aggregation(sure_context *ctx, const sure_tensor *features,
   return sure_sum_edges(ctx, &sum, out);
 }
 
-/* The gradients that have a row for each edge. Those not wanted are NULL. */
+/* Aggregation's gradients that have a row for each edge. Those not wanted are NULL. */
 static sure_status edge_gradients(sure_context *ctx, const sure_aggregation_inputs *inputs,
                                   const sure_tensor *grad, const sure_tensor *grad_position,
                                   const sure_tensor *grad_weight) {
@@ -87,7 +61,7 @@ sure_status sure_aggregation_backward(sure_context *ctx, const sure_tensor *grad
   SURE_BEGIN(ctx, "aggregation_backward");
   SURE_TRY(sure_check_input(ctx, "grad", grad, 2, SURE_FLOATS));
   sure_aggregation_inputs inputs;
-  SURE_TRY(check_aggregation(ctx, features, position, weight, index, &inputs));
+  SURE_TRY(sure_check_aggregation(ctx, features, position, weight, index, &inputs));
   const int64_t m = index->shape[0], k = index->shape[1], c = features->shape[1];
   SURE_TRY(sure_check_shape(ctx, "grad", grad, 2, (int64_t[]){m, c}));
   SURE_TRY(
@@ -106,34 +80,8 @@ sure_status sure_aggregation_backward(sure_context *ctx, const sure_tensor *grad
                         sure_is_wanted(grad_weight) ? grad_weight : NULL);
 }
 
-static sure_status check_edges(sure_context *ctx, const sure_tensor *target,
-                               const sure_tensor *source) {
-  SURE_TRY(sure_check_input(ctx, "target", target, 1, SURE_INDICES));
-  SURE_TRY(sure_check_input(ctx, "source", source, 1, SURE_INDICES));
-  return sure_check_agree(ctx, "edges", "target", target, 0, "source", source, 0);
-}
-
-/* Leaves the values of `inputs` to pack_relation(). */
-static sure_status check_relation(sure_context *ctx, const sure_tensor *query,
-                                  const sure_tensor *key, const sure_tensor *weight,
-                                  const sure_tensor *target, const sure_tensor *source,
-                                  sure_relation_inputs *inputs) {
-  SURE_TRY(sure_check_input(ctx, "query", query, 3, SURE_REALS));
-  SURE_TRY(sure_check_input(ctx, "key", key, 3, SURE_REALS));
-  SURE_TRY(sure_check_agree(ctx, "heads", "query", query, 1, "key", key, 1));
-  SURE_TRY(sure_check_agree(ctx, "channels", "query", query, 2, "key", key, 2));
-  if (weight) {
-    SURE_TRY(sure_check_input(ctx, "weight", weight, 1, SURE_REALS));
-    SURE_TRY(sure_check_agree(ctx, "channels", "weight", weight, 0, "query", query, 2));
-  }
-  SURE_TRY(check_edges(ctx, target, source));
-  *inputs = (sure_relation_inputs){.query = *query, .key = *key, .weight = weight};
-  SURE_TRY(
-      sure_take_index(ctx, "target", target, 0, "{query} has", query->shape[0], &inputs->target));
-  return sure_take_index(ctx, "source", source, 0, "{key} has", key->shape[0], &inputs->source);
-}
-
-/* `weight` is where the packed weight is kept. */
+/* Converts the values to contiguous `dtype`. `weight` is storage for the view of the packed
+ * weight. */
 static sure_status pack_relation(sure_context *ctx, sure_relation_inputs *inputs, sure_dtype dtype,
                                  sure_tensor *weight) {
   if (inputs->weight) {
@@ -150,7 +98,7 @@ sure_status sure_attention_relation(sure_context *ctx, const sure_tensor *query,
                                     bool widen, sure_tensor *out) {
   SURE_BEGIN(ctx, "attention_relation");
   sure_relation_inputs inputs;
-  SURE_TRY(check_relation(ctx, query, key, weight, target, source, &inputs));
+  SURE_TRY(sure_check_relation(ctx, query, key, weight, target, source, &inputs));
   SURE_TRY(sure_output(ctx, "out", out, sure_result_dtype(query, key, weight, widen), 2,
                        (int64_t[]){target->shape[0], query->shape[1]}));
   if (!sure_is_wanted(out) || query->shape[2] == 0)
@@ -159,10 +107,11 @@ sure_status sure_attention_relation(sure_context *ctx, const sure_tensor *query,
   sure_tensor factors, staged;
   SURE_TRY(sure_stage(ctx, out, sure_working_dtype(out->dtype), &staged));
   SURE_TRY(pack_relation(ctx, &inputs, staged.dtype, &factors));
-  SURE_TRY(SURE_KERNELS(ctx, edge_product, staged.dtype)->relate(ctx, &inputs, &staged));
+  SURE_TRY(SURE_KERNELS(ctx, edge_product, staged.dtype)->edge_dot(ctx, &inputs, &staged));
   return sure_unstage(ctx, out, &staged);
 }
 
+/* out[target[r], h] += weight[r, h] * value[source[r], h] */
 static sure_edge_sum fusion(const sure_tensor *weight, const sure_tensor *value,
                             const sure_tensor *target, const sure_tensor *source) {
   return (sure_edge_sum){.edges = target->shape[0],
@@ -174,7 +123,11 @@ static sure_edge_sum fusion(const sure_tensor *weight, const sure_tensor *value,
                          .repeat = value->shape[2]};
 }
 
-/* The gradients of `query` and `weight` share a fusion of the keys. Either may be NULL. */
+/* With F = fusion(grad, key):
+ *
+ *     grad_query = F * weight,  grad_weight[j] = sum of F[..., j] * query[..., j]
+ *
+ * Either may be NULL. Swapping query with key, and target with source, gives grad_key. */
 static sure_status query_gradients(sure_context *ctx, const sure_relation_inputs *inputs,
                                    const sure_tensor *grad, const sure_tensor *grad_query,
                                    const sure_tensor *grad_weight) {
@@ -209,7 +162,7 @@ sure_status sure_attention_relation_backward(sure_context *ctx, const sure_tenso
   SURE_BEGIN(ctx, "attention_relation_backward");
   SURE_TRY(sure_check_input(ctx, "grad", grad, 2, SURE_FLOATS));
   sure_relation_inputs inputs;
-  SURE_TRY(check_relation(ctx, query, key, weight, target, source, &inputs));
+  SURE_TRY(sure_check_relation(ctx, query, key, weight, target, source, &inputs));
   SURE_TRY(sure_check_shape(ctx, "grad", grad, 2, (int64_t[]){target->shape[0], query->shape[1]}));
   SURE_TRY(sure_optional_output(ctx, "grad_query", grad_query, grad->dtype, 3, query->shape));
   SURE_TRY(sure_optional_output(ctx, "grad_key", grad_key, grad->dtype, 3, key->shape));
@@ -232,14 +185,15 @@ sure_status sure_attention_fusion(sure_context *ctx, const sure_tensor *weight,
   SURE_TRY(sure_check_input(ctx, "weight", weight, 2, SURE_REALS));
   SURE_TRY(sure_check_input(ctx, "value", value, 3, SURE_REALS));
   SURE_TRY(sure_check_agree(ctx, "heads", "weight", weight, 1, "value", value, 1));
-  SURE_TRY(check_edges(ctx, target, source));
+  SURE_TRY(sure_check_edge_lists(ctx, target, source));
   SURE_TRY(sure_check_agree(ctx, "edges", "weight", weight, 0, "target", target, 0));
   const int64_t shape[] = {rows ? *rows : value->shape[0], value->shape[1], value->shape[2]};
   SURE_TRY(sure_check_at_least(ctx, "rows", shape[0], 0));
   sure_tensor to, from, factors, table;
-  SURE_TRY(sure_take_index(ctx, "target", target, 0, rows ? "the result has" : "{value} has",
-                           shape[0], &to));
-  SURE_TRY(sure_take_index(ctx, "source", source, 0, "{value} has", value->shape[0], &from));
+  SURE_TRY(sure_pack_checked_index(ctx, "target", target, 0,
+                                   rows ? "the result has" : "{value} has", shape[0], &to));
+  SURE_TRY(
+      sure_pack_checked_index(ctx, "source", source, 0, "{value} has", value->shape[0], &from));
   if (rows)
     sure_blame_size(ctx, "{rows}", *rows);
   SURE_TRY(sure_output(ctx, "out", out, sure_result_dtype(weight, value, NULL, widen), 3, shape));

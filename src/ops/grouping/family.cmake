@@ -1,4 +1,4 @@
-sure_sources(attention.c grouping.c offsets.c problem.c)
+sure_sources(attention.c check.c edge_sum.c grouping.c offsets.c)
 sure_kernels(edge_gather SOURCE cpu/gather.c DTYPES f32 f64)
 sure_kernels(edge_sum SOURCE cpu/sum.c DTYPES f32 f64)
 sure_kernels(edge_product SOURCE cpu/product.c DTYPES f32 f64)

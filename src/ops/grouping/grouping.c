@@ -1,21 +1,10 @@
-/* The operators that are linear in their features. */
-#include <math.h>
-
-#include "ops/grouping/problem.h"
+/* The entry points for grouping, subtraction, interpolation and dilation. The gradients, and
+ * interpolation itself, are each a sure_edge_sum. */
+#include "sureops/grouping.h"
+#include "ops/grouping/check.h"
+#include "ops/grouping/edge_sum.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
-#include "sureops/grouping.h"
-
-static sure_status check_coordinates(sure_context *ctx, const sure_tensor *features,
-                                     const sure_tensor *index, const sure_tensor *points,
-                                     const sure_tensor *centers) {
-  SURE_TRY(sure_check_input(ctx, "points", points, 2, SURE_FLOATS));
-  SURE_TRY(sure_check_input(ctx, "centers", centers, 2, SURE_FLOATS));
-  if (features)
-    SURE_TRY(sure_check_agree(ctx, "rows", "features", features, 0, "points", points, 0));
-  SURE_TRY(sure_check_agree(ctx, "rows", "index", index, 0, "centers", centers, 0));
-  return sure_check_agree(ctx, "columns", "centers", centers, 1, "points", points, 1);
-}
 
 static sure_status pack_features(sure_context *ctx, const sure_tensor *features, sure_dtype dtype,
                                  sure_tensor *packed) {
@@ -30,19 +19,12 @@ sure_status sure_grouping(sure_context *ctx, const sure_tensor *features, const 
                           sure_tensor *out) {
   SURE_BEGIN(ctx, "grouping");
   const bool relative = points;
-  if (centers && !points)
-    return sure_fail(ctx, SURE_BAD_VALUE, "{points} is needed, since {centers} was given");
-  if (!features && !points)
-    return sure_fail(ctx, SURE_BAD_VALUE, "{features} is needed, but was not given");
-  if (features)
-    SURE_TRY(sure_check_input(ctx, "features", features, 2, SURE_REALS | SURE_ONLY(SURE_BOOL)));
-  SURE_TRY(sure_check_input(ctx, "index", index, 2, SURE_INDICES));
-  if (relative)
-    SURE_TRY(check_coordinates(ctx, features, index, points, centers));
+  SURE_TRY(sure_check_grouping(ctx, features, index, points, centers));
   const sure_tensor *table = features ? features : points;
   sure_tensor rows;
-  SURE_TRY(sure_take_index(ctx, "index", index, -1, features ? "{features} has" : "{points} has",
-                           table->shape[0], &rows));
+  SURE_TRY(sure_pack_checked_index(ctx, "index", index, -1,
+                                   features ? "{features} has" : "{points} has", table->shape[0],
+                                   &rows));
 
   const sure_dtype dtype =
       relative || widen ? sure_result_dtype(table, points, centers, true) : table->dtype;
@@ -67,25 +49,13 @@ sure_status sure_grouping(sure_context *ctx, const sure_tensor *features, const 
   return sure_unstage(ctx, &result, &staged);
 }
 
-/* Checks what a backward pass gets in place of the table. `grad` has this `rank`. */
-static sure_status check_adjoint(sure_context *ctx, const sure_tensor *grad, int rank,
-                                 const sure_tensor *index, int64_t rows, sure_tensor *packed) {
-  SURE_TRY(sure_check_input(ctx, "grad", grad, rank, SURE_FLOATS));
-  SURE_TRY(sure_check_input(ctx, "index", index, 2, SURE_INDICES));
-  SURE_TRY(sure_check_agree(ctx, "rows", "grad", grad, 0, "index", index, 0));
-  if (rank == 3)
-    SURE_TRY(sure_check_agree(ctx, "neighbours", "grad", grad, 1, "index", index, 1));
-  SURE_TRY(sure_check_at_least(ctx, "rows", rows, 0));
-  return sure_take_index(ctx, "index", index, -1, "the table has", rows, packed);
-}
-
 sure_status sure_grouping_backward(sure_context *ctx, const sure_tensor *grad,
                                    const sure_tensor *index, int64_t rows, int64_t dims,
                                    sure_tensor *grad_features, sure_tensor *grad_points,
                                    sure_tensor *grad_centers) {
   SURE_BEGIN(ctx, "grouping_backward");
   sure_tensor packed;
-  SURE_TRY(check_adjoint(ctx, grad, 3, index, rows, &packed));
+  SURE_TRY(sure_check_grouping_grad(ctx, grad, 3, index, rows, &packed));
   if (dims < 0 || dims > grad->shape[2])
     return sure_fail(ctx, SURE_BAD_VALUE,
                      "{dims} is %" PRId64 ", but {grad} has shape %s; it must lie in [0, %" PRId64
@@ -100,13 +70,13 @@ sure_status sure_grouping_backward(sure_context *ctx, const sure_tensor *grad,
   SURE_TRY(sure_optional_output(ctx, "grad_points", grad_points, grad->dtype, 2,
                                 (int64_t[]){rows, dims}));
 
-  const sure_tensor front = sure_narrow(grad, 2, 0, dims);
-  const sure_tensor back = sure_narrow(grad, 2, dims, channels);
-  sure_edge_sum sum = {.edges = edges, .k = k, .target = &packed, .values = &back};
+  const sure_tensor grad_of_offsets = sure_narrow(grad, 2, 0, dims);
+  const sure_tensor grad_of_features = sure_narrow(grad, 2, dims, channels);
+  sure_edge_sum sum = {.edges = edges, .k = k, .target = &packed, .values = &grad_of_features};
   SURE_TRY(sure_sum_edges(ctx, &sum, grad_features));
-  sum.values = &front;
+  sum.values = &grad_of_offsets;
   SURE_TRY(sure_sum_edges(ctx, &sum, grad_points));
-  sum = (sure_edge_sum){edges, k, .source = &packed, .values = &front, .negated = true};
+  sum = (sure_edge_sum){edges, k, .source = &packed, .values = &grad_of_offsets, .negated = true};
   return sure_sum_edges(ctx, &sum, grad_centers);
 }
 
@@ -120,7 +90,8 @@ sure_status sure_subtraction(sure_context *ctx, const sure_tensor *centers,
   SURE_TRY(sure_check_agree(ctx, "channels", "centers", centers, 1, "features", features, 1));
   SURE_TRY(sure_check_agree(ctx, "rows", "centers", centers, 0, "index", index, 0));
   sure_tensor rows, from, table, staged;
-  SURE_TRY(sure_take_index(ctx, "index", index, -1, "{features} has", features->shape[0], &rows));
+  SURE_TRY(sure_pack_checked_index(ctx, "index", index, -1, "{features} has", features->shape[0],
+                                   &rows));
   SURE_TRY(sure_output(ctx, "out", out, sure_result_dtype(centers, features, NULL, widen), 3,
                        (int64_t[]){index->shape[0], index->shape[1], features->shape[1]}));
   if (!sure_is_wanted(out))
@@ -139,7 +110,7 @@ sure_status sure_subtraction_backward(sure_context *ctx, const sure_tensor *grad
                                       sure_tensor *grad_centers, sure_tensor *grad_features) {
   SURE_BEGIN(ctx, "subtraction_backward");
   sure_tensor packed;
-  SURE_TRY(check_adjoint(ctx, grad, 3, index, rows, &packed));
+  SURE_TRY(sure_check_grouping_grad(ctx, grad, 3, index, rows, &packed));
   SURE_TRY(sure_optional_output(ctx, "grad_centers", grad_centers, grad->dtype, 2,
                                 (int64_t[]){index->shape[0], grad->shape[2]}));
   sure_blame_size(ctx, "{rows}", rows);
@@ -153,14 +124,12 @@ sure_status sure_subtraction_backward(sure_context *ctx, const sure_tensor *grad
   return sure_sum_edges(ctx, &sum, grad_features);
 }
 
-/* Checks the distances of a checked, contiguous `index`, and turns them into weights. */
-static sure_status weigh(sure_context *ctx, const sure_tensor *index, const sure_tensor *distances,
-                         double power, sure_dtype result, sure_tensor *weight) {
-  SURE_TRY(sure_check_input(ctx, "distances", distances, 2, SURE_FLOATS));
-  SURE_TRY(sure_check_agree(ctx, "rows", "distances", distances, 0, "index", index, 0));
-  SURE_TRY(sure_check_agree(ctx, "neighbours", "distances", distances, 1, "index", index, 1));
-  if (!isfinite(power) || power < 0)
-    return sure_fail(ctx, SURE_BAD_VALUE, "{power} is %g; it must be finite and at least 0", power);
+/* Checks `distances`, and turns them into normalised inverse-distance weights (m, k, 1). `index`
+ * is checked and contiguous. */
+static sure_status idw_weights(sure_context *ctx, const sure_tensor *index,
+                               const sure_tensor *distances, double power, sure_dtype result,
+                               sure_tensor *weight) {
+  SURE_TRY(sure_check_interpolation(ctx, index, distances, power));
   const sure_dtype dtype = sure_working_dtype(result);
   SURE_TRY(
       sure_scratch_tensor(ctx, dtype, 3, (int64_t[]){index->shape[0], index->shape[1], 1}, weight));
@@ -168,7 +137,7 @@ static sure_status weigh(sure_context *ctx, const sure_tensor *index, const sure
     return SURE_OK;
   sure_tensor packed;
   SURE_TRY(sure_pack(ctx, distances, sure_working_dtype(distances->dtype), &packed));
-  return SURE_KERNELS(ctx, edge_gather, dtype)->weigh(ctx, index, &packed, power, weight);
+  return SURE_KERNELS(ctx, edge_gather, dtype)->idw_weights(ctx, index, &packed, power, weight);
 }
 
 sure_status sure_interpolation(sure_context *ctx, const sure_tensor *features,
@@ -178,9 +147,10 @@ sure_status sure_interpolation(sure_context *ctx, const sure_tensor *features,
   SURE_TRY(sure_check_input(ctx, "features", features, 2, SURE_REALS));
   SURE_TRY(sure_check_input(ctx, "index", index, 2, SURE_INDICES));
   sure_tensor rows, weight, table;
-  SURE_TRY(sure_take_index(ctx, "index", index, -1, "{features} has", features->shape[0], &rows));
+  SURE_TRY(sure_pack_checked_index(ctx, "index", index, -1, "{features} has", features->shape[0],
+                                   &rows));
   const sure_dtype dtype = sure_result_dtype(features, NULL, NULL, widen);
-  SURE_TRY(weigh(ctx, &rows, distances, power, dtype, &weight));
+  SURE_TRY(idw_weights(ctx, &rows, distances, power, dtype, &weight));
   SURE_TRY(
       sure_output(ctx, "out", out, dtype, 2, (int64_t[]){index->shape[0], features->shape[1]}));
 
@@ -195,8 +165,8 @@ sure_status sure_interpolation_backward(sure_context *ctx, const sure_tensor *gr
                                         double power, int64_t rows, sure_tensor *grad_features) {
   SURE_BEGIN(ctx, "interpolation_backward");
   sure_tensor packed, weight, table;
-  SURE_TRY(check_adjoint(ctx, grad, 2, index, rows, &packed));
-  SURE_TRY(weigh(ctx, &packed, distances, power, grad->dtype, &weight));
+  SURE_TRY(sure_check_grouping_grad(ctx, grad, 2, index, rows, &packed));
+  SURE_TRY(idw_weights(ctx, &packed, distances, power, grad->dtype, &weight));
   sure_blame_size(ctx, "{rows}", rows);
   SURE_TRY(sure_optional_output(ctx, "grad_features", grad_features, grad->dtype, 2,
                                 (int64_t[]){rows, grad->shape[1]}));

@@ -1,4 +1,4 @@
-/* What the grouping family asks of a back end.
+/* The kernel tables that the CPU and CUDA back ends fill in.
  *
  * An edge is one entry of an index; in an index (m, k), edge e belongs to query e / k. Kernels
  * exist for float32 and float64. Unless noted, tensors are checked, contiguous and of that dtype
@@ -17,23 +17,26 @@ typedef struct {
   sure_status (*subtract)(sure_context *ctx, const sure_tensor *centers,
                           const sure_tensor *features, const sure_tensor *index,
                           const sure_tensor *out);
-  /* Fills `weight` (m, k, 1), or refuses a distance. `distances` is float32 or float64. */
-  sure_status (*weigh)(sure_context *ctx, const sure_tensor *index, const sure_tensor *distances,
-                       double power, const sure_tensor *weight);
+  /* Fills `weight` (m, k, 1) with normalised inverse-distance weights, or fails for a negative
+   * or NaN distance. `distances` is float32 or float64. */
+  sure_status (*idw_weights)(sure_context *ctx, const sure_tensor *index,
+                             const sure_tensor *distances, double power, const sure_tensor *weight);
   sure_status (*dilate)(sure_context *ctx, const sure_tensor *index, int64_t dilation,
                         const sure_tensor *out);
 } sure_edge_gather_kernels;
 
-/* A float32 sum stops growing at 2^24 ones, so blocks of this many edges are merged in float64. */
+/* Sums are taken over blocks of this many edges, which are merged in float64, since adding 1 to
+ * a float32 has no effect from 2^24 on. */
 enum { SURE_EDGE_BLOCK = 1 << 10 };
 
-/* Zeros, then for each edge e in order, and each column j of a row,
+/* A generalised sparse-dense product. `out` starts as zeros; then for each edge e in order, and
+ * each column j,
  *
  *     out[target[e], j] += (table[source[e], j] + values[e, j]) * weight[e, j / repeat % w]
  *
- * Any of these may be NULL, but not both `table` and `values`. A missing index reads as e / k. Only
- * one of them may hold padding: `target`, if there is one. An edge whose target is -1 is left out,
- * and so is one whose source is, unless `keeps_padding`. */
+ * Any operand may be NULL, but not both `table` and `values`. A NULL index reads as e / k. If
+ * there is a `target`, only it may hold padding (-1). An edge with padding is skipped; but with
+ * `keeps_padding`, a source of -1 reads a row of zeros. */
 typedef struct {
   int64_t edges, k;
   const sure_tensor *target, *source;
@@ -42,7 +45,7 @@ typedef struct {
   const sure_tensor *weight; /* Its last axis has size w. */
   int64_t repeat;
   bool keeps_padding; /* Needs `weight`, as does a sum with both `table` and `values`. */
-  bool negated;       /* Only without `weight`. */
+  bool negated;       /* Subtracts the terms. Only without `weight`. */
 } sure_edge_sum;
 
 typedef struct {
@@ -64,9 +67,9 @@ typedef struct {
   sure_status (*aggregation_gradients)(sure_context *ctx, const sure_aggregation_inputs *inputs,
                                        const sure_tensor *grad, const sure_tensor *grad_position,
                                        const sure_tensor *grad_weight);
-  /* c is at least 1. */
-  sure_status (*relate)(sure_context *ctx, const sure_relation_inputs *inputs,
-                        const sure_tensor *out);
+  /* out[e, h] = the sum of query[target[e], h, j] * key[source[e], h, j] * weight[j]; c >= 1. */
+  sure_status (*edge_dot)(sure_context *ctx, const sure_relation_inputs *inputs,
+                          const sure_tensor *out);
   /* t[..., j] *= factors[j] */
   sure_status (*scale_columns)(sure_context *ctx, const sure_tensor *t, const sure_tensor *factors);
   /* out[j] = the sum of a[..., j] * b[..., j] */

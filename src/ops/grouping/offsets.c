@@ -1,4 +1,5 @@
-/* Cumulative cloud ends, and the lesson for those who pass something else. All on the host. */
+/* Converts pointops' `offset`, the cumulative end of each cloud, to CSR offsets, on the host.
+ * Its errors recognise two common mistakes: passing counts, or a batch vector. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,7 +34,8 @@ static sure_text entries_text(const cloud_ends *clouds) {
   return list;
 }
 
-static sure_status teach(sure_context *ctx, const cloud_ends *clouds, const char *problem) {
+static sure_status fail_with_advice(sure_context *ctx, const cloud_ends *clouds,
+                                    const char *problem) {
   sure_text points = {"n"};
   bool like_counts = false, like_batch = false;
   if (clouds->points) {
@@ -72,7 +74,7 @@ static sure_status check_ends(sure_context *ctx, const cloud_ends *clouds) {
         (void)snprintf(problem.text, sizeof problem.text,
                        "{offset}[%" PRId64 "] is %.0f, after %.0f, but it may not decrease", i, end,
                        last);
-      return teach(ctx, clouds, problem.text);
+      return fail_with_advice(ctx, clouds, problem.text);
     }
     last = end;
   }
@@ -81,7 +83,7 @@ static sure_status check_ends(sure_context *ctx, const cloud_ends *clouds) {
   (void)snprintf(problem.text, sizeof problem.text,
                  "{offset} ends at %.0f, but {points} has %" PRId64 " points", fabs(last),
                  *clouds->points);
-  return teach(ctx, clouds, problem.text);
+  return fail_with_advice(ctx, clouds, problem.text);
 }
 
 sure_status sure_offset_to_ptr(sure_context *ctx, const sure_host_tensor *offset,

@@ -1,4 +1,5 @@
-/* What the CPU kernels of the family share. */
+/* What the CPU kernels of the family share: prefetching of indexed rows, partial vectors, and a
+ * reader for strided per-edge tensors. */
 #ifndef SURE_OPS_GROUPING_CPU_EDGES_H
 #define SURE_OPS_GROUPING_CPU_EDGES_H
 
@@ -10,10 +11,10 @@
 #include "simd/simd.h"
 
 enum {
-  AHEAD = 16,              /* How many edges early a row is fetched. */
-  PREFETCH_BYTES = 1024,   /* The processor follows a longer row by itself. */
+  PREFETCH_DISTANCE = 16,  /* In edges. */
+  PREFETCH_BYTES = 1024,   /* The hardware prefetcher takes over in a longer row. */
   CACHED_BYTES = 1 << 19,  /* A table of this size is not worth prefetching. */
-  POLL_ELEMENTS = 1 << 20, /* Work between two looks at cancellation, within one long row. */
+  POLL_ELEMENTS = 1 << 20, /* Elements between two checks for cancellation. */
 };
 
 SURE_INLINE void prefetch_row(const void *row, int64_t bytes) {
@@ -34,7 +35,7 @@ SURE_INLINE void store_lanes(sure_real *to, sure_vec v, int64_t n) {
   n == SURE_LANES ? sure_store_real(to, v) : sure_store_real_n(to, v, n);
 }
 
-/* e / k from 1 / k, without a division. It is exact for any index that fits in memory. */
+/* edge / k, as a multiplication by 1 / k. It is exact for any index that fits in memory. */
 SURE_INLINE int64_t query_of(int64_t edge, double inverse_k) {
   return (int64_t)(((double)edge + 0.5) * inverse_k);
 }
@@ -47,8 +48,8 @@ static inline sure_status zero_row(sure_context *ctx, int64_t bytes, const void 
   return SURE_OK;
 }
 
-/* Reads the rows of a tensor (m, k, c) of any strides and dtype. It is too large to pack, and each
- * row is needed only once. */
+/* Reads the rows of a tensor (m, k, c) of any strides and dtype, converting one at a time.
+ * Packing it would cost a copy of the largest operand, whose rows are each read once. */
 typedef struct {
   const char *data;
   int64_t k, query_bytes, slot_bytes, channels, stride;
@@ -57,7 +58,7 @@ typedef struct {
   const sure_rows_kernels *converter; /* NULL if the rows can be used where they are. */
 } edge_reader;
 
-static inline edge_reader read_edges(const sure_context *ctx, const sure_tensor *t) {
+static inline edge_reader edge_reader_of(const sure_context *ctx, const sure_tensor *t) {
   const int64_t size = sure_dtype_size(t->dtype), k = t->shape[1];
   const int64_t slot_stride = t->stride[k == 1 ? 0 : 1];
   const bool in_place = t->dtype == SURE_REAL_DTYPE && (t->stride[2] == 1 || t->shape[2] == 1);

@@ -1,4 +1,9 @@
-/* Kernels that write something for each edge, from the rows at its two ends. */
+/* The CPU kernels that write one row or value for each edge (i, s), with n = index[i, s]:
+ *
+ *     group        out[i, s]    = [points[n] - centers[i], features[n]]
+ *     subtract     out[i, s]    = centers[i] - features[n]
+ *     idw_weights  weight[i, s] = (distances[i, s] + 1e-8)^-power, normalised over s
+ *     dilate       out[i, s]    = index[i, s * step] */
 #include "ops/grouping/cpu/edges.h"
 #include "ops/grouping/formulas.h"
 
@@ -11,6 +16,7 @@ typedef struct {
   bool prefetches;
 } gather_job;
 
+/* An inline memcpy for short rows. The last vector overlaps the one before it. */
 SURE_INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
   if (bytes < SURE_VECTOR_BYTES) {
     sure_store_bytes(to, sure_load_bytes(from, bytes), bytes);
@@ -36,25 +42,25 @@ SURE_INLINE void prefetch_neighbor(const gather_job *job, int64_t edge, int64_t 
 }
 
 SURE_INLINE void group_edges_of(const gather_job job, int64_t begin, int64_t end, int64_t dims) {
-  const int64_t k = job.index.shape[1], front = dims * (int64_t)sizeof(sure_real);
-  char *out = job.out + begin * (front + job.row_bytes);
+  const int64_t k = job.index.shape[1], offset_bytes = dims * (int64_t)sizeof(sure_real);
+  char *out = job.out + begin * (offset_bytes + job.row_bytes);
   for (int64_t e = begin, query = begin / k; e < end; query++) {
     for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
-      prefetch_neighbor(&job, e + AHEAD, dims);
+      prefetch_neighbor(&job, e + PREFETCH_DISTANCE, dims);
       const int64_t row = sure_index_at(&job.index, e);
       for (int64_t d = 0; d < dims; d++)
         ((sure_real *)out)[d] =
             row < 0 ? 0 : job.points[row * dims + d] - job.centers[query * dims + d];
       if (job.row_bytes)
-        copy_bytes(out + front, row < 0 ? job.zeros : job.features + row * job.row_bytes,
+        copy_bytes(out + offset_bytes, row < 0 ? job.zeros : job.features + row * job.row_bytes,
                    job.row_bytes);
-      out += front + job.row_bytes;
+      out += offset_bytes + job.row_bytes;
     }
   }
 }
 
-/* Rows as long as one number, for which a vector would be slower. */
-static void group_numbers(const gather_job job, int64_t begin, int64_t end) {
+/* Rows of a single scalar, for which a masked vector would be slower. */
+static void group_scalars(const gather_job job, int64_t begin, int64_t end) {
   for (int64_t e = begin; e < end; e++) {
     const int64_t row = sure_index_at(&job.index, e);
     memcpy(job.out + e * sizeof(sure_real),
@@ -66,7 +72,7 @@ static void group_edges(const void *arg, int64_t begin, int64_t end, int worker)
   (void)worker;
   const gather_job *job = arg;
   if (job->dims == 0 && job->row_bytes == sizeof(sure_real))
-    group_numbers(*job, begin, end);
+    group_scalars(*job, begin, end);
   else if (job->dims == 0)
     group_edges_of(*job, begin, end, 0);
   else if (job->dims == 3)
@@ -107,14 +113,14 @@ static void subtract_edges(const void *arg, int64_t begin, int64_t end, int work
   for (int64_t e = begin, query = begin / k; e < end; query++) {
     const sure_real *center = job.centers + query * channels;
     for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
-      prefetch_neighbor(&job, e + AHEAD, 0);
+      prefetch_neighbor(&job, e + PREFETCH_DISTANCE, 0);
       const int64_t row = sure_index_at(&job.index, e);
-      const sure_real *other =
+      const sure_real *neighbor =
           (const sure_real *)(row < 0 ? job.zeros : job.features + row * job.row_bytes);
       sure_real *out = (sure_real *)job.out + e * channels;
       for (int64_t j = 0; j < channels; j += SURE_LANES) {
         const int64_t n = sure_min(SURE_LANES, channels - j);
-        store_lanes(out + j, load_lanes(center + j, n) - load_lanes(other + j, n), n);
+        store_lanes(out + j, load_lanes(center + j, n) - load_lanes(neighbor + j, n), n);
       }
     }
   }
@@ -131,10 +137,10 @@ typedef struct {
   sure_tensor index, distances;
   double power;
   sure_real *weight;
-  bool *refused;
-} weigh_job;
+  bool *bad_distance;
+} idw_job;
 
-SURE_INLINE void weigh_queries_of(const weigh_job job, int64_t begin, int64_t end, int64_t k) {
+SURE_INLINE void idw_queries_of(const idw_job job, int64_t begin, int64_t end, int64_t k) {
   bool valid = true;
   for (int64_t first = begin * k; first < end * k; first += k) {
     sure_real *weight = job.weight + first;
@@ -155,27 +161,27 @@ SURE_INLINE void weigh_queries_of(const weigh_job job, int64_t begin, int64_t en
       weight[s] *= scale;
   }
   if (!valid)
-    __atomic_store_n(job.refused, true, __ATOMIC_RELAXED);
+    __atomic_store_n(job.bad_distance, true, __ATOMIC_RELAXED);
 }
 
-static void weigh_queries(const void *arg, int64_t begin, int64_t end, int worker) {
+static void idw_queries(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const weigh_job *job = arg;
+  const idw_job *job = arg;
   if (job->index.shape[1] == 3)
-    weigh_queries_of(*job, begin, end, 3);
+    idw_queries_of(*job, begin, end, 3);
   else
-    weigh_queries_of(*job, begin, end, job->index.shape[1]);
+    idw_queries_of(*job, begin, end, job->index.shape[1]);
 }
 
-static sure_status weigh(sure_context *ctx, const sure_tensor *index, const sure_tensor *distances,
-                         double power, const sure_tensor *weight) {
-  bool refused = false;
-  const weigh_job job = {*index, *distances, power, weight->data, &refused};
-  SURE_TRY(
-      sure_parallel_for(ctx, index->shape[0], 3 * (double)index->shape[1], weigh_queries, &job));
-  for (int64_t e = 0; refused && e < sure_numel(index); e++)
+static sure_status idw_weights(sure_context *ctx, const sure_tensor *index,
+                               const sure_tensor *distances, double power,
+                               const sure_tensor *weight) {
+  bool bad_distance = false;
+  const idw_job job = {*index, *distances, power, weight->data, &bad_distance};
+  SURE_TRY(sure_parallel_for(ctx, index->shape[0], 3 * (double)index->shape[1], idw_queries, &job));
+  for (int64_t e = 0; bad_distance && e < sure_numel(index); e++)
     if (!(sure_distance_at(index, distances, e) >= 0))
-      return sure_refuse_distance(ctx, index, e, sure_distance_at(index, distances, e));
+      return sure_report_bad_distance(ctx, index, e, sure_distance_at(index, distances, e));
   return SURE_OK;
 }
 
@@ -187,16 +193,17 @@ typedef struct {
 static void dilate_edges(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const dilate_job *job = arg;
-  const int64_t listed = job->index->shape[1], k = job->out->shape[1];
+  const int64_t row_length = job->index->shape[1], k = job->out->shape[1];
   for (int64_t e = begin, query = begin / k; e < end; query++) {
-    int64_t count = listed;
-    while (count > 0 && sure_index_at(job->index, query * listed + count - 1) < 0)
+    int64_t count = row_length;
+    while (count > 0 && sure_index_at(job->index, query * row_length + count - 1) < 0)
       count--;
     for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
       int64_t row = -1;
       if (count > 0)
-        row = sure_index_at(
-            job->index, query * listed + sure_dilated_rank(e - query * k, k, job->dilation, count));
+        row =
+            sure_index_at(job->index, query * row_length + sure_dilated_rank(e - query * k, k,
+                                                                             job->dilation, count));
       if (job->out->dtype == SURE_I64)
         ((int64_t *)job->out->data)[e] = row;
       else
@@ -212,4 +219,4 @@ static sure_status dilate(sure_context *ctx, const sure_tensor *index, int64_t d
 }
 
 const sure_edge_gather_kernels SURE_VARIANT(edge_gather) = {
-    .group = group, .subtract = subtract, .weigh = weigh, .dilate = dilate};
+    .group = group, .subtract = subtract, .idw_weights = idw_weights, .dilate = dilate};

@@ -1,30 +1,38 @@
-/* Kernels that multiply the rows at the two ends of each edge, and sum some of the products. */
+/* The CPU kernels that take dot products:
+ *
+ *     aggregation_gradients  grad_position[e, j] = grad[i, j] * weight[e, j % w]
+ *                            grad_weight[e, u]   = sum over j % w == u of
+ *                              grad[i, j] * (features[index[e], j] + position[e, j])
+ *     edge_dot               one dot product for each edge and head (SDDMM)
+ *     scale_columns          t[i, j] *= factors[j]
+ *     dot_columns            out[j] = sum over i of a[i, j] * b[i, j], by blocks of rows */
 #include "ops/grouping/cpu/edges.h"
 
-enum { MOST_STEPS = 4, BLOCK_ROWS = 256 };
+enum { MAX_STEPS = 4, BLOCK_ROWS = 256 };
 
-/* Sums several sets of lanes at once, by doubling. Each sum ends up in its set's first lane. */
+/* A segmented sum within one vector, in log2 shuffle-and-add steps. Each segment's sum ends up
+ * in its first lane. */
 typedef struct {
-  sure_ivec from[MOST_STEPS];
-  sure_mask takes[MOST_STEPS];
+  sure_ivec from[MAX_STEPS];
+  sure_mask takes[MAX_STEPS];
   int steps;
-} lane_fold;
+} segmented_sum;
 
-/* Within each run of `period` lanes, a set's members are `spacing` apart. */
-static lane_fold plan_fold(int64_t spacing, int64_t period) {
-  lane_fold fold = {.steps = 0};
+/* Within each group of `period` lanes, the lanes of a segment are `spacing` apart. */
+static segmented_sum plan_segmented_sum(int64_t spacing, int64_t period) {
+  segmented_sum plan = {.steps = 0};
   const sure_ivec position = sure_iota() % (sure_int)period;
   for (int64_t shift = spacing; shift < period; shift *= 2) {
-    fold.from[fold.steps] = (sure_iota() + (sure_int)shift) & (SURE_LANES - 1);
-    fold.takes[fold.steps++] = sure_lt_int(position, sure_splat_int((sure_int)(period - shift)));
+    plan.from[plan.steps] = (sure_iota() + (sure_int)shift) & (SURE_LANES - 1);
+    plan.takes[plan.steps++] = sure_lt_int(position, sure_splat_int((sure_int)(period - shift)));
   }
-  return fold;
+  return plan;
 }
 
-SURE_INLINE sure_vec fold_lanes(const lane_fold *fold, sure_vec v) {
-  SURE_UNROLL for (int step = 0; step < MOST_STEPS; step++) {
-    if (step < fold->steps)
-      v = sure_select(fold->takes[step], v + sure_permute(v, fold->from[step]), v);
+SURE_INLINE sure_vec sum_segments(const segmented_sum *plan, sure_vec v) {
+  SURE_UNROLL for (int step = 0; step < MAX_STEPS; step++) {
+    if (step < plan->steps)
+      v = sure_select(plan->takes[step], v + sure_permute(v, plan->from[step]), v);
   }
   return v;
 }
@@ -32,7 +40,7 @@ SURE_INLINE sure_vec fold_lanes(const lane_fold *fold, sure_vec v) {
 /* Columns that are a `period` apart share a weight. A period is w, or if that is less than a
  * vector, as many times w as fit in one. */
 typedef struct {
-  lane_fold fold;
+  segmented_sum plan;
   sure_ivec weight_lanes;
   sure_tensor index;
   int64_t channels, w, period, buffer_size;
@@ -42,8 +50,8 @@ typedef struct {
   bool prefetches;
 } aggregation_job;
 
-SURE_INLINE void differentiate_edge(const aggregation_job *job, int64_t edge, const sure_real *grad,
-                                    const sure_real *feature, const sure_real *position) {
+SURE_INLINE void backward_edge(const aggregation_job *job, int64_t edge, const sure_real *grad,
+                               const sure_real *feature, const sure_real *position) {
   const int64_t channels = job->channels;
   for (int64_t first = 0; first < job->w; first += SURE_LANES) {
     const int64_t weights = sure_min(SURE_LANES, job->w - first);
@@ -53,30 +61,31 @@ SURE_INLINE void differentiate_edge(const aggregation_job *job, int64_t edge, co
     sure_vec sum = {0};
     for (int64_t j = first; j < channels; j += job->period) {
       const int64_t n = sure_min(lanes, channels - j);
-      const sure_vec seed = load_lanes(grad + j, n);
+      const sure_vec dy = load_lanes(grad + j, n);
       if (job->grad_position)
-        store_lanes(job->grad_position + edge * channels + j, seed * weight, n);
+        store_lanes(job->grad_position + edge * channels + j, dy * weight, n);
       if (job->grad_weight)
-        sum = sure_fma(seed, load_lanes(feature + j, n) + load_lanes(position + j, n), sum);
+        sum = sure_fma(dy, load_lanes(feature + j, n) + load_lanes(position + j, n), sum);
     }
     if (job->grad_weight)
-      store_lanes(job->grad_weight + edge * job->w + first, fold_lanes(&job->fold, sum), weights);
+      store_lanes(job->grad_weight + edge * job->w + first, sum_segments(&job->plan, sum), weights);
   }
 }
 
-static void differentiate_edges(const void *arg, int64_t begin, int64_t end, int worker) {
+static void backward_edges(const void *arg, int64_t begin, int64_t end, int worker) {
   const aggregation_job job = *(const aggregation_job *)arg;
   const int64_t k = job.index.shape[1], channels = job.channels;
   sure_real *buffer = job.buffers ? job.buffers + worker * job.buffer_size : NULL;
   for (int64_t e = begin, query = begin / k; e < end; query++) {
     for (const int64_t last = sure_min(end, (query + 1) * k); e < last; e++) {
-      if (job.prefetches && e + AHEAD < end)
-        prefetch_row(job.features + sure_max(sure_index_at(&job.index, e + AHEAD), 0) * channels,
+      if (job.prefetches && e + PREFETCH_DISTANCE < end)
+        prefetch_row(job.features +
+                         sure_max(sure_index_at(&job.index, e + PREFETCH_DISTANCE), 0) * channels,
                      channels * (int64_t)sizeof(sure_real));
       const int64_t row = sure_index_at(&job.index, e);
-      differentiate_edge(&job, e, job.grad + query * channels,
-                         row < 0 ? job.zeros : job.features + row * channels,
-                         job.position.data ? edge_row(&job.position, e, buffer) : job.zeros);
+      backward_edge(&job, e, job.grad + query * channels,
+                    row < 0 ? job.zeros : job.features + row * channels,
+                    job.position.data ? edge_row(&job.position, e, buffer) : job.zeros);
     }
   }
 }
@@ -86,7 +95,7 @@ static sure_status aggregation_gradients(sure_context *ctx, const sure_aggregati
                                          const sure_tensor *grad_weight) {
   const int64_t channels = grad->shape[1], w = inputs->weight.shape[2];
   const int64_t edges = sure_numel(&inputs->index), period = w * sure_max(1, SURE_LANES / w);
-  aggregation_job job = {.fold = plan_fold(w, sure_min(period, SURE_LANES)),
+  aggregation_job job = {.plan = plan_segmented_sum(w, sure_min(period, SURE_LANES)),
                          .weight_lanes = sure_iota() % (sure_int)sure_min(w, SURE_LANES),
                          .index = inputs->index,
                          .channels = channels,
@@ -102,38 +111,38 @@ static sure_status aggregation_gradients(sure_context *ctx, const sure_aggregati
   const double edge_ns = 4 + (double)(channels + w) / 4;
   SURE_TRY(zero_row(ctx, channels * (int64_t)sizeof(sure_real), (const void **)&job.zeros));
   if (inputs->position && grad_weight)
-    job.position = read_edges(ctx, inputs->position);
+    job.position = edge_reader_of(ctx, inputs->position);
   if (job.position.converter)
     SURE_TRY(SURE_SCRATCH(ctx, job.buffers,
                           sure_size_mul(job.buffer_size, sure_workers(ctx, edges, edge_ns))));
-  return sure_parallel_for(ctx, edges, edge_ns, differentiate_edges, &job);
+  return sure_parallel_for(ctx, edges, edge_ns, backward_edges, &job);
 }
 
-/* Narrow heads share a vector, `together` at a time. */
+/* Heads of at most half a vector are packed several to a vector. */
 typedef struct {
-  lane_fold fold;
+  segmented_sum plan;
   sure_ivec first_lanes; /* Of each head. */
   sure_vec narrow_weight;
   const sure_relation_inputs *inputs;
-  int64_t together;
+  int64_t heads_per_vector;
   sure_real *out;
   bool prefetches;
 } relation_job;
 
-SURE_INLINE void relate_narrow_heads(const relation_job *job, const sure_real *query,
-                                     const sure_real *key, int64_t heads, int64_t channels,
-                                     sure_real *out) {
-  for (int64_t h = 0; h < heads; h += job->together) {
-    const int64_t count = sure_min(job->together, heads - h), n = count * channels;
+SURE_INLINE void dot_narrow_heads(const relation_job *job, const sure_real *query,
+                                  const sure_real *key, int64_t heads, int64_t channels,
+                                  sure_real *out) {
+  for (int64_t h = 0; h < heads; h += job->heads_per_vector) {
+    const int64_t count = sure_min(job->heads_per_vector, heads - h), n = count * channels;
     const sure_vec products = load_lanes(query + h * channels, n) *
                               load_lanes(key + h * channels, n) * job->narrow_weight;
-    store_lanes(out + h, sure_permute(fold_lanes(&job->fold, products), job->first_lanes), count);
+    store_lanes(out + h, sure_permute(sum_segments(&job->plan, products), job->first_lanes), count);
   }
 }
 
-SURE_INLINE void relate_wide_heads(const sure_real *weight, const sure_real *query,
-                                   const sure_real *key, int64_t heads, int64_t channels,
-                                   sure_real *out) {
+SURE_INLINE void dot_wide_heads(const sure_real *weight, const sure_real *query,
+                                const sure_real *key, int64_t heads, int64_t channels,
+                                sure_real *out) {
   for (int64_t h = 0; h < heads; h++, query += channels, key += channels) {
     sure_vec sum = {0};
     for (int64_t j = 0; j < channels; j += SURE_LANES) {
@@ -145,7 +154,7 @@ SURE_INLINE void relate_wide_heads(const sure_real *weight, const sure_real *que
   }
 }
 
-static void relate_edges(const void *arg, int64_t begin, int64_t end, int worker) {
+static void dot_edges(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const relation_job job = *(const relation_job *)arg;
   const sure_tensor target = job.inputs->target, source = job.inputs->source;
@@ -154,36 +163,36 @@ static void relate_edges(const void *arg, int64_t begin, int64_t end, int worker
   const int64_t heads = job.inputs->key.shape[1], channels = job.inputs->key.shape[2];
   const int64_t width = heads * channels, bytes = width * (int64_t)sizeof(sure_real);
   for (int64_t e = begin; e < end; e++) {
-    if (job.prefetches && e + AHEAD < end) {
-      prefetch_row(queries + sure_index_at(&target, e + AHEAD) * width, bytes);
-      prefetch_row(keys + sure_index_at(&source, e + AHEAD) * width, bytes);
+    if (job.prefetches && e + PREFETCH_DISTANCE < end) {
+      prefetch_row(queries + sure_index_at(&target, e + PREFETCH_DISTANCE) * width, bytes);
+      prefetch_row(keys + sure_index_at(&source, e + PREFETCH_DISTANCE) * width, bytes);
     }
     const sure_real *query = queries + sure_index_at(&target, e) * width;
     const sure_real *key = keys + sure_index_at(&source, e) * width;
-    if (job.together > 1)
-      relate_narrow_heads(&job, query, key, heads, channels, job.out + e * heads);
+    if (job.heads_per_vector > 1)
+      dot_narrow_heads(&job, query, key, heads, channels, job.out + e * heads);
     else
-      relate_wide_heads(weight, query, key, heads, channels, job.out + e * heads);
+      dot_wide_heads(weight, query, key, heads, channels, job.out + e * heads);
   }
 }
 
-static sure_status relate(sure_context *ctx, const sure_relation_inputs *inputs,
-                          const sure_tensor *out) {
+static sure_status edge_dot(sure_context *ctx, const sure_relation_inputs *inputs,
+                            const sure_tensor *out) {
   const int64_t heads = inputs->key.shape[1], channels = inputs->key.shape[2];
   relation_job job = {.inputs = inputs,
-                      .together = SURE_LANES / channels,
+                      .heads_per_vector = SURE_LANES / channels,
                       .out = out->data,
                       .prefetches = is_worth_prefetching(&inputs->query) ||
                                     is_worth_prefetching(&inputs->key)};
-  if (job.together > 1) {
-    job.fold = plan_fold(1, channels);
+  if (job.heads_per_vector > 1) {
+    job.plan = plan_segmented_sum(1, channels);
     job.first_lanes = (sure_iota() * (sure_int)channels) & (SURE_LANES - 1);
     job.narrow_weight = inputs->weight ? sure_permute(load_lanes(inputs->weight->data, channels),
                                                       sure_iota() % (sure_int)channels)
                                        : sure_splat(1);
   }
   const double edge_ns = 3 + (double)heads * (1 + (double)channels / 8);
-  return sure_parallel_for(ctx, out->shape[0], edge_ns, relate_edges, &job);
+  return sure_parallel_for(ctx, out->shape[0], edge_ns, dot_edges, &job);
 }
 
 typedef struct {
@@ -247,6 +256,6 @@ static sure_status dot_columns(sure_context *ctx, const sure_tensor *a, const su
 
 const sure_edge_product_kernels SURE_VARIANT(edge_product) = {
     .aggregation_gradients = aggregation_gradients,
-    .relate = relate,
+    .edge_dot = edge_dot,
     .scale_columns = scale_columns,
     .dot_columns = dot_columns};

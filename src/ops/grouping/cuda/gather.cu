@@ -1,4 +1,6 @@
-/* Kernels that write something for each edge. A thread owns one piece of the result. */
+/* The CUDA kernels that write one row or value for each edge, with the formulas of cpu/gather.c.
+ * A thread owns one element of the result; in a plain copy up to 16 bytes, and for weights one
+ * query. */
 #include "cuda/arrays.cuh"
 #include "cuda/elements.cuh"
 extern "C" {
@@ -9,7 +11,7 @@ extern "C" {
 namespace sure {
 namespace {
 
-/* Whole rows, in the widest pieces that their alignment allows. */
+/* Copies whole rows, in the widest accesses that their alignment allows. */
 sure_status copy_rows(sure_context *ctx, const sure_tensor *features, const sure_tensor index,
                       char *out) {
   const char *table = (const char *)features->data;
@@ -79,12 +81,12 @@ sure_status check_distances(sure_context *ctx, const sure_tensor index,
     *on_device = sure_distance_at(&index, &distances, edge);
   }));
   SURE_TRY(download(ctx, &distance, on_device));
-  return sure_refuse_distance(ctx, &index, edge, distance);
+  return sure_report_bad_distance(ctx, &index, edge, distance);
 }
 
 template <class Real>
-sure_status weigh_as(sure_context *ctx, const sure_tensor index, const sure_tensor distances,
-                     double power, void *weights) {
+sure_status idw_weights_as(sure_context *ctx, const sure_tensor index, const sure_tensor distances,
+                           double power, void *weights) {
   const int64_t k = index.shape[1];
   return for_each(ctx, index.shape[0], [=] __device__(int64_t query) {
     Real *weight = (Real *)weights + query * k;
@@ -102,19 +104,19 @@ sure_status weigh_as(sure_context *ctx, const sure_tensor index, const sure_tens
   });
 }
 
-sure_status weigh(sure_context *ctx, const sure_tensor *index, const sure_tensor *distances,
-                  double power, const sure_tensor *weight) {
+sure_status idw_weights(sure_context *ctx, const sure_tensor *index, const sure_tensor *distances,
+                        double power, const sure_tensor *weight) {
   SURE_TRY(check_distances(ctx, *index, *distances));
-  return SURE_BY_FLOAT(weight->dtype, weigh_as, ctx, *index, *distances, power, weight->data);
+  return SURE_BY_FLOAT(weight->dtype, idw_weights_as, ctx, *index, *distances, power, weight->data);
 }
 
 sure_status dilate(sure_context *ctx, const sure_tensor *given, int64_t dilation,
                    const sure_tensor *result) {
   const sure_tensor index = *given, out = *result;
-  const int64_t listed = index.shape[1], k = out.shape[1];
+  const int64_t row_length = index.shape[1], k = out.shape[1];
   return for_each(ctx, sure_numel(&out), [=] __device__(int64_t e) {
-    const int64_t first = e / k * listed;
-    int64_t count = listed;
+    const int64_t first = e / k * row_length;
+    int64_t count = row_length;
     while (count > 0 && sure_index_at(&index, first + count - 1) < 0)
       count--;
     store<int64_t>(
@@ -123,7 +125,7 @@ sure_status dilate(sure_context *ctx, const sure_tensor *given, int64_t dilation
   });
 }
 
-const sure_edge_gather_kernels kernels = {group, subtract, weigh, dilate};
+const sure_edge_gather_kernels kernels = {group, subtract, idw_weights, dilate};
 SURE_CUDA_KERNELS(edge_gather, kernels, "grouping subtraction dilate_neighbors");
 
 } // namespace

@@ -1,4 +1,5 @@
-/* Kernels that multiply the rows at the two ends of each edge, and sum some of the products. */
+/* The CUDA kernels that take dot products, with the formulas of cpu/product.c. A group of 1 to
+ * 32 threads of a warp owns one sum, and reduces it by shuffles. */
 #include "cuda/arrays.cuh"
 #include "cuda/elements.cuh"
 extern "C" {
@@ -10,22 +11,23 @@ namespace {
 
 constexpr int TERMS_PER_LANE = 4, SECTOR = 8, BLOCK_ROWS = 64;
 
-/* How many lanes share a sum of neighbouring elements. */
-int team_for(int64_t terms) {
-  int team = 1;
-  while (team < WARP && 2 * team * TERMS_PER_LANE <= terms)
-    team *= 2;
-  return team;
+/* The threads that share a sum: a power of 2 that leaves each at least TERMS_PER_LANE terms. */
+int group_size_for(int64_t terms) {
+  int group_size = 1;
+  while (group_size < WARP && 2 * group_size * TERMS_PER_LANE <= terms)
+    group_size *= 2;
+  return group_size;
 }
 
-/* out[i] is the sum of share(i, lane) over a `team` of lanes. */
-template <class Real, class Share>
-sure_status sum_by_teams(sure_context *ctx, int64_t count, int team, Real *out, Share share) {
-  const int teams = WARP / team;
-  return for_each_warp(ctx, sure_ceil_div(count, teams), [=] __device__(int64_t warp) {
-    const int64_t i = warp * teams + lane_id() / team;
-    const int lane = lane_id() % team;
-    const Real sum = warp_reduce(i < count ? share(i, lane) : (Real)0, plus(), team);
+/* out[i] = the sum of partial(i, lane) over a group of lanes. */
+template <class Real, class Partial>
+sure_status sum_by_groups(sure_context *ctx, int64_t count, int group_size, Real *out,
+                          Partial partial) {
+  const int groups_per_warp = WARP / group_size;
+  return for_each_warp(ctx, sure_ceil_div(count, groups_per_warp), [=] __device__(int64_t warp) {
+    const int64_t i = warp * groups_per_warp + lane_id() / group_size;
+    const int lane = lane_id() % group_size;
+    const Real sum = warp_reduce(i < count ? partial(i, lane) : (Real)0, plus(), group_size);
     if (i < count && lane == 0)
       out[i] = sum;
   });
@@ -37,32 +39,32 @@ sure_status aggregation_gradients_as(sure_context *ctx, const sure_aggregation_i
                                      const sure_tensor *grad_weight) {
   const sure_tensor index = inputs->index;
   const sure_tensor position = inputs->position ? *inputs->position : sure_tensor{};
-  const Real *seeds = (const Real *)grad->data, *features = (const Real *)inputs->features.data;
+  const Real *dy = (const Real *)grad->data, *features = (const Real *)inputs->features.data;
   const Real *weight = (const Real *)inputs->weight.data;
   const int64_t k = index.shape[1], channels = grad->shape[1], w = inputs->weight.shape[2];
-  Real *of_position = grad_position ? (Real *)grad_position->data : nullptr;
+  Real *position_out = grad_position ? (Real *)grad_position->data : nullptr;
   SURE_TRY(for_each(ctx, grad_position ? sure_numel(grad_position) : 0, [=] __device__(int64_t i) {
     const int64_t edge = i / channels, j = i - edge * channels;
-    of_position[i] = seeds[edge / k * channels + j] * weight[edge * w + j % w];
+    position_out[i] = dy[edge / k * channels + j] * weight[edge * w + j % w];
   }));
   if (!grad_weight)
     return SURE_OK;
-  const int team = w < SECTOR ? team_for(channels / w) : 1; /* Or neighbours read whole sectors. */
-  return sum_by_teams(ctx, sure_numel(grad_weight), team, (Real *)grad_weight->data,
-                      [=] __device__(int64_t i, int lane) {
-                        const int64_t edge = i / w, query = edge / k,
-                                      row = sure_index_at(&index, edge);
-                        const int64_t offset =
-                            query * position.stride[0] + (edge - query * k) * position.stride[1];
-                        Real sum = 0;
-                        for (int64_t j = i - edge * w + lane * w; j < channels; j += team * w) {
-                          Real value = row < 0 ? 0 : features[row * channels + j];
-                          if (position.data)
-                            value += load_as<Real>(position, offset + j * position.stride[2]);
-                          sum = fma(seeds[query * channels + j], value, sum);
-                        }
-                        return sum;
-                      });
+  /* From SECTOR weights on, a thread for each weight already reads whole memory sectors. */
+  const int group_size = w < SECTOR ? group_size_for(channels / w) : 1;
+  return sum_by_groups(
+      ctx, sure_numel(grad_weight), group_size, (Real *)grad_weight->data,
+      [=] __device__(int64_t i, int lane) {
+        const int64_t edge = i / w, query = edge / k, row = sure_index_at(&index, edge);
+        const int64_t offset = query * position.stride[0] + (edge - query * k) * position.stride[1];
+        Real sum = 0;
+        for (int64_t j = i - edge * w + lane * w; j < channels; j += group_size * w) {
+          Real value = row < 0 ? 0 : features[row * channels + j];
+          if (position.data)
+            value += load_as<Real>(position, offset + j * position.stride[2]);
+          sum = fma(dy[query * channels + j], value, sum);
+        }
+        return sum;
+      });
 }
 
 sure_status aggregation_gradients(sure_context *ctx, const sure_aggregation_inputs *inputs,
@@ -73,27 +75,28 @@ sure_status aggregation_gradients(sure_context *ctx, const sure_aggregation_inpu
 }
 
 template <class Real>
-sure_status relate_as(sure_context *ctx, const sure_relation_inputs *inputs,
-                      const sure_tensor *out) {
+sure_status edge_dot_as(sure_context *ctx, const sure_relation_inputs *inputs,
+                        const sure_tensor *out) {
   const sure_tensor target = inputs->target, source = inputs->source;
   const Real *queries = (const Real *)inputs->query.data, *keys = (const Real *)inputs->key.data;
   const Real *weight = inputs->weight ? (const Real *)inputs->weight->data : nullptr;
   const int64_t heads = inputs->key.shape[1], channels = inputs->key.shape[2];
-  const int team = team_for(channels);
-  return sum_by_teams(
-      ctx, sure_numel(out), team, (Real *)out->data, [=] __device__(int64_t i, int lane) {
+  const int group_size = group_size_for(channels);
+  return sum_by_groups(
+      ctx, sure_numel(out), group_size, (Real *)out->data, [=] __device__(int64_t i, int lane) {
         const int64_t edge = i / heads, head = i - edge * heads;
         const Real *query = queries + (sure_index_at(&target, edge) * heads + head) * channels;
         const Real *key = keys + (sure_index_at(&source, edge) * heads + head) * channels;
         Real sum = 0;
-        for (int64_t j = lane; j < channels; j += team)
+        for (int64_t j = lane; j < channels; j += group_size)
           sum = weight ? fma(query[j] * key[j], weight[j], sum) : fma(query[j], key[j], sum);
         return sum;
       });
 }
 
-sure_status relate(sure_context *ctx, const sure_relation_inputs *inputs, const sure_tensor *out) {
-  return SURE_BY_FLOAT(out->dtype, relate_as, ctx, inputs, out);
+sure_status edge_dot(sure_context *ctx, const sure_relation_inputs *inputs,
+                     const sure_tensor *out) {
+  return SURE_BY_FLOAT(out->dtype, edge_dot_as, ctx, inputs, out);
 }
 
 template <class Real>
@@ -108,7 +111,7 @@ sure_status scale_columns(sure_context *ctx, const sure_tensor *t, const sure_te
   return SURE_BY_FLOAT(t->dtype, scale_columns_as, ctx, t, factors);
 }
 
-/* A thread sums one column of a block of rows, and then the blocks are summed, with no `b`. */
+/* A thread sums one column of a block of rows. A recursive call, with no `b`, sums the blocks. */
 template <class Real>
 sure_status dot_blocks(sure_context *ctx, const void *a, const void *b, int64_t rows,
                        int64_t columns, void *out) {
@@ -134,7 +137,7 @@ sure_status dot_columns(sure_context *ctx, const sure_tensor *a, const sure_tens
                        columns, out->data);
 }
 
-const sure_edge_product_kernels kernels = {aggregation_gradients, relate, scale_columns,
+const sure_edge_product_kernels kernels = {aggregation_gradients, edge_dot, scale_columns,
                                            dot_columns};
 SURE_CUDA_KERNELS(edge_product, kernels,
                   "aggregation_backward attention_relation attention_relation_backward");

@@ -1,5 +1,9 @@
-/* Weighted sums over edges. A thread owns an element of the result and adds its edges in order,
- * unless they are scattered by a `target` and may be added atomically. */
+/* A sure_edge_sum on CUDA: a sparse-dense product.
+ *
+ *     Strategy   A thread owns                               Chosen for
+ *     by query   an output element, and adds its k edges     no `target`
+ *     by target  an output element, after a sort by target   deterministic mode
+ *     atomic     a column of an edge                         the rest */
 #include "cuda/arrays.cuh"
 #include "cuda/elements.cuh"
 extern "C" {
@@ -9,10 +13,10 @@ extern "C" {
 namespace sure {
 namespace {
 
-/* With more edges, one row might get so many that a float32 sum would stall. */
-constexpr int64_t MOST_NARROW_ATOMICS = 1 << 23;
+/* With more edges the atomics are float64, since one row might get too many terms for float32. */
+constexpr int64_t MAX_FLOAT_ATOMICS = 1 << 23;
 
-/* A sure_edge_sum that a kernel can hold. What is missing has no data. */
+/* A sure_edge_sum that a kernel can capture by value. Absent operands have no data. */
 template <class Real> struct terms {
   sure_tensor source, values;
   const Real *table, *weight;
@@ -25,7 +29,8 @@ template <class Real> struct terms {
   }
 
   /* `sum` plus the term in column j of the edge at (query, slot). */
-  SURE_DEVICE Real add(Real sum, int64_t query, int64_t slot, int64_t j, int64_t factor) const {
+  SURE_DEVICE Real add(Real sum, int64_t query, int64_t slot, int64_t j,
+                       int64_t weight_index) const {
     const int64_t edge = query * k + slot, row = source.data ? sure_index_at(&source, edge) : query;
     if (row < 0 && !keeps_padding)
       return sum;
@@ -33,11 +38,11 @@ template <class Real> struct terms {
     if (values.data)
       term += load_as<Real>(values, query * values.stride[0] + slot * values.stride[1] +
                                         j * values.stride[2]);
-    return fma(term, weight ? weight[edge * weight_width + factor] : sign, sum);
+    return fma(term, weight ? weight[edge * weight_width + weight_index] : sign, sum);
   }
 };
 
-/* `add(sum, entry)` for each entry in [first, last). */
+/* Accumulates add(sum, entry) over [first, last), in blocks that are merged in float64. */
 template <class Real, class Add> SURE_DEVICE Real sum_blocks(int64_t first, int64_t last, Add add) {
   double total = 0;
   for (int64_t entry = first; entry < last;) {
@@ -50,11 +55,11 @@ template <class Real, class Add> SURE_DEVICE Real sum_blocks(int64_t first, int6
 }
 
 template <class Real>
-sure_status sum_queries(sure_context *ctx, const terms<Real> t, int64_t rows, Real *out) {
+sure_status sum_by_query(sure_context *ctx, const terms<Real> t, int64_t rows, Real *out) {
   return for_each(ctx, rows * t.width, [=] __device__(int64_t i) {
-    const int64_t query = i / t.width, j = i - query * t.width, factor = t.weight_column(j);
+    const int64_t query = i / t.width, j = i - query * t.width, weight_index = t.weight_column(j);
     out[i] = sum_blocks<Real>(
-        0, t.k, [&](Real sum, int64_t slot) { return t.add(sum, query, slot, j, factor); });
+        0, t.k, [&](Real sum, int64_t slot) { return t.add(sum, query, slot, j, weight_index); });
   });
 }
 
@@ -70,8 +75,8 @@ sure_status add_atomically(sure_context *ctx, const terms<Real> t, const sure_te
 }
 
 template <class Real>
-sure_status sum_inverted(sure_context *ctx, const terms<Real> t, const sure_tensor target,
-                         int64_t edges, int64_t rows, Real *out) {
+sure_status sum_by_target(sure_context *ctx, const terms<Real> t, const sure_tensor target,
+                          int64_t edges, int64_t rows, Real *out) {
   uint64_t *keys;
   const int64_t *offsets, *order;
   SURE_TRY(scratch(ctx, &keys, edges));
@@ -81,9 +86,9 @@ sure_status sum_inverted(sure_context *ctx, const terms<Real> t, const sure_tens
   }));
   SURE_TRY(group_by_key(ctx, keys, edges, rows, &offsets, &order));
   return for_each(ctx, rows * t.width, [=] __device__(int64_t i) {
-    const int64_t row = i / t.width, j = i - row * t.width, factor = t.weight_column(j);
+    const int64_t row = i / t.width, j = i - row * t.width, weight_index = t.weight_column(j);
     out[i] = sum_blocks<Real>(offsets[row], offsets[row + 1], [&](Real sum, int64_t entry) {
-      return t.add(sum, order[entry] / t.k, order[entry] % t.k, j, factor);
+      return t.add(sum, order[entry] / t.k, order[entry] % t.k, j, weight_index);
     });
   });
 }
@@ -102,11 +107,11 @@ sure_status sum_as(sure_context *ctx, const sure_edge_sum *sum, const sure_tenso
                          sum->keeps_padding,
                          (Real)(sum->negated ? -1 : 1)};
   if (!sum->target)
-    return sum_queries(ctx, t, rows, (Real *)out->data);
+    return sum_by_query(ctx, t, rows, (Real *)out->data);
   if (ctx->deterministic)
-    return sum_inverted(ctx, t, *sum->target, sum->edges, rows, (Real *)out->data);
+    return sum_by_target(ctx, t, *sum->target, sum->edges, rows, (Real *)out->data);
   sure_tensor totals;
-  SURE_TRY(sure_stage(ctx, out, sum->edges > MOST_NARROW_ATOMICS ? SURE_F64 : out->dtype, &totals));
+  SURE_TRY(sure_stage(ctx, out, sum->edges > MAX_FLOAT_ATOMICS ? SURE_F64 : out->dtype, &totals));
   SURE_TRY(sure_zero(ctx, &totals));
   SURE_TRY(totals.dtype == SURE_F64
                ? add_atomically(ctx, t, *sum->target, sum->edges, (double *)totals.data)
