@@ -1,7 +1,8 @@
-/* Scatter and segment reductions.
+/* Scatter and segment reductions, such as out[index[e]] += src[e].
  *
- * One axis of `src`, of length E, is reduced to N slots; the other axes keep their sizes. `index`
- * is int32 or int64. float16 and bfloat16 accumulate in float32 and round once.
+ * One axis of `src`, of length E, is reduced to N slots; the other axes keep their sizes. A slot is
+ * one entry of the result on that axis, with the elements that `index` assigns to it. `index` is
+ * int32 or int64. float16 and bfloat16 accumulate in float32 and round once.
  *
  * `initial`, which may be NULL, is what the result held before. It has the result's dtype and
  * shape, and so fixes N. It may be the very same view as `out`, for an update in place, and
@@ -77,8 +78,8 @@ SURE_API sure_status sure_place_winners(sure_context *ctx, const sure_tensor *sr
 SURE_API sure_status sure_take_winners(sure_context *ctx, const sure_tensor *src,
                                        const sure_tensor *arg, int64_t dim, sure_tensor *out);
 
-/* The rest name slots as SURE_SLOTS_SCATTER does. With m the slot's maximum (0 if that is -inf),
- * s is the sum of exp(x - m). A NaN spreads to its whole slot. */
+/* The functions below take `index` as SURE_SLOTS_SCATTER does. m is the slot's maximum (0 if that
+ * is -inf), and s is its sum of exp(x - m). A NaN propagates to its whole slot. */
 
 /** exp(x - m) / s, or with `logarithm` x - m - log(s + eps), in the shape of `src`. Floats only. */
 SURE_API sure_status sure_softmax_slots(sure_context *ctx, const sure_tensor *src,

@@ -1,4 +1,5 @@
-#include "ops/scatter/problem.h"
+/* The checks of the scatter family: dtypes and shapes first, then the values of the index. */
+#include "ops/scatter/check.h"
 
 #include "check/shapes.h"
 #include "check/values.h"
@@ -12,8 +13,8 @@ static sure_tensor resized(const sure_tensor *t, int axis, int64_t size) {
   return view;
 }
 
-/* Kernels work out where a lane starts even if it is empty, which C forbids from NULL. */
-static void give_address(sure_tensor *empty) {
+/* Kernels compute the start of a batch even if it is empty, and arithmetic on NULL is undefined. */
+static void avoid_null_data(sure_tensor *empty) {
   static const int64_t nothing = 0;
   empty->data = (void *)&nothing;
   for (int d = 0; d < empty->ndim; d++)
@@ -57,7 +58,7 @@ static sure_status check_views(sure_context *ctx, const sure_slot_arguments *cal
   SURE_TRY(find_axis(ctx, call, &problem->axis));
   problem->src = *call->src;
   if (sure_numel(call->src) == 0)
-    give_address(&problem->src);
+    avoid_null_data(&problem->src);
   return call->initial ? check_initial(ctx, call, problem) : SURE_OK;
 }
 
@@ -91,16 +92,18 @@ static sure_status broadcast_index(sure_context *ctx, const sure_slot_arguments 
   return SURE_OK;
 }
 
-static sure_index_rule up_to(int64_t greatest, const char *owner, int64_t amount) {
+static sure_index_rule index_at_most(int64_t greatest, const char *owner, int64_t amount) {
   return (sure_index_rule){
       .greatest = greatest, .owner = owner, .amount = amount, .unit = " entries on the axis"};
 }
 
-/* A pass of its own over an index as large as the data would cost a fifth of the call. */
-static bool can_leave_to_kernel(const sure_slot_arguments *call, const sure_slot_problem *problem) {
+/* Whether the kernel may check the index as it reads it. For an index as large as the data, a
+ * separate pass would cost a fifth of the call. */
+static bool kernel_can_check_index(const sure_slot_arguments *call,
+                                   const sure_slot_problem *problem) {
   const sure_tensor distinct = sure_distinct(&problem->index);
   const int64_t count = sure_numel(&distinct);
-  return call->strayed && !call->initial && call->src->device.type == SURE_CPU &&
+  return call->bad_index && !call->initial && call->src->device.type == SURE_CPU &&
          !sure_dtype_in(call->src->dtype, SURE_COMPLEX) && problem->slot_count > 0 && count > 0 &&
          count == sure_numel(&problem->index);
 }
@@ -116,12 +119,14 @@ static sure_status check_offsets(sure_context *ctx, const sure_slot_arguments *c
   return sure_check_indices(ctx, "index", call->index, &rule, summary);
 }
 
-static sure_status check_slot_numbers(sure_context *ctx, const sure_slot_arguments *call,
-                                      sure_slot_problem *problem) {
+/* Checks a scatter or COO index, and derives N: from `initial`, else from `dim_size`, else from
+ * the greatest index. */
+static sure_status check_coo_index(sure_context *ctx, const sure_slot_arguments *call,
+                                   sure_slot_problem *problem) {
   sure_index_rule rule = {.greatest = INT64_MAX};
   if (call->initial) {
     const int64_t count = call->initial->shape[problem->axis];
-    rule = up_to(count - 1, "{initial} has", count);
+    rule = index_at_most(count - 1, "{initial} has", count);
   } else if (call->size) {
     SURE_TRY(sure_check_at_least(ctx, "dim_size", *call->size, 0));
     rule = (sure_index_rule){
@@ -131,14 +136,15 @@ static sure_status check_slot_numbers(sure_context *ctx, const sure_slot_argumen
   rule.sorted = call->form == SURE_SLOTS_COO;
   rule.advice = "scatter takes an index in any order";
   sure_index_summary summary = {.sorted = rule.sorted};
-  const bool can_go_without = ctx->defers && rule.owner;
+  /* If N is known, a context that defers its checks need not wait for the summary. */
+  const bool skips_summary = ctx->defers && rule.owner;
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
   problem->slot_count = rule.amount;
-  if (!rule.sorted && sure_has_short_slots(problem) && can_leave_to_kernel(call, problem)) {
-    problem->strayed = call->strayed;
+  if (!rule.sorted && sure_has_short_slots(problem) && kernel_can_check_index(call, problem)) {
+    problem->bad_index = call->bad_index;
     return SURE_OK;
   }
-  SURE_TRY(sure_check_indices(ctx, "index", call->index, &rule, can_go_without ? NULL : &summary));
+  SURE_TRY(sure_check_indices(ctx, "index", call->index, &rule, skips_summary ? NULL : &summary));
 
   const int last_axis = leading_axes(call, problem->axis) + call->index->ndim - 1;
   problem->sorted = summary.sorted && last_axis == problem->axis;
@@ -154,8 +160,8 @@ sure_status sure_check_reduction(sure_context *ctx, const sure_slot_arguments *c
   SURE_TRY(check_views(ctx, call, problem));
   const int64_t length = problem->length = call->src->shape[problem->axis];
   if (call->form != SURE_SLOTS_CSR)
-    return check_slot_numbers(ctx, call, problem);
-  SURE_TRY(check_offsets(ctx, call, up_to(length, "{src} has", length), problem, NULL));
+    return check_coo_index(ctx, call, problem);
+  SURE_TRY(check_offsets(ctx, call, index_at_most(length, "{src} has", length), problem, NULL));
   const sure_tensor out = resized(call->src, problem->axis, problem->slot_count);
   return call->initial ? sure_check_shape(ctx, "initial", call->initial, out.ndim, out.shape)
                        : SURE_OK;
@@ -164,8 +170,8 @@ sure_status sure_check_reduction(sure_context *ctx, const sure_slot_arguments *c
 static sure_status check_csr_gather(sure_context *ctx, const sure_slot_arguments *call,
                                     sure_slot_problem *problem) {
   const int64_t length = problem->length, entries = call->src->shape[problem->axis];
-  const sure_index_rule rule =
-      length < 0 ? (sure_index_rule){.greatest = INT64_MAX} : up_to(length, "{out} has", length);
+  const sure_index_rule rule = length < 0 ? (sure_index_rule){.greatest = INT64_MAX}
+                                          : index_at_most(length, "{out} has", length);
   sure_index_summary summary;
   SURE_TRY(check_offsets(ctx, call, rule, problem, length < 0 ? &summary : NULL));
   if (entries != problem->slot_count)
@@ -204,10 +210,10 @@ sure_status sure_check_gather(sure_context *ctx, const sure_slot_arguments *call
     SURE_TRY(sure_check_shape(ctx, "initial", call->initial, out.ndim, out.shape));
   }
   const int64_t count = problem->slot_count = call->src->shape[problem->axis];
-  const sure_index_rule rule = up_to(count - 1, "{src} has", count);
+  const sure_index_rule rule = index_at_most(count - 1, "{src} has", count);
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
-  if (can_leave_to_kernel(call, problem)) {
-    problem->strayed = call->strayed;
+  if (kernel_can_check_index(call, problem)) {
+    problem->bad_index = call->bad_index;
     return SURE_OK;
   }
   return sure_check_indices(ctx, "index", call->index, &rule, NULL);
@@ -234,4 +240,43 @@ void sure_split_complex(sure_slot_problem *problem) {
     problem->initial = sure_as_real(&problem->initial);
   problem->index = sure_unsqueeze(&problem->index, last);
   problem->index.shape[last] = 2;
+}
+
+sure_status sure_check_reduce_kind(sure_context *ctx, sure_slots slots, sure_reduce reduce,
+                                   const sure_tensor *arg) {
+  SURE_TRY(sure_check_enum(ctx, "reduce", (int)reduce, SURE_REDUCE_MUL + 1));
+  if (reduce == SURE_REDUCE_MUL && slots != SURE_SLOTS_SCATTER)
+    return sure_fail(ctx, SURE_BAD_VALUE,
+                     "{reduce} is 'mul', which only scatter has; expected sum, mean, min or max");
+  if (arg && reduce != SURE_REDUCE_MIN && reduce != SURE_REDUCE_MAX)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{arg} was asked for, but only min and max have one");
+  return SURE_OK;
+}
+
+sure_status sure_report_bad_index(sure_context *ctx, sure_slot_arguments call,
+                                  __typeof__(sure_check_gather) check) {
+  sure_slot_problem problem;
+  call.bad_index = NULL;
+  SURE_TRY(check(ctx, &call, &problem));
+  return sure_fail(ctx, SURE_BAD_VALUE, "{index} changed while it was being checked");
+}
+
+sure_status sure_check_winner_views(sure_context *ctx, const sure_tensor *src,
+                                    const sure_tensor *arg, int64_t dim,
+                                    sure_slot_problem *problem) {
+  SURE_TRY(sure_check_input(ctx, "src", src, SURE_ANY_RANK, SURE_REALS));
+  SURE_TRY(sure_check_input(ctx, "arg", arg, src->ndim, SURE_ONLY(SURE_I64)));
+  *problem = (sure_slot_problem){.src = *src, .index = *arg};
+  SURE_TRY(sure_check_axis(ctx, "dim", dim, "src", src, &problem->axis));
+  problem->slot_count = arg->shape[problem->axis];
+  return SURE_OK;
+}
+
+sure_status sure_check_winners(sure_context *ctx, const sure_slot_problem *problem) {
+  sure_tensor expected = problem->src;
+  expected.shape[problem->axis] = problem->slot_count;
+  SURE_TRY(sure_check_shape(ctx, "arg", &problem->index, expected.ndim, expected.shape));
+  const sure_index_rule rule = {
+      .greatest = problem->length, .owner = "the axis has length", .amount = problem->length};
+  return sure_check_indices(ctx, "arg", &problem->index, &rule, NULL);
 }

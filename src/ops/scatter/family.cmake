@@ -1,5 +1,5 @@
-sure_sources(scatter.c problem.c layout.c)
+sure_sources(scatter.c check.c layout.c)
 sure_kernels(scatter SOURCE cpu/reduce.c DTYPES ${SURE_REALS})
 sure_kernels(gather SOURCE cpu/gather.c DTYPES u8 i16 i32 i64)
-sure_kernels(moments SOURCE cpu/moments.c DTYPES ${SURE_FLOATS})
-sure_cuda_sources(cuda/gather.cu cuda/moments.cu cuda/reduce.cu)
+sure_kernels(composite SOURCE cpu/composite.c DTYPES ${SURE_FLOATS})
+sure_cuda_sources(cuda/gather.cu cuda/composite.cu cuda/reduce.cu)

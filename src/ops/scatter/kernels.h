@@ -1,4 +1,4 @@
-/* What scatter.c asks of a back end. */
+/* The kernel tables that the CPU and CUDA back ends fill in. README.md defines the terms. */
 #ifndef SURE_OPS_SCATTER_KERNELS_H
 #define SURE_OPS_SCATTER_KERNELS_H
 
@@ -11,14 +11,15 @@ typedef struct {
   sure_slots form;
   int axis;
   int64_t length, slot_count; /* E and N. */
-  bool sorted;                /* Whether each slot is known to be one run of positions. */
+  bool sorted; /* The index is known to be sorted, so each slot is a contiguous range. */
   sure_tensor src, index, initial, out, arg;
-  /* NULL, or on the CPU for an index whose values are unchecked, and which has one for each element
-   * of a row. A kernel that meets one out of range sets this, and may leave the rest undone. */
-  bool *strayed;
+  /* NULL if the values of `index` are checked. Otherwise (CPU only, and only for an index with a
+   * value for each element) the kernel checks them: on one that is out of range it sets
+   * *bad_index, and may stop early. */
+  bool *bad_index;
 } sure_slot_problem;
 
-/* Such slots gain nothing from being sorted. */
+/* Fewer than 8 elements for each slot on average: too few to reduce a slot at a time. */
 static inline bool sure_has_short_slots(const sure_slot_problem *problem) {
   return problem->length / 8 < problem->slot_count;
 }
@@ -28,22 +29,23 @@ typedef struct {
   sure_status (*reduce)(sure_context *ctx, const sure_slot_problem *problem, sure_reduce reduce);
 } sure_scatter_kernels;
 
-/* These only move elements, so the integer dtype of each size serves all. */
+/* These copy elements without arithmetic, so they are compiled once for each element size. */
 typedef struct {
   sure_status (*gather)(sure_context *ctx, const sure_slot_problem *problem);
-  /* `index` holds the winners' positions. Placing fills the rest of `out` with zeros. */
+  /* In these two, `index` is the argmin or argmax. place_winners zeroes the rest of `out`. */
   sure_status (*place_winners)(sure_context *ctx, const sure_slot_problem *problem);
   sure_status (*take_winners)(sure_context *ctx, const sure_slot_problem *problem);
 } sure_gather_kernels;
 
-typedef enum { SURE_SOFTMAX, SURE_LOG_SOFTMAX, SURE_LOGSUMEXP, SURE_STD } sure_moment;
+/* The composite operators, as torch_scatter calls them: each takes two reductions per slot. */
+typedef enum { SURE_SOFTMAX, SURE_LOG_SOFTMAX, SURE_LOGSUMEXP, SURE_STD } sure_composite;
 
 typedef struct {
   /* `parameter` is eps, or for SURE_STD what to subtract from the count. */
-  sure_status (*compute)(sure_context *ctx, const sure_slot_problem *problem, sure_moment moment,
+  sure_status (*compute)(sure_context *ctx, const sure_slot_problem *problem, sure_composite op,
                          double parameter);
-} sure_moments_kernels;
+} sure_composite_kernels;
 
-extern sure_variants sure_scatter_variants, sure_gather_variants, sure_moments_variants;
+extern sure_variants sure_scatter_variants, sure_gather_variants, sure_composite_variants;
 
 #endif

@@ -1,3 +1,5 @@
+/* Chooses the channel axis, and converts an index from COO to CSR on the CPU: by a scan if it is
+ * sorted, and by a stable counting sort if not. */
 #include "ops/scatter/layout.h"
 
 #include "algo/counting_sort.h"
@@ -13,38 +15,39 @@ static sure_axis axis_of(const sure_slot_problem *problem, int d) {
                       [ARG] = problem->arg.stride[d]}};
 }
 
-sure_slot_layout sure_lay_out_slots(const sure_slot_problem *problem, int rows, bool any_channel) {
+sure_slot_layout sure_slot_layout_of(const sure_slot_problem *problem, int operand,
+                                     bool index_may_vary) {
   sure_slot_layout layout = {.problem = problem, .along = axis_of(problem, problem->axis)};
   layout.along.size = problem->length;
   for (int d = 0; d < problem->src.ndim; d++)
     if (d != problem->axis)
-      sure_loop_add(&layout.lanes, axis_of(problem, d));
+      sure_loop_add(&layout.batches, axis_of(problem, d));
 
   int channel = -1;
-  int64_t tightest = sure_magnitude(layout.along.stride[rows]);
-  if (tightest == 0 || (rows == SRC ? problem->src : problem->out).shape[problem->axis] < 2)
-    tightest = INT64_MAX;
-  for (int d = layout.lanes.ndim - 1; d >= 0; d--) {
-    const int64_t *stride = layout.lanes.axes[d].stride;
-    if ((any_channel || stride[INDEX] == 0) && sure_magnitude(stride[rows]) < tightest) {
-      tightest = sure_magnitude(stride[rows]);
+  int64_t least_stride = sure_magnitude(layout.along.stride[operand]);
+  if (least_stride == 0 || (operand == SRC ? problem->src : problem->out).shape[problem->axis] < 2)
+    least_stride = INT64_MAX;
+  for (int d = layout.batches.ndim - 1; d >= 0; d--) {
+    const int64_t *stride = layout.batches.axes[d].stride;
+    if ((index_may_vary || stride[INDEX] == 0) && sure_magnitude(stride[operand]) < least_stride) {
+      least_stride = sure_magnitude(stride[operand]);
       channel = d;
     }
   }
-  layout.channel = sure_loop_take(&layout.lanes, channel);
+  layout.channel = sure_loop_take(&layout.batches, channel);
   return layout;
 }
 
-/* Each distinct row of the index is grouped once. */
+/* Each distinct row of the index is converted once. */
 typedef struct {
   const sure_slot_problem *problem;
-  sure_loop groupings; /* Operand 0 is the index. */
+  sure_loop index_rows; /* Operand 0 is the index. */
   int64_t stride;
   int64_t *offsets, *order;
-} grouping_job;
+} csr_job;
 
 /* The first position whose slot is at least `slot`. */
-static int64_t first_position(const grouping_job *job, int64_t start, int64_t slot) {
+static int64_t lower_bound(const csr_job *job, int64_t start, int64_t slot) {
   int64_t low = 0, high = job->problem->length;
   while (low < high) {
     const int64_t middle = low + (high - low) / 2;
@@ -56,15 +59,17 @@ static int64_t first_position(const grouping_job *job, int64_t start, int64_t sl
   return low;
 }
 
-/* Fills offsets [first, last) from a sorted index, without a branch that depends on it. */
-static void find_runs(const grouping_job *job, int64_t start, int64_t *offsets, int64_t first,
-                      int64_t last) {
+/* Fills offsets[first, last). Long slots are found by binary search. Otherwise a backward scan
+ * records each slot's first position, and a suffix minimum fills in the empty slots: neither has
+ * a branch to mispredict. */
+static void offsets_from_sorted(const csr_job *job, int64_t start, int64_t *offsets, int64_t first,
+                                int64_t last) {
   const sure_tensor index = job->problem->index;
   const int64_t stride = job->stride;
-  const int64_t begin = first_position(job, start, first), end = first_position(job, start, last);
+  const int64_t begin = lower_bound(job, start, first), end = lower_bound(job, start, last);
   if (end - begin > 256 * (last - first)) {
     for (int64_t slot = first; slot < last; slot++)
-      offsets[slot] = first_position(job, start, slot);
+      offsets[slot] = lower_bound(job, start, slot);
     return;
   }
   for (int64_t slot = first; slot < last; slot++)
@@ -77,56 +82,56 @@ static void find_runs(const grouping_job *job, int64_t start, int64_t *offsets, 
 
 static void fill_offsets(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const grouping_job *job = arg;
+  const csr_job *job = arg;
   const sure_slot_problem *problem = job->problem;
   const int64_t width = problem->slot_count + 1;
-  for (int64_t grouping = begin / width; grouping * width < end; grouping++) {
-    const int64_t start = sure_loop_offsets(&job->groupings, grouping).of[0];
-    const int64_t first = sure_max(begin - grouping * width, 0);
-    const int64_t last = sure_min(end - grouping * width, width);
-    int64_t *offsets = job->offsets + grouping * width;
+  for (int64_t index_row = begin / width; index_row * width < end; index_row++) {
+    const int64_t start = sure_loop_offsets(&job->index_rows, index_row).of[0];
+    const int64_t first = sure_max(begin - index_row * width, 0);
+    const int64_t last = sure_min(end - index_row * width, width);
+    int64_t *offsets = job->offsets + index_row * width;
     if (problem->form != SURE_SLOTS_CSR)
-      find_runs(job, start, offsets, first, last);
+      offsets_from_sorted(job, start, offsets, first, last);
     else /* An empty list of offsets has none to read. */
       for (int64_t i = first; i < last; i++)
         offsets[i] = width > 1 ? sure_index_at(&problem->index, start + i * job->stride) : 0;
   }
 }
 
-sure_loop sure_number_groupings(sure_slot_layout *layout) {
+sure_loop sure_distinct_index_rows(sure_slot_layout *layout) {
   sure_loop rows = {0};
-  int64_t groupings = 1;
-  for (int d = layout->lanes.ndim - 1; d >= 0; d--) {
-    sure_axis *axis = &layout->lanes.axes[d];
-    axis->stride[GROUPING] = axis->stride[INDEX] ? groupings : 0;
-    groupings *= axis->stride[INDEX] ? axis->size : 1;
+  int64_t index_rows = 1;
+  for (int d = layout->batches.ndim - 1; d >= 0; d--) {
+    sure_axis *axis = &layout->batches.axes[d];
+    axis->stride[INDEX_ROW] = axis->stride[INDEX] ? index_rows : 0;
+    index_rows *= axis->stride[INDEX] ? axis->size : 1;
   }
-  for (int d = 0; d < layout->lanes.ndim; d++) {
-    const sure_axis *axis = &layout->lanes.axes[d];
+  for (int d = 0; d < layout->batches.ndim; d++) {
+    const sure_axis *axis = &layout->batches.axes[d];
     if (axis->stride[INDEX])
       sure_loop_add(&rows, (sure_axis){axis->size, {axis->stride[INDEX]}});
   }
   return rows;
 }
 
-sure_status sure_group_slots(sure_context *ctx, sure_slot_layout *layout) {
+sure_status sure_build_slot_csr(sure_context *ctx, sure_slot_layout *layout) {
   const sure_slot_problem *problem = layout->problem;
-  grouping_job job = {.problem = problem, .stride = layout->along.stride[INDEX]};
-  job.groupings = sure_number_groupings(layout);
-  const int64_t groupings = sure_loop_count(&job.groupings);
+  csr_job job = {.problem = problem, .stride = layout->along.stride[INDEX]};
+  job.index_rows = sure_distinct_index_rows(layout);
+  const int64_t index_rows = sure_loop_count(&job.index_rows);
   const int64_t width = sure_size_add(problem->slot_count, 1);
-  SURE_TRY(SURE_SCRATCH(ctx, job.offsets, sure_size_mul(groupings, width)));
+  SURE_TRY(SURE_SCRATCH(ctx, job.offsets, sure_size_mul(index_rows, width)));
   if (problem->sorted) {
     const double scanned = problem->form == SURE_SLOTS_CSR ? 0 : (double)problem->length;
-    SURE_TRY(sure_parallel_for(ctx, groupings * width, 0.5 + 0.4 * scanned / (double)width,
+    SURE_TRY(sure_parallel_for(ctx, index_rows * width, 0.5 + 0.4 * scanned / (double)width,
                                fill_offsets, &job));
   } else {
     const sure_keys keys = {.index = &problem->index,
-                            .rows = job.groupings,
+                            .rows = job.index_rows,
                             .length = problem->length,
                             .stride = job.stride,
                             .key_count = problem->slot_count};
-    SURE_TRY(SURE_SCRATCH(ctx, job.order, sure_size_mul(groupings, problem->length)));
+    SURE_TRY(SURE_SCRATCH(ctx, job.order, sure_size_mul(index_rows, problem->length)));
     SURE_TRY(sure_counting_sort(ctx, &keys, job.offsets, job.order));
   }
   layout->offsets = job.offsets;

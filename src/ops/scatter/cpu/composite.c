@@ -1,202 +1,223 @@
-/* Softmax, logsumexp and standard deviation: several passes over a slot while it is in cache. */
-#include "ops/scatter/cpu/moments_direct.h"
+/* Softmax, log-softmax, logsumexp and standard deviation on the CPU. All are two-pass
+ * algorithms: find the slot's maximum or mean, then sum exp(x - max) or (x - mean)^2. The
+ * softmaxes write in a third pass.
+ *
+ *     Strategy   Method                                      Chosen for
+ *     segmented  CSR, then all passes over a slot, in cache  wide rows, or long sorted slots
+ *     direct     composite_direct.inc                        the rest */
+#include "ops/scatter/cpu/composite.h"
 
-enum { KEPT_STEPS = 256, SUM_STEPS = 4096, POLL_STEPS = 1 << 16 };
+#include "ops/scatter/cpu/composite_direct.inc"
+
+/* A step is one vector of a slot. */
+enum {
+  CACHED_STEPS = 256,   /* Up to this many, softmax keeps its exponentials for the last pass. */
+  SUM_STEPS = 4096,     /* In a partial sum. */
+  POLL_STEPS = 1 << 16, /* Between checks for cancellation. */
+};
 
 /* Some channels of one slot, read as `steps` vectors. */
 typedef struct {
-  const moments_job *job;
-  const sure_slot_lane *lane;
+  const composite_job *job;
+  const sure_slot_batch *batch;
   int worker;
   int64_t slot, first, count, steps, channel, width;
   const sure_elem *src;
-} strip;
+} segment;
 
-SURE_INLINE bool should_stop(const strip *s, int64_t step) {
+SURE_INLINE bool should_stop(const segment *s, int64_t step) {
   return SURE_UNLIKELY((step + 1) % POLL_STEPS == 0) && sure_cancelled(s->job->ctx, s->worker);
 }
 
-SURE_INLINE int64_t rows_in_step(const strip *s, int64_t step) {
+SURE_INLINE int64_t rows_in_step(const segment *s, int64_t step) {
   return sure_min(SURE_LANES, s->count - step * SURE_LANES);
 }
 
-SURE_INLINE sure_vec load_step(const strip *s, bool by_rows, int64_t step) {
+SURE_INLINE sure_vec load_step(const segment *s, bool across_rows, int64_t step) {
   const sure_slot_layout *layout = &s->job->layout;
   const int64_t stride = layout->along.stride[SRC];
-  if (!by_rows)
-    return sure_load_strided(s->src + sure_slot_position(s->lane, s->first + step) * stride,
+  if (!across_rows)
+    return sure_load_strided(s->src + sure_slot_position(s->batch, s->first + step) * stride,
                              layout->channel.stride[SRC], s->width);
   const int64_t entry = s->first + step * SURE_LANES, n = rows_in_step(s, step);
-  if (!s->lane->order)
+  if (!s->batch->order)
     return sure_load_strided(s->src + entry * stride, stride, n);
-  sure_elem lanes[SURE_LANES] = {0};
+  sure_elem buffer[SURE_LANES] = {0};
   for (int64_t i = 0; i < n; i++)
-    lanes[i] = s->src[s->lane->order[entry + i] * stride];
-  return sure_load(lanes);
+    buffer[i] = s->src[s->batch->order[entry + i] * stride];
+  return sure_load(buffer);
 }
 
-SURE_INLINE void store_step(const strip *s, bool by_rows, int64_t step, sure_vec v) {
+SURE_INLINE void store_step(const segment *s, bool across_rows, int64_t step, sure_vec v) {
   const sure_slot_layout *layout = &s->job->layout;
   const int64_t stride = layout->along.stride[OUT];
   sure_elem *out = (sure_elem *)layout->problem->out.data +
-                   sure_slot_offset(layout, &s->lane->start, OUT, 0, s->channel);
-  if (!by_rows)
-    return sure_store_strided(out + sure_slot_position(s->lane, s->first + step) * stride,
+                   sure_slot_offset(layout, &s->batch->start, OUT, 0, s->channel);
+  if (!across_rows)
+    return sure_store_strided(out + sure_slot_position(s->batch, s->first + step) * stride,
                               layout->channel.stride[OUT], v, s->width);
   const int64_t entry = s->first + step * SURE_LANES, n = rows_in_step(s, step);
-  if (!s->lane->order)
+  if (!s->batch->order)
     return sure_store_strided(out + entry * stride, stride, v, n);
-  sure_elem lanes[SURE_LANES];
-  sure_store(lanes, v);
+  sure_elem buffer[SURE_LANES];
+  sure_store(buffer, v);
   for (int64_t i = 0; i < n; i++)
-    out[s->lane->order[entry + i] * stride] = lanes[i];
+    out[s->batch->order[entry + i] * stride] = buffer[i];
 }
 
 /* `v`, with `filler` in the lanes past the slot's end. */
-SURE_INLINE sure_vec padded(const strip *s, bool by_rows, int64_t step, sure_vec v,
+SURE_INLINE sure_vec padded(const segment *s, bool across_rows, int64_t step, sure_vec v,
                             sure_real filler) {
-  return by_rows ? sure_select(sure_first_lanes(rows_in_step(s, step)), v, sure_splat(filler)) : v;
+  return across_rows ? sure_select(sure_first_lanes(rows_in_step(s, step)), v, sure_splat(filler))
+                     : v;
 }
 
 /* While the arithmetic runs, fetch the rows that follow this slot. */
-SURE_INLINE void prefetch_ahead(const strip *s, int64_t step) {
+SURE_INLINE void prefetch_ahead(const segment *s, int64_t step) {
   const sure_slot_layout *layout = &s->job->layout;
   const int64_t entry = sure_min(s->first + s->count + step, layout->along.size - 1);
-  __builtin_prefetch(s->src + sure_slot_position(s->lane, entry) * layout->along.stride[SRC]);
+  __builtin_prefetch(s->src + sure_slot_position(s->batch, entry) * layout->along.stride[SRC]);
 }
 
-/* NaN if the slot has one. */
-SURE_INLINE sure_vec maximum(const strip *s, bool by_rows) {
-  sure_vec greatest = sure_splat(SURE_REAL_BOTTOM), poison = sure_splat(0);
+/* The slot's maximum, or NaN if it has one. */
+SURE_INLINE sure_vec maximum(const segment *s, bool across_rows) {
+  sure_vec greatest = sure_splat(SURE_REAL_BOTTOM), nan_seen = sure_splat(0);
   for (int64_t step = 0; step < s->steps && !should_stop(s, step); step++) {
-    const sure_vec x = load_step(s, by_rows, step);
-    greatest = sure_vmax(padded(s, by_rows, step, x, SURE_REAL_BOTTOM), greatest);
-    poison = sure_select(sure_eq(x, x), poison, x);
+    const sure_vec x = load_step(s, across_rows, step);
+    greatest = sure_vmax(padded(s, across_rows, step, x, SURE_REAL_BOTTOM), greatest);
+    nan_seen = sure_select(sure_eq(x, x), nan_seen, x);
   }
-  return by_rows ? sure_fold_max(greatest) + sure_fold_sum(poison) : greatest + poison;
+  return across_rows ? sure_fold_max(greatest) + sure_fold_sum(nan_seen) : greatest + nan_seen;
 }
 
-typedef enum { VALUES, SQUARES, EXPONENTIALS } terms;
+typedef enum { VALUES, SQUARES, EXPONENTIALS } term_kind;
 
-/* Sums a function of x - centre, in two levels so that a long sum does not stall. */
-SURE_INLINE sure_vec sum_of(const strip *s, bool by_rows, terms kind, sure_vec centre,
-                            sure_vec *kept) {
+/* Sums x - center, its square or its exponential, and saves the terms in `cached` unless that is
+ * NULL. Blocked summation limits the rounding error of a long slot. */
+SURE_INLINE sure_vec sum_of(const segment *s, bool across_rows, term_kind kind, sure_vec center,
+                            sure_vec *cached) {
   sure_vec total = sure_splat(0);
   for (int64_t step = 0; step < s->steps;) {
     sure_vec sum = sure_splat(0);
     for (const int64_t last = sure_min(step + SUM_STEPS, s->steps); step < last; step++) {
-      const sure_vec x = load_step(s, by_rows, step) - centre;
+      const sure_vec x = load_step(s, across_rows, step) - center;
       const sure_vec term = kind == EXPONENTIALS ? sure_exp(x) : kind == SQUARES ? x * x : x;
-      sum += padded(s, by_rows, step, term, 0);
-      if (kept)
-        kept[step] = term;
-      if (!by_rows && kind != VALUES)
+      sum += padded(s, across_rows, step, term, 0);
+      if (cached)
+        cached[step] = term;
+      if (!across_rows && kind != VALUES)
         prefetch_ahead(s, step);
     }
     total += sum;
     if (should_stop(s, step - 1))
       break;
   }
-  return by_rows ? sure_fold_sum(total) : total;
+  return across_rows ? sure_fold_sum(total) : total;
 }
 
-SURE_INLINE void softmax(const strip *s, bool by_rows) {
-  const bool keep = s->job->moment == SURE_SOFTMAX && s->steps <= KEPT_STEPS;
-  sure_vec kept[KEPT_STEPS];
-  const sure_vec centre = sure_softmax_centre(maximum(s, by_rows));
+SURE_INLINE void softmax(const segment *s, bool across_rows) {
+  const bool caches = s->job->op == SURE_SOFTMAX && s->steps <= CACHED_STEPS;
+  sure_vec cached[CACHED_STEPS];
+  const sure_vec center = sure_softmax_shift(maximum(s, across_rows));
   const sure_vec norm =
-      sure_softmax_norm(s->job->moment, s->job->parameter,
-                        sum_of(s, by_rows, EXPONENTIALS, centre, keep ? kept : NULL));
+      sure_softmax_norm(s->job->op, s->job->parameter,
+                        sum_of(s, across_rows, EXPONENTIALS, center, caches ? cached : NULL));
   for (int64_t step = 0; step < s->steps && !should_stop(s, step); step++)
-    store_step(s, by_rows, step,
-               keep ? kept[step] * norm
-                    : sure_softmax_of(s->job->moment, load_step(s, by_rows, step) - centre, norm));
+    store_step(s, across_rows, step,
+               caches
+                   ? cached[step] * norm
+                   : sure_softmax_of(s->job->op, load_step(s, across_rows, step) - center, norm));
 }
 
-SURE_INLINE sure_vec logsumexp(const strip *s, bool by_rows, sure_vec old) {
-  const sure_vec greatest = sure_logsumexp_centre(maximum(s, by_rows), old);
+SURE_INLINE sure_vec logsumexp(const segment *s, bool across_rows, sure_vec initial_value) {
+  const sure_vec greatest = sure_logsumexp_shift(maximum(s, across_rows), initial_value);
   return sure_logsumexp_of(has_initial(s->job), s->job->parameter, greatest,
-                           sum_of(s, by_rows, EXPONENTIALS, greatest, NULL), old);
+                           sum_of(s, across_rows, EXPONENTIALS, greatest, NULL), initial_value);
 }
 
-SURE_INLINE sure_vec deviation(const strip *s, bool by_rows, sure_vec old) {
+SURE_INLINE sure_vec standard_deviation(const segment *s, bool across_rows,
+                                        sure_vec initial_value) {
   const sure_vec count = sure_splat((sure_real)sure_max(s->count, 1));
-  const sure_vec mean = sum_of(s, by_rows, VALUES, sure_splat(0), NULL) / count;
-  return sure_deviation_of(s->job->parameter, sum_of(s, by_rows, SQUARES, mean, NULL) + old, count);
+  const sure_vec mean = sum_of(s, across_rows, VALUES, sure_splat(0), NULL) / count;
+  return sure_std_of(s->job->parameter, sum_of(s, across_rows, SQUARES, mean, NULL) + initial_value,
+                     count);
 }
 
-SURE_INLINE void compute_strip(const strip *s, bool by_rows) {
+SURE_INLINE void compute_segment(const segment *s, bool across_rows) {
   const sure_slot_layout *layout = &s->job->layout;
-  if (sure_is_softmax(s->job->moment))
-    return s->count ? softmax(s, by_rows) : (void)0;
-  const sure_offsets *start = &s->lane->start;
+  if (sure_is_softmax(s->job->op))
+    return s->count ? softmax(s, across_rows) : (void)0;
+  const sure_offsets *start = &s->batch->start;
   const sure_elem *initial = layout->problem->initial.data;
   sure_vec result = sure_splat(0);
   if (initial) {
     initial += sure_slot_offset(layout, start, INITIAL, s->slot, s->channel);
-    result = by_rows ? sure_splat(sure_get(initial))
-                     : sure_load_strided(initial, layout->channel.stride[INITIAL], s->width);
+    result = across_rows ? sure_splat(sure_get(initial))
+                         : sure_load_strided(initial, layout->channel.stride[INITIAL], s->width);
   }
-  if (s->job->moment == SURE_STD)
-    result = deviation(s, by_rows, result);
+  if (s->job->op == SURE_STD)
+    result = standard_deviation(s, across_rows, result);
   else if (s->count > 0)
-    result = logsumexp(s, by_rows, initial ? result : sure_splat(SURE_REAL_BOTTOM));
+    result = logsumexp(s, across_rows, initial ? result : sure_splat(SURE_REAL_BOTTOM));
   sure_elem *out = layout->problem->out.data;
   sure_store_strided(out + sure_slot_offset(layout, start, OUT, s->slot, s->channel),
                      layout->channel.stride[OUT], result, s->width);
 }
 
-/* An item is one strip of one slot of one lane. */
-static void compute_strips(const void *arg, int64_t begin, int64_t end, int worker) {
-  const moments_job *job = arg;
+/* An item is one slot of one batch, for a vector of channels, or for one channel if
+ * `across_rows`. */
+static void compute_segments(const void *arg, int64_t begin, int64_t end, int worker) {
+  const composite_job *job = arg;
   const sure_slot_layout *layout = &job->layout;
-  const int64_t slots = layout->problem->slot_count, width = job->by_rows ? 1 : SURE_LANES;
-  int64_t lane_number = begin / job->strips / slots, slot = begin / job->strips % slots;
-  int64_t channel = begin % job->strips * width;
-  sure_slot_lane lane = sure_slot_lane_at(layout, lane_number);
+  const int64_t slots = layout->problem->slot_count, width = job->across_rows ? 1 : SURE_LANES;
+  int64_t batch_index = begin / job->channel_blocks / slots,
+          slot = begin / job->channel_blocks % slots;
+  int64_t channel = begin % job->channel_blocks * width;
+  sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
   for (int64_t item = begin; item < end; item++, channel += width) {
     if (channel >= layout->channel.size) {
       channel = 0;
       if (++slot == slots) {
         slot = 0;
-        lane = sure_slot_lane_at(layout, ++lane_number);
+        batch = sure_slot_batch_at(layout, ++batch_index);
       }
     }
-    const int64_t first = lane.offsets[slot], count = lane.offsets[slot + 1] - first;
+    const int64_t first = batch.offsets[slot], count = batch.offsets[slot + 1] - first;
     const sure_elem *src = layout->problem->src.data;
-    const strip s = {.job = job,
-                     .lane = &lane,
-                     .worker = worker,
-                     .slot = slot,
-                     .first = first,
-                     .count = count,
-                     .steps = job->by_rows ? sure_ceil_div(count, SURE_LANES) : count,
-                     .channel = channel,
-                     .width = sure_min(width, layout->channel.size - channel),
-                     .src = count ? src + sure_slot_offset(layout, &lane.start, SRC, 0, channel)
-                                  : src};
-    if (job->by_rows)
-      compute_strip(&s, true);
+    const segment s = {.job = job,
+                       .batch = &batch,
+                       .worker = worker,
+                       .slot = slot,
+                       .first = first,
+                       .count = count,
+                       .steps = job->across_rows ? sure_ceil_div(count, SURE_LANES) : count,
+                       .channel = channel,
+                       .width = sure_min(width, layout->channel.size - channel),
+                       .src = count ? src + sure_slot_offset(layout, &batch.start, SRC, 0, channel)
+                                    : src};
+    if (job->across_rows)
+      compute_segment(&s, true);
     else
-      compute_strip(&s, false);
+      compute_segment(&s, false);
   }
 }
 
-static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, sure_moment moment,
+static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, sure_composite op,
                            double parameter) {
-  moments_job job = {
-      ctx, sure_lay_out_slots(problem, SRC, false), moment, (sure_real)parameter, false, 0};
+  composite_job job = {
+      ctx, sure_slot_layout_of(problem, SRC, false), op, (sure_real)parameter, false, 0};
   const int64_t channels = job.layout.channel.size, slots = problem->slot_count;
-  job.by_rows = channels == 1 || 4 * channels <= SURE_LANES;
-  job.strips = job.by_rows ? channels : sure_ceil_div(channels, SURE_LANES);
-  const bool long_runs = problem->sorted && problem->length / SURE_LANES >= slots;
-  const bool countable = moment != SURE_STD || (sure_real)problem->length < 1 / SURE_REAL_EPSILON;
-  if (job.by_rows && !long_runs && countable)
-    return compute_directly(ctx, &job);
-  SURE_TRY(sure_group_slots(ctx, &job.layout));
+  job.across_rows = channels == 1 || 4 * channels <= SURE_LANES;
+  job.channel_blocks = job.across_rows ? channels : sure_ceil_div(channels, SURE_LANES);
+  const bool long_slots = problem->sorted && problem->length / SURE_LANES >= slots;
+  /* The direct strategy counts in floating point. */
+  const bool count_is_exact = op != SURE_STD || (sure_real)problem->length < 1 / SURE_REAL_EPSILON;
+  if (job.across_rows && !long_slots && count_is_exact)
+    return compute_direct(ctx, &job);
+  SURE_TRY(sure_build_slot_csr(ctx, &job.layout));
   const double rows = (double)problem->length / (double)slots;
-  return sure_parallel_for(ctx, sure_loop_count(&job.layout.lanes) * slots * job.strips,
-                           20 + rows * (job.by_rows ? 1 : 5), compute_strips, &job);
+  return sure_parallel_for(ctx, sure_loop_count(&job.layout.batches) * slots * job.channel_blocks,
+                           20 + rows * (job.across_rows ? 1 : 5), compute_segments, &job);
 }
 
-const sure_moments_kernels SURE_VARIANT(moments) = {.compute = compute};
+const sure_composite_kernels SURE_VARIANT(composite) = {.compute = compute};

@@ -1,8 +1,8 @@
-/* What the two ways to compute moments have in common. Part of moments.c. */
-#ifndef SURE_OPS_SCATTER_CPU_MOMENTS_H
-#define SURE_OPS_SCATTER_CPU_MOMENTS_H
+/* The job that both strategies of composite.c share. */
+#ifndef SURE_OPS_SCATTER_CPU_COMPOSITE_H
+#define SURE_OPS_SCATTER_CPU_COMPOSITE_H
 
-#include "ops/scatter/formulas.h"
+#include "ops/scatter/composite_formulas.h"
 #include "ops/scatter/layout.h"
 #include "runtime/parallel.h"
 #include "simd/simd.h"
@@ -10,13 +10,13 @@
 typedef struct {
   sure_context *ctx;
   sure_slot_layout layout;
-  sure_moment moment;
+  sure_composite op;
   sure_real parameter;
-  bool by_rows; /* Lanes hold rows of one channel; otherwise channels of one row. */
-  int64_t strips;
-} moments_job;
+  bool across_rows; /* A vector holds rows of one channel, not channels of one row. */
+  int64_t channel_blocks;
+} composite_job;
 
-SURE_INLINE bool has_initial(const moments_job *job) {
+SURE_INLINE bool has_initial(const composite_job *job) {
   return job->layout.problem->initial.data != NULL;
 }
 

@@ -1,45 +1,43 @@
-/* The same functions without sorting, for narrow rows: each pass goes over one channel in order and
- * updates a table of slots. Part of moments.c. */
-#ifndef SURE_OPS_SCATTER_CPU_MOMENTS_DIRECT_H
-#define SURE_OPS_SCATTER_CPU_MOMENTS_DIRECT_H
-
-#include "ops/scatter/cpu/moments.h"
+/* The direct strategy of composite.c, for narrow rows. It does not sort: each pass reads one
+ * channel in order, CHUNK rows at a time, and updates tables with an entry for each slot. */
+#include "ops/scatter/cpu/composite.h"
 #include "runtime/memory.h"
 
-enum { BATCH = 256, POLL_BATCHES = 64 };
+enum { CHUNK = 256, POLL_CHUNKS = 64 };
 
-/* One channel of one lane, with its worker's tables, which are padded to whole vectors. */
+/* One channel of one batch, with its worker's tables, which are padded to whole vectors. */
 typedef struct {
-  const moments_job *job;
+  const composite_job *job;
   int worker;
   sure_offsets start;
-  sure_real *centre, *size;
+  sure_real *center; /* The maximum or mean. */
+  sure_real *count;  /* The softmaxes need none, and keep sure_softmax_norm() here. */
   double *sum;
 } column;
 
 typedef struct {
-  const moments_job *job;
+  const composite_job *job;
   int64_t table_size;
-  sure_real *centres, *sizes;
+  sure_real *centers, *counts;
   double *sums;
 } columns_job;
 
-typedef enum { COUNT_AND_ADD, COUNT_AND_MAXIMISE, ADD_TERMS, WRITE_SOFTMAX } pass;
+typedef enum { COUNT_AND_ADD, FIND_MAXIMUM, ADD_TERMS, WRITE_SOFTMAX } pass;
 
 static void run_pass(const column *c, pass kind) {
   const sure_slot_layout *layout = &c->job->layout;
   const sure_slot_problem *problem = layout->problem;
-  const sure_moment moment = c->job->moment;
+  const sure_composite op = c->job->op;
   const sure_axis along = layout->along;
   const sure_tensor index = problem->index;
-  sure_real *restrict centre = c->centre, *restrict size = c->size;
+  sure_real *restrict center = c->center, *restrict count = c->count;
   double *restrict sum = c->sum;
-  sure_real x[BATCH], norm[BATCH];
-  int64_t slot[BATCH];
-  for (int64_t first = 0; first < along.size; first += BATCH) {
-    if (first / BATCH % POLL_BATCHES == POLL_BATCHES - 1 && sure_cancelled(c->job->ctx, c->worker))
+  sure_real x[CHUNK], norm[CHUNK];
+  int64_t slot[CHUNK];
+  for (int64_t first = 0; first < along.size; first += CHUNK) {
+    if (first / CHUNK % POLL_CHUNKS == POLL_CHUNKS - 1 && sure_cancelled(c->job->ctx, c->worker))
       return;
-    const int64_t n = sure_min(BATCH, along.size - first);
+    const int64_t n = sure_min(CHUNK, along.size - first);
     sure_read_row(
         x, (const sure_elem *)problem->src.data + c->start.of[SRC] + first * along.stride[SRC],
         along.stride[SRC], n);
@@ -49,27 +47,27 @@ static void run_pass(const column *c, pass kind) {
     if (kind == COUNT_AND_ADD) {
       for (int64_t i = 0; i < n; i++) {
         sum[slot[i]] += x[i];
-        size[slot[i]] += 1;
+        count[slot[i]] += 1;
       }
-    } else if (kind == COUNT_AND_MAXIMISE) {
+    } else if (kind == FIND_MAXIMUM) {
       for (int64_t i = 0; i < n; i++) {
-        centre[slot[i]] = x[i] > centre[slot[i]] ? x[i] : centre[slot[i]];
-        if (moment == SURE_LOGSUMEXP) /* NaN, once the slot has one; else at least 1. */
-          size[slot[i]] += isnan(x[i]) ? x[i] : 1;
+        center[slot[i]] = x[i] > center[slot[i]] ? x[i] : center[slot[i]];
+        if (op == SURE_LOGSUMEXP) /* The count also carries a NaN, which the maximum drops. */
+          count[slot[i]] += isnan(x[i]) ? x[i] : 1;
       }
     } else {
       for (int64_t i = 0; i < n; i++)
-        x[i] -= centre[slot[i]];
+        x[i] -= center[slot[i]];
       for (int64_t i = 0; kind == WRITE_SOFTMAX && i < n; i++)
-        norm[i] = size[slot[i]];
+        norm[i] = count[slot[i]];
       for (int64_t i = 0; i < n; i += SURE_LANES) {
-        const int64_t lanes = sure_min(SURE_LANES, n - i);
-        const sure_vec v = sure_load_real_n(x + i, lanes);
+        const int64_t used = sure_min(SURE_LANES, n - i);
+        const sure_vec v = sure_load_real_n(x + i, used);
         sure_store_real(x + i,
                         kind == WRITE_SOFTMAX
-                            ? sure_softmax_of(c->job->moment, v, sure_load_real_n(norm + i, lanes))
-                        : moment == SURE_STD ? v * v
-                                             : sure_exp(v));
+                            ? sure_softmax_of(c->job->op, v, sure_load_real_n(norm + i, used))
+                        : op == SURE_STD ? v * v
+                                         : sure_exp(v));
       }
       for (int64_t i = 0; kind == ADD_TERMS && i < n; i++)
         sum[slot[i]] += x[i];
@@ -99,48 +97,48 @@ static sure_vec load_initial(const column *c, int64_t slot, sure_real filler) {
 }
 
 static void compute_column(const column *c, int64_t table_size) {
-  const moments_job *job = c->job;
+  const composite_job *job = c->job;
   const sure_slot_problem *problem = job->layout.problem;
   const int64_t slots = problem->slot_count, stride = job->layout.along.stride[OUT];
   for (int64_t slot = 0; slot < table_size; slot++) {
-    c->centre[slot] = SURE_REAL_BOTTOM;
-    c->size[slot] = 0;
+    c->center[slot] = SURE_REAL_BOTTOM;
+    c->count[slot] = 0;
     c->sum[slot] = 0;
   }
-  run_pass(c, job->moment == SURE_STD ? COUNT_AND_ADD : COUNT_AND_MAXIMISE);
+  run_pass(c, job->op == SURE_STD ? COUNT_AND_ADD : FIND_MAXIMUM);
   for (int64_t slot = 0; slot < slots; slot += SURE_LANES) {
-    const sure_vec greatest = sure_load_real(c->centre + slot),
-                   size = sure_load_real(c->size + slot);
-    sure_vec centre = sure_softmax_centre(greatest);
-    if (job->moment == SURE_STD) {
-      centre = load_sums(c, slot) / sure_vmax(size, sure_splat(1));
+    const sure_vec greatest = sure_load_real(c->center + slot),
+                   count = sure_load_real(c->count + slot);
+    sure_vec center = sure_softmax_shift(greatest);
+    if (job->op == SURE_STD) {
+      center = load_sums(c, slot) / sure_vmax(count, sure_splat(1));
       memset(c->sum + slot, 0, SURE_LANES * sizeof *c->sum);
-    } else if (job->moment == SURE_LOGSUMEXP) {
-      centre = sure_logsumexp_centre(sure_select(sure_eq(size, size), greatest, size),
-                                     load_initial(c, slot, SURE_REAL_BOTTOM));
+    } else if (job->op == SURE_LOGSUMEXP) {
+      center = sure_logsumexp_shift(sure_select(sure_eq(count, count), greatest, count),
+                                    load_initial(c, slot, SURE_REAL_BOTTOM));
     }
-    sure_store_real(c->centre + slot, centre);
+    sure_store_real(c->center + slot, center);
   }
   run_pass(c, ADD_TERMS);
 
   for (int64_t slot = 0; slot < slots; slot += SURE_LANES) {
-    const sure_vec sum = load_sums(c, slot), size = sure_load_real(c->size + slot);
-    if (sure_is_softmax(job->moment)) { /* The sizes make way for the norms. */
-      sure_store_real(c->size + slot, sure_softmax_norm(job->moment, job->parameter, sum));
+    const sure_vec sum = load_sums(c, slot), count = sure_load_real(c->count + slot);
+    if (sure_is_softmax(job->op)) {
+      sure_store_real(c->count + slot, sure_softmax_norm(job->op, job->parameter, sum));
       continue;
     }
-    const sure_vec old = load_initial(c, slot, 0);
+    const sure_vec initial_value = load_initial(c, slot, 0);
     const sure_vec result =
-        job->moment == SURE_STD
-            ? sure_deviation_of(job->parameter, sum + old, size)
-            : sure_select(sure_eq(size, sure_splat(0)), old,
+        job->op == SURE_STD
+            ? sure_std_of(job->parameter, sum + initial_value, count)
+            : sure_select(sure_eq(count, sure_splat(0)), initial_value,
                           sure_logsumexp_of(has_initial(job), job->parameter,
-                                            sure_load_real(c->centre + slot), sum,
+                                            sure_load_real(c->center + slot), sum,
                                             load_initial(c, slot, SURE_REAL_BOTTOM)));
     sure_store_strided((sure_elem *)problem->out.data + c->start.of[OUT] + slot * stride, stride,
                        result, sure_min(SURE_LANES, slots - slot));
   }
-  if (sure_is_softmax(job->moment))
+  if (sure_is_softmax(job->op))
     run_pass(c, WRITE_SOFTMAX);
 }
 
@@ -151,9 +149,9 @@ static void compute_columns(const void *arg, int64_t begin, int64_t end, int wor
   for (int64_t item = begin; item < end; item++) {
     column c = {columns->job,
                 worker,
-                sure_loop_offsets(&layout->lanes, item / layout->channel.size),
-                columns->centres + table,
-                columns->sizes + table,
+                sure_loop_offsets(&layout->batches, item / layout->channel.size),
+                columns->centers + table,
+                columns->counts + table,
                 columns->sums + table};
     for (int i = 0; i < SURE_LOOP_OPERANDS; i++)
       c.start.of[i] += item % layout->channel.size * layout->channel.stride[i];
@@ -161,17 +159,15 @@ static void compute_columns(const void *arg, int64_t begin, int64_t end, int wor
   }
 }
 
-static sure_status compute_directly(sure_context *ctx, const moments_job *job) {
+static sure_status compute_direct(sure_context *ctx, const composite_job *job) {
   const sure_slot_layout *layout = &job->layout;
   const int64_t slots = layout->problem->slot_count;
-  const int64_t items = sure_loop_count(&layout->lanes) * layout->channel.size;
+  const int64_t items = sure_loop_count(&layout->batches) * layout->channel.size;
   const double item_ns = 50 + 3 * ((double)layout->along.size + (double)slots);
   columns_job columns = {.job = job, .table_size = sure_size_add(slots, 15) / 16 * 16};
   const int64_t cells = sure_size_mul(columns.table_size, sure_workers(ctx, items, item_ns));
   SURE_TRY(SURE_SCRATCH(ctx, columns.sums, cells));
-  SURE_TRY(SURE_SCRATCH(ctx, columns.centres, cells));
-  SURE_TRY(SURE_SCRATCH(ctx, columns.sizes, cells));
+  SURE_TRY(SURE_SCRATCH(ctx, columns.centers, cells));
+  SURE_TRY(SURE_SCRATCH(ctx, columns.counts, cells));
   return sure_parallel_for(ctx, items, item_ns, compute_columns, &columns);
 }
-
-#endif

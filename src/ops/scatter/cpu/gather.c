@@ -1,4 +1,10 @@
-/* Moving elements between slots and positions. */
+/* Gather and its relatives on the CPU. They copy elements, so they are compiled per element
+ * size.
+ *
+ *     gather, scatter or COO  out[e] = src[index[e]]
+ *     gather, CSR             out[e] = src[s] for e in [index[s], index[s + 1])
+ *     take_winners            out[s] = src[arg[s]]
+ *     place_winners           out = 0;  out[arg[s]] = src[s] */
 #include "algo/bisect.h"
 #include "ops/scatter/layout.h"
 #include "runtime/copy.h"
@@ -7,111 +13,115 @@
 
 enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14 };
 
-/* Rows [begin, end) of one lane. */
-typedef void (*lane_task)(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end);
+/* Processes rows [begin, end) of one batch. */
+typedef void (*batch_task)(const sure_slot_layout *layout, int64_t batch, int64_t begin,
+                           int64_t end);
 
 typedef struct {
   const sure_slot_layout *layout;
-  lane_task task;
+  batch_task task;
   int64_t rows;
-} lanes_job;
+} batches_job;
 
-static void split_by_lane(const void *arg, int64_t begin, int64_t end, int worker) {
+static void split_by_batch(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const lanes_job *job = arg;
+  const batches_job *job = arg;
   const int64_t rows = job->rows;
-  for (int64_t lane = begin / rows; lane * rows < end; lane++)
-    job->task(job->layout, lane, sure_max(begin - lane * rows, 0),
-              sure_min(end - lane * rows, rows));
+  for (int64_t batch = begin / rows; batch * rows < end; batch++)
+    job->task(job->layout, batch, sure_max(begin - batch * rows, 0),
+              sure_min(end - batch * rows, rows));
 }
 
 static sure_status for_each_row(sure_context *ctx, const sure_slot_layout *layout, int64_t rows,
-                                double element_ns, lane_task task) {
-  const lanes_job job = {layout, task, rows};
-  return sure_parallel_for(ctx, sure_loop_count(&layout->lanes) * rows,
-                           0.5 + element_ns * (double)layout->channel.size, split_by_lane, &job);
+                                double element_ns, batch_task task) {
+  const batches_job job = {layout, task, rows};
+  return sure_parallel_for(ctx, sure_loop_count(&layout->batches) * rows,
+                           0.5 + element_ns * (double)layout->channel.size, split_by_batch, &job);
 }
 
-/* Copies one element at a time, to or from the row that its index names. An index equal to
- * `nowhere` reads 0 and writes nothing. */
-SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+/* Copies one element at a time: to the indexed row with `place`, else from it. An index equal to
+ * the length of that axis reads 0 and writes nothing. */
+SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                                int64_t end, int64_t channels, sure_dtype index_dtype, bool place) {
   const sure_slot_problem *problem = layout->problem;
-  const sure_tensor *named_by_index = place ? &problem->out : &problem->src;
-  const int64_t nowhere = named_by_index->shape[problem->axis];
-  const int64_t step = named_by_index->stride[problem->axis];
-  const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
+  const sure_tensor *indexed = place ? &problem->out : &problem->src;
+  const int64_t no_row = indexed->shape[problem->axis];
+  const int64_t step = indexed->stride[problem->axis];
+  const sure_offsets start = sure_loop_offsets(&layout->batches, batch);
   const sure_axis along = layout->along, channel = layout->channel;
   const sure_tensor index = {.data = problem->index.data, .dtype = index_dtype};
   const sure_elem *src = problem->src.data;
   sure_elem *out = problem->out.data;
   for (int64_t row = begin; row < end; row++) {
     for (int64_t c = 0; c < channels; c++) {
-      const int64_t named = sure_index_at(&index, start.of[INDEX] + row * along.stride[INDEX] +
-                                                      c * channel.stride[INDEX]);
+      const int64_t target_row = sure_index_at(&index, start.of[INDEX] + row * along.stride[INDEX] +
+                                                           c * channel.stride[INDEX]);
       const int64_t from = start.of[SRC] + row * along.stride[SRC] + c * channel.stride[SRC];
       const int64_t to = start.of[OUT] + row * along.stride[OUT] + c * channel.stride[OUT];
       if (!place)
-        out[to] = sure_strays(layout, named, nowhere) ? 0 : src[from + named * step];
-      else if (named != nowhere) /* Atomic only because a caller may name one place twice. */
-        __atomic_store_n(&out[to + named * step], src[from], __ATOMIC_RELAXED);
+        out[to] =
+            sure_slot_out_of_range(layout, target_row, no_row) ? 0 : src[from + target_row * step];
+      else if (target_row != no_row) /* Atomic only because a caller may name one place twice. */
+        __atomic_store_n(&out[to + target_row * step], src[from], __ATOMIC_RELAXED);
     }
   }
 }
 
 /* The usual gather: along the last axis of contiguous tensors. */
-static void take_contiguous(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+static void take_contiguous(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                             int64_t end) {
-  const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
+  const sure_offsets start = sure_loop_offsets(&layout->batches, batch);
   const int64_t *index = (const int64_t *)layout->problem->index.data + start.of[INDEX];
   const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
   sure_elem *restrict out = (sure_elem *)layout->problem->out.data + start.of[OUT];
   const int64_t slots = layout->problem->slot_count;
   SURE_UNROLL for (int64_t e = begin; e < end; e++) {
     const int64_t slot = index[e];
-    if (sure_strays(layout, slot, slots))
+    if (sure_slot_out_of_range(layout, slot, slots))
       return;
     out[e] = src[slot];
   }
 }
 
-static void take_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+static void take_elements(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                           int64_t end) {
   const int64_t channels = layout->channel.size;
   if (layout->problem->index.dtype == SURE_I32)
-    move_elements(layout, lane, begin, end, channels, SURE_I32, false);
+    move_elements(layout, batch, begin, end, channels, SURE_I32, false);
   else if (channels == 1)
-    move_elements(layout, lane, begin, end, 1, SURE_I64, false);
+    move_elements(layout, batch, begin, end, 1, SURE_I64, false);
   else
-    move_elements(layout, lane, begin, end, channels, SURE_I64, false);
+    move_elements(layout, batch, begin, end, channels, SURE_I64, false);
 }
 
-static void place_elements(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+static void place_elements(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                            int64_t end) {
   if (layout->channel.size == 1)
-    move_elements(layout, lane, begin, end, 1, SURE_I64, true);
+    move_elements(layout, batch, begin, end, 1, SURE_I64, true);
   else
-    move_elements(layout, lane, begin, end, layout->channel.size, SURE_I64, true);
+    move_elements(layout, batch, begin, end, layout->channel.size, SURE_I64, true);
 }
 
-/* One winner for each short row of a contiguous `out`, placed while its zeros are in the cache. */
-static void clear_and_place(const sure_slot_layout *layout, int64_t lane, int64_t begin,
+/* For one slot and a short, contiguous axis: zeroes a block of `out`, and places its winners
+ * while it is still in the cache. */
+static void clear_and_place(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                             int64_t end) {
   const int64_t length = layout->problem->length, row_bytes = length * (int64_t)sizeof(sure_elem);
   sure_elem *out =
-      (sure_elem *)layout->problem->out.data + sure_loop_offsets(&layout->lanes, lane).of[OUT];
+      (sure_elem *)layout->problem->out.data + sure_loop_offsets(&layout->batches, batch).of[OUT];
   for (int64_t first = begin; first < end; first += CLEARED_BYTES / row_bytes) {
     const int64_t last = sure_min(first + CLEARED_BYTES / row_bytes, end);
     memset(out + first * length, 0, (size_t)((last - first) * row_bytes));
-    place_elements(layout, lane, first, last);
+    place_elements(layout, batch, first, last);
   }
 }
 
-/* The index has `rows` entries on the axis, and names the rows of the operand `indexed`. */
+/* Runs an element-wise task. The index has `rows` entries on the axis, and selects the row of
+ * the operand `indexed`, whose own row stride is therefore set to 0. */
 static sure_status for_each_element(sure_context *ctx, sure_slot_layout layout, int64_t rows,
-                                    int indexed, double element_ns, lane_task task) {
+                                    int indexed, double element_ns, batch_task task) {
   layout.along.stride[indexed] = 0;
-  if (rows == 1) { /* Such as one class from each row of scores: share out the channels instead. */
+  if (rows == 1) { /* Such as one class from each row of scores: parallelise over the channels. */
     rows = layout.channel.size;
     layout.along = layout.channel;
     layout.channel = (sure_axis){.size = 1};
@@ -119,8 +129,9 @@ static sure_status for_each_element(sure_context *ctx, sure_slot_layout layout, 
   return for_each_row(ctx, &layout, rows, element_ns, task);
 }
 
-static void take_rows(const sure_slot_layout *layout, int64_t lane, int64_t begin, int64_t end) {
-  const sure_offsets start = sure_loop_offsets(&layout->lanes, lane);
+/* Copies whole rows, for an index that is the same in every channel. */
+static void take_rows(const sure_slot_layout *layout, int64_t batch, int64_t begin, int64_t end) {
+  const sure_offsets start = sure_loop_offsets(&layout->batches, batch);
   const sure_axis along = layout->along, channel = layout->channel;
   const sure_tensor index = layout->problem->index;
   const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
@@ -136,11 +147,11 @@ static void take_rows(const sure_slot_layout *layout, int64_t lane, int64_t begi
 }
 
 /* Copies to rows [first, last) of `out` from a table with these strides. */
-SURE_INLINE void fill_rows(const sure_slot_layout *layout, const sure_slot_lane *lane,
+SURE_INLINE void fill_rows(const sure_slot_layout *layout, const sure_slot_batch *batch,
                            int64_t first, int64_t last, const sure_elem *from, int64_t row_stride,
                            int64_t stride) {
   const sure_axis *along = &layout->along, *channel = &layout->channel;
-  sure_elem *out = (sure_elem *)layout->problem->out.data + lane->start.of[OUT];
+  sure_elem *out = (sure_elem *)layout->problem->out.data + batch->start.of[OUT];
   if (channel->size == 1 && first < last)
     return sure_copy_row(out + first * along->stride[OUT], along->stride[OUT],
                          from + first * row_stride, row_stride, last - first);
@@ -149,34 +160,36 @@ SURE_INLINE void fill_rows(const sure_slot_layout *layout, const sure_slot_lane 
                   channel->size);
 }
 
-static void fill_uncovered(const sure_slot_layout *layout, const sure_slot_lane *lane,
+/* Positions outside every CSR slot get `initial`, or 0. */
+static void fill_uncovered(const sure_slot_layout *layout, const sure_slot_batch *batch,
                            int64_t first, int64_t last) {
   static const sure_elem zero = 0;
   const sure_elem *initial = layout->problem->initial.data;
   if (initial != layout->problem->out.data)
-    fill_rows(layout, lane, first, last, initial ? initial + lane->start.of[INITIAL] : &zero,
+    fill_rows(layout, batch, first, last, initial ? initial + batch->start.of[INITIAL] : &zero,
               layout->along.stride[INITIAL], layout->channel.stride[INITIAL]);
 }
 
+/* The CSR gather: repeats each slot's row over its range of positions. */
 static void repeat_rows(const sure_slot_layout *layout, int64_t number, int64_t begin,
                         int64_t end) {
-  const sure_slot_lane lane = sure_slot_lane_at(layout, number);
-  const int64_t slots = layout->problem->slot_count, *offsets = lane.offsets;
-  fill_uncovered(layout, &lane, begin, sure_min(end, offsets[0]));
+  const sure_slot_batch batch = sure_slot_batch_at(layout, number);
+  const int64_t slots = layout->problem->slot_count, *offsets = batch.offsets;
+  fill_uncovered(layout, &batch, begin, sure_min(end, offsets[0]));
   for (int64_t slot = sure_last_at_most(offsets, slots + 1, begin);
        slot < slots && offsets[slot] < end; slot++)
-    fill_rows(layout, &lane, sure_max(begin, offsets[slot]), sure_min(end, offsets[slot + 1]),
+    fill_rows(layout, &batch, sure_max(begin, offsets[slot]), sure_min(end, offsets[slot + 1]),
               (const sure_elem *)layout->problem->src.data +
-                  sure_slot_offset(layout, &lane.start, SRC, slot, 0),
+                  sure_slot_offset(layout, &batch.start, SRC, slot, 0),
               0, layout->channel.stride[SRC]);
-  fill_uncovered(layout, &lane, sure_max(begin, offsets[slots]), end);
+  fill_uncovered(layout, &batch, sure_max(begin, offsets[slots]), end);
 }
 
 static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
   const bool csr = problem->form == SURE_SLOTS_CSR;
-  sure_slot_layout layout = sure_lay_out_slots(problem, OUT, !csr);
+  sure_slot_layout layout = sure_slot_layout_of(problem, OUT, !csr);
   if (csr) {
-    SURE_TRY(sure_group_slots(ctx, &layout));
+    SURE_TRY(sure_build_slot_csr(ctx, &layout));
     return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
   }
   const int64_t *stride = layout.along.stride;
@@ -190,7 +203,7 @@ static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
 
 static sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
   const int64_t slots = problem->slot_count, length = problem->length;
-  const sure_slot_layout layout = sure_lay_out_slots(problem, slots == 1 ? SRC : OUT, true);
+  const sure_slot_layout layout = sure_slot_layout_of(problem, slots == 1 ? SRC : OUT, true);
   if (slots == 1 && layout.along.stride[OUT] == 1 && layout.channel.stride[OUT] == length &&
       length <= CLEARED_BYTES / (int64_t)sizeof(sure_elem))
     return for_each_element(ctx, layout, 1, OUT, 1 + 0.1 * (double)length, clear_and_place);
@@ -199,7 +212,7 @@ static sure_status place_winners(sure_context *ctx, const sure_slot_problem *pro
 }
 
 static sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
-  return for_each_element(ctx, sure_lay_out_slots(problem, OUT, true), problem->slot_count, SRC, 1,
+  return for_each_element(ctx, sure_slot_layout_of(problem, OUT, true), problem->slot_count, SRC, 1,
                           take_elements);
 }
 

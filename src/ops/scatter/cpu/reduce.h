@@ -1,92 +1,100 @@
-/* What the ways to reduce have in common: a tally of results, and how it
- * becomes output. Part of reduce.c. */
-#ifndef SURE_OPS_SCATTER_CPU_TALLY_H
-#define SURE_OPS_SCATTER_CPU_TALLY_H
+/* What the strategies of reduce.c share: the job, the operations, and the epilogue that turns
+ * accumulated values into `out` and `arg`. */
+#ifndef SURE_OPS_SCATTER_CPU_REDUCE_H
+#define SURE_OPS_SCATTER_CPU_REDUCE_H
 
+#include "ops/scatter/formulas.h"
 #include "ops/scatter/layout.h"
-#include "ops/scatter/rules.h"
 #include "simd/simd.h"
 
-/* A tally holds up to TILE slots of one channel, or PANEL channels of one slot. */
-enum { TILE = 64, PANEL = 1024 };
+/* A result_tile holds up to SLOT_TILE slots of one channel, or CHANNEL_TILE channels of one
+ * slot. */
+enum { SLOT_TILE = 64, CHANNEL_TILE = 1024 };
 
 enum { IS_HALF = SURE_IS_FLOAT && sizeof(sure_elem) == 2 };
 
-/* Long sums are merged in this, since a float stops growing at 2^24 ones. */
+/* Long sums are merged in 64 bits, since adding 1 to a float32 has no effect from 2^24 on.
+ * Integers are combined as unsigned, so that overflow wraps. */
 #if SURE_IS_FLOAT
-typedef double wide;
-typedef double wrapping;
+typedef double accumulator;
+typedef double wrapping_accumulator;
 #else
-typedef int64_t wide;
-typedef uint64_t wrapping;
+typedef int64_t accumulator;
+typedef uint64_t wrapping_accumulator;
 #endif
 
 typedef struct {
-  sure_real value[PANEL];
-  int64_t position[PANEL]; /* Of the winner. */
-  int64_t count[TILE];
-} tally;
+  sure_real value[CHANNEL_TILE];
+  int64_t position[CHANNEL_TILE]; /* The argmin or argmax. */
+  int64_t count[SLOT_TILE];       /* The elements of each slot. Min and max only test for 0. */
+} result_tile;
 
 typedef struct {
   sure_context *ctx;
   sure_slot_layout layout;
   sure_reduce reduce;
-} reduction;
+} reduce_job;
 
 SURE_INLINE sure_real identity(sure_reduce reduce) {
-  if (sure_has_winner(reduce))
+  if (sure_is_min_or_max(reduce))
     return reduce == SURE_REDUCE_MIN ? SURE_REAL_TOP : SURE_REAL_BOTTOM;
   return reduce == SURE_REDUCE_MUL ? 1 : 0;
 }
 
-SURE_INLINE bool beats(sure_reduce reduce, wide challenger, wide best) {
-  return reduce == SURE_REDUCE_MIN ? challenger < best : challenger > best;
+SURE_INLINE bool is_better(sure_reduce reduce, accumulator candidate, accumulator best) {
+  return reduce == SURE_REDUCE_MIN ? candidate < best : candidate > best;
 }
 
-SURE_INLINE wide combine(sure_reduce reduce, wide a, wide b) {
-  return (wide)(reduce == SURE_REDUCE_MUL ? (wrapping)a * (wrapping)b : (wrapping)a + (wrapping)b);
+SURE_INLINE accumulator combine(sure_reduce reduce, accumulator a, accumulator b) {
+  return (accumulator)(reduce == SURE_REDUCE_MUL
+                           ? (wrapping_accumulator)a * (wrapping_accumulator)b
+                           : (wrapping_accumulator)a + (wrapping_accumulator)b);
 }
 
-static void settle_winners(const reduction *job, tally *t, const sure_real *old, int64_t n,
-                           bool one_count) {
+/* Compares each min or max with its start value. Where that stays, the position becomes E. */
+static void finish_extrema(const reduce_job *job, result_tile *t, const sure_real *initial_values,
+                           int64_t n, bool same_count) {
   const sure_slot_problem *problem = job->layout.problem;
-  const bool least = job->reduce == SURE_REDUCE_MIN;
+  const bool is_min = job->reduce == SURE_REDUCE_MIN;
   const sure_slots form = problem->form;
-  const sure_real worst = least ? SURE_ELEM_MAX : -SURE_ELEM_MAX;
-  const int64_t nowhere = problem->length, first_count = t->count[0];
+  const sure_real limit = is_min ? SURE_ELEM_MAX : -SURE_ELEM_MAX;
+  const int64_t no_winner = problem->length, first_count = t->count[0];
   for (int64_t i = 0; i < n; i++) {
-    const bool filled = (one_count ? first_count : t->count[i]) > 0;
-    const sure_real value = t->value[i], bar = old ? old[i] : worst;
-    const bool won = filled & sure_clears_bar(least, old != NULL, value, bar);
-    const sure_real otherwise = sure_without_winner(form, old != NULL, filled, bar);
+    const bool nonempty = (same_count ? first_count : t->count[i]) > 0;
+    const sure_real value = t->value[i], start_value = initial_values ? initial_values[i] : limit;
+    const bool won =
+        nonempty & sure_improves_on(is_min, initial_values != NULL, value, start_value);
+    const sure_real otherwise =
+        sure_default_extremum(form, initial_values != NULL, nonempty, start_value);
     t->value[i] = won ? value : otherwise;
-    t->position[i] = won ? t->position[i] : nowhere;
+    t->position[i] = won ? t->position[i] : no_winner;
   }
 }
 
-/* Writes `n` results, from (slot, channel) on along `direction`, which is one of the layout's two
- * axes. With `one_count`, count[0] stands for all. */
-static void finish(const reduction *job, tally *t, int64_t n, bool one_count,
-                   const sure_offsets *start, int64_t slot, int64_t channel,
-                   const sure_axis *direction) {
+/* Applies `initial` and the mean's division to `n` results, and stores them from (slot, channel)
+ * on along `direction`, which is the layout's row or channel axis. With `same_count`, count[0]
+ * holds for all. */
+static void store_results(const reduce_job *job, result_tile *t, int64_t n, bool same_count,
+                          const sure_offsets *start, int64_t slot, int64_t channel,
+                          const sure_axis *direction) {
   const sure_slot_layout *layout = &job->layout;
   const sure_slot_problem *problem = layout->problem;
   const sure_elem *initial = problem->initial.data;
-  sure_real old[PANEL];
+  sure_real initial_values[CHANNEL_TILE];
   if (initial)
-    sure_read_row(old, initial + sure_slot_offset(layout, start, INITIAL, slot, channel),
+    sure_read_row(initial_values, initial + sure_slot_offset(layout, start, INITIAL, slot, channel),
                   direction->stride[INITIAL], n);
 
-  if (sure_has_winner(job->reduce))
-    settle_winners(job, t, initial ? old : NULL, n, one_count);
+  if (sure_is_min_or_max(job->reduce))
+    finish_extrema(job, t, initial ? initial_values : NULL, n, same_count);
   else if (initial)
     for (int64_t i = 0; i < n; i++)
-      t->value[i] = (sure_real)combine(job->reduce, old[i], t->value[i]);
+      t->value[i] = (sure_real)combine(job->reduce, initial_values[i], t->value[i]);
   if (job->reduce == SURE_REDUCE_MEAN) {
     const sure_slots form = problem->form;
     const int64_t first_count = t->count[0];
     for (int64_t i = 0; i < n; i++)
-      t->value[i] = sure_mean_of(form, t->value[i], one_count ? first_count : t->count[i]);
+      t->value[i] = sure_mean_of(form, t->value[i], same_count ? first_count : t->count[i]);
   }
 
   sure_write_row((sure_elem *)problem->out.data +

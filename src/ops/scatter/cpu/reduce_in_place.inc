@@ -1,19 +1,18 @@
-/* Sums of a few rows into more slots, as in the gradient of a gather. Most results stay 0, so the
- * terms are added where the results lie. Part of reduce.c. */
-#ifndef SURE_OPS_SCATTER_CPU_IN_PLACE_H
-#define SURE_OPS_SCATTER_CPU_IN_PLACE_H
-
-#include "ops/scatter/cpu/tally.h"
+/* The in-place strategy, for a sum of few rows into at least as many slots, such as the gradient
+ * of a gather. Most results stay 0, so it needs no table:
+ *
+ *     out = 0;  out[index[e][c]][c] += src[e][c] */
+#include "ops/scatter/cpu/reduce.h"
 #include "runtime/copy.h"
 #include "runtime/parallel.h"
 
-/* So few terms need no wider sum. */
-enum { MOST_ROWS_IN_PLACE = 1024, CHANNELS_IN_PLACE = 64 };
+/* A sum of so few rows is accurate enough without a 64-bit accumulator. */
+enum { MAX_ROWS_IN_PLACE = 1024, CHANNELS_IN_PLACE = 64 };
 
-static bool is_sparse_sum(const reduction *job) {
+static bool is_sparse_sum(const reduce_job *job) {
   const sure_slot_problem *problem = job->layout.problem;
   return !IS_HALF && job->reduce == SURE_REDUCE_SUM && !problem->initial.data &&
-         problem->length <= sure_min(problem->slot_count, MOST_ROWS_IN_PLACE);
+         problem->length <= sure_min(problem->slot_count, MAX_ROWS_IN_PLACE);
 }
 
 SURE_INLINE void add_cells(const sure_slot_layout *layout, const sure_offsets *start, int64_t first,
@@ -27,7 +26,7 @@ SURE_INLINE void add_cells(const sure_slot_layout *layout, const sure_offsets *s
     for (int64_t c = first; c < last; c++) {
       const int64_t slot = sure_index_at(&index, start->of[INDEX] + e * along.stride[INDEX] +
                                                      c * channel.stride[INDEX]);
-      if (sure_strays(layout, slot, slots))
+      if (sure_slot_out_of_range(layout, slot, slots))
         return;
       sure_elem *cell = out + slot * along.stride[OUT] + c * channel.stride[OUT];
       *cell = (sure_elem)combine(SURE_REDUCE_SUM, *cell,
@@ -36,15 +35,15 @@ SURE_INLINE void add_cells(const sure_slot_layout *layout, const sure_offsets *s
   }
 }
 
-/* An item is CHANNELS_IN_PLACE channels of one lane. */
+/* An item is CHANNELS_IN_PLACE channels of one batch. */
 static void add_in_place(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const sure_slot_layout *layout = arg;
   const int64_t channels = layout->channel.size,
-                strips = sure_ceil_div(channels, CHANNELS_IN_PLACE);
+                channel_blocks = sure_ceil_div(channels, CHANNELS_IN_PLACE);
   for (int64_t item = begin; item < end; item++) {
-    const sure_offsets start = sure_loop_offsets(&layout->lanes, item / strips);
-    const int64_t first = item % strips * CHANNELS_IN_PLACE;
+    const sure_offsets start = sure_loop_offsets(&layout->batches, item / channel_blocks);
+    const int64_t first = item % channel_blocks * CHANNELS_IN_PLACE;
     if (channels == 1)
       add_cells(layout, &start, 0, 1);
     else
@@ -55,10 +54,8 @@ static void add_in_place(const void *arg, int64_t begin, int64_t end, int worker
 static sure_status sum_in_place(sure_context *ctx, const sure_slot_layout *layout) {
   const int64_t channels = layout->channel.size;
   const int64_t items =
-      sure_loop_count(&layout->lanes) * sure_ceil_div(channels, CHANNELS_IN_PLACE);
+      sure_loop_count(&layout->batches) * sure_ceil_div(channels, CHANNELS_IN_PLACE);
   const int64_t terms = layout->along.size * sure_min(channels, CHANNELS_IN_PLACE);
   SURE_TRY(sure_zero(ctx, &layout->problem->out));
   return sure_parallel_for(ctx, items, 10 + (double)terms, add_in_place, layout);
 }
-
-#endif

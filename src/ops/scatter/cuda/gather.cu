@@ -1,4 +1,5 @@
-/* Listing the positions of each slot, and moving elements between slots and positions. */
+/* Gather, take_winners and place_winners on CUDA, as in cpu/gather.c, and the conversion of an
+ * index to CSR: a sort by slot, then a binary search for each offset. */
 #include <initializer_list>
 
 #include "ops/scatter/cuda/slots.cuh"
@@ -32,8 +33,9 @@ sure_status sort_by_slot(sure_context *ctx, const index_rows &rows, const int64_
                   [=] __device__(int64_t i) { positions[i] %= rows.length; });
 }
 
-/* The bytes that a thread moves. Where whole rows are copied, it takes several channels as one. */
-int64_t widen(table *t) {
+/* Where whole rows are copied, merges neighbouring channels into aligned accesses of up to 16
+ * bytes. Returns the bytes that a thread moves. */
+int64_t vectorise_channels(slot_view *t) {
   sure_slot_layout &layout = t->layout;
   const sure_slot_problem &problem = t->problem;
   const sure_axis &channel = layout.channel;
@@ -44,15 +46,15 @@ int64_t widen(table *t) {
   int64_t steps = channel.size;
   for (const int operand : {SRC, INITIAL, OUT}) {
     steps |= layout.along.stride[operand];
-    for (int d = 0; d < layout.lanes.ndim; d++)
-      steps |= layout.lanes.axes[d].stride[operand];
+    for (int d = 0; d < layout.batches.ndim; d++)
+      steps |= layout.batches.axes[d].stride[operand];
   }
   const uint64_t bits = (uint64_t)steps * (uint64_t)size | (uintptr_t)problem.src.data |
                         (uintptr_t)problem.initial.data | (uintptr_t)problem.out.data | 16;
-  const int64_t bytes = INT64_C(1) << __builtin_ctzll(bits), together = bytes / size;
-  layout.channel.size /= together;
+  const int64_t bytes = INT64_C(1) << __builtin_ctzll(bits), per_thread = bytes / size;
+  layout.channel.size /= per_thread;
   for (const int operand : {SRC, INITIAL, OUT})
-    layout.channel.stride[operand] = together;
+    layout.channel.stride[operand] = per_thread;
   return bytes;
 }
 
@@ -60,28 +62,30 @@ SURE_DEVICE char *address_of(const sure_tensor &t, int64_t offset, int64_t size)
   return (char *)t.data + offset * size;
 }
 
-/* A thread owns a piece of `out`. An index equal to the length of `src` gives 0. */
+/* out[e] = src[index[e]]. A thread owns one access of `out`. An index equal to the length of
+ * `src` gives 0. */
 sure_status take_rows(sure_context *ctx, const sure_slot_problem *problem, int64_t rows) {
-  table t(problem, OUT, true);
-  const int64_t bytes = widen(&t), size = sure_dtype_size(problem->src.dtype);
-  const int64_t nowhere = problem->src.shape[problem->axis];
-  return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {
-    const cell at = t.cell_at(i, rows);
-    const int64_t named = t.index_at(at, at.row);
+  slot_view t(problem, OUT, true);
+  const int64_t bytes = vectorise_channels(&t), size = sure_dtype_size(problem->src.dtype);
+  const int64_t no_row = problem->src.shape[problem->axis];
+  return for_each(ctx, t.elements(rows), [=] __device__(int64_t i) {
+    const coords at = t.coords_of(i, rows);
+    const int64_t target_row = t.index_at(at, at.row);
     move_bytes(address_of(t.problem.out, t.offset(OUT, at, at.row), size),
-               named == nowhere ? nullptr
-                                : address_of(t.problem.src, t.offset(SRC, at, named), size),
+               target_row == no_row
+                   ? nullptr
+                   : address_of(t.problem.src, t.offset(SRC, at, target_row), size),
                bytes);
   });
 }
 
-/* The same for CSR, where a position searches the offsets for its slot. */
+/* The same for CSR: each thread finds its slot by binary search in the offsets. */
 sure_status repeat_rows(sure_context *ctx, const sure_slot_problem *problem) {
-  table t(problem, OUT, false);
-  const int64_t bytes = widen(&t), size = sure_dtype_size(problem->src.dtype);
+  slot_view t(problem, OUT, false);
+  const int64_t bytes = vectorise_channels(&t), size = sure_dtype_size(problem->src.dtype);
   const int64_t rows = problem->length, offsets = problem->slot_count ? problem->slot_count + 1 : 0;
-  return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {
-    const cell at = t.cell_at(i, rows);
+  return for_each(ctx, t.elements(rows), [=] __device__(int64_t i) {
+    const coords at = t.coords_of(i, rows);
     const int64_t next =
         partition_point(offsets, [&](int64_t slot) { return t.index_at(at, slot) <= at.row; });
     const char *from = nullptr;
@@ -104,13 +108,13 @@ sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
 
 sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
   SURE_TRY(sure_zero(ctx, &problem->out));
-  const table t(problem, SRC, true);
+  const slot_view t(problem, SRC, true);
   const int64_t size = sure_dtype_size(problem->src.dtype), rows = problem->slot_count;
-  return for_each(ctx, t.cells(rows), [=] __device__(int64_t i) {
-    const cell at = t.cell_at(i, rows);
-    const int64_t named = t.index_at(at, at.row);
-    if (named != t.problem.length)
-      move_bytes(address_of(t.problem.out, t.offset(OUT, at, named), size),
+  return for_each(ctx, t.elements(rows), [=] __device__(int64_t i) {
+    const coords at = t.coords_of(i, rows);
+    const int64_t target_row = t.index_at(at, at.row);
+    if (target_row != t.problem.length)
+      move_bytes(address_of(t.problem.out, t.offset(OUT, at, target_row), size),
                  address_of(t.problem.src, t.offset(SRC, at, at.row), size), size);
   });
 }
@@ -120,10 +124,10 @@ SURE_CUDA_KERNELS(gather, kernels, "gather_slots place_winners take_winners");
 
 } // namespace
 
-sure_status group_slots(sure_context *ctx, table *t) {
+sure_status build_slot_csr(sure_context *ctx, slot_view *t) {
   const sure_slot_problem &problem = t->problem;
   index_rows rows = {problem.index,
-                     sure_number_groupings(&t->layout),
+                     sure_distinct_index_rows(&t->layout),
                      0,
                      t->layout.along.stride[INDEX],
                      problem.length,

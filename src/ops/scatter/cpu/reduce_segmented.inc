@@ -1,0 +1,304 @@
+/* The segmented strategy: converts the index to CSR, then reduces one slot at a time, with the
+ * accumulators in registers.
+ *
+ * For load balance the CSR entries are cut into blocks of a fixed size. A first pass reduces
+ * each block that lies inside one slot, and the second merges those partial results in order. So
+ * threads share a huge slot, and their number changes no bit. */
+#include "algo/bisect.h"
+#include "ops/scatter/cpu/reduce.h"
+
+enum {
+  ACCUMULATORS = 4,    /* Vectors of channels that stay in registers. */
+  ROW_BLOCK = 512,     /* Entries in a block. A power of 2. */
+  COLUMN_BLOCK = 8192, /* The same, for a single channel. */
+  PREFETCH_ROWS = 24,
+  BAND = 8, /* Rows wider than SLOT_TILE are read this many at a time, nearly in memory order. */
+};
+
+typedef struct {
+  reduce_job base;
+  int64_t block, blocks;
+  sure_real *block_values; /* Partial results, [batch][block][channel]. */
+  int64_t *block_positions;
+} segmented_job;
+
+/* CSR entries [first, last) of a batch, at most two blocks long, for `width` channels. */
+typedef struct {
+  const sure_slot_batch *batch;
+  int64_t first, last, channel, width;
+  bool continues; /* Start from the values and positions that earlier rows left. */
+} segment;
+
+/* total = op(total, value). With `tracks_arg`, lanes that improve strictly record `offset`, so
+ * the first of equal elements wins. */
+SURE_INLINE void accumulate(sure_reduce reduce, bool tracks_arg, sure_vec *total,
+                            sure_ivec *arg_offset, sure_vec value, sure_ivec offset) {
+  const bool is_min = reduce == SURE_REDUCE_MIN;
+  if (tracks_arg)
+    *arg_offset = sure_select_int(is_min ? sure_lt(value, *total) : sure_lt(*total, value), offset,
+                                  *arg_offset);
+  if (sure_is_min_or_max(reduce))
+    *total = is_min ? sure_vmin(value, *total) : sure_vmax(value, *total);
+  else
+    *total = reduce == SURE_REDUCE_MUL ? sure_mul(*total, value) : sure_add(*total, value);
+}
+
+/* SIMD across channels: `vectors` whole vectors of contiguous channels, or if that is 0, one
+ * vector that may be partial or strided. */
+SURE_INLINE void reduce_rows(const sure_slot_layout *layout, segment r, int vectors,
+                             sure_reduce reduce, bool tracks_arg, sure_real *values,
+                             int64_t *positions) {
+  const sure_elem *src = (const sure_elem *)layout->problem->src.data +
+                         sure_slot_offset(layout, &r.batch->start, SRC, 0, r.channel);
+  const int64_t row_stride = layout->along.stride[SRC], stride = layout->channel.stride[SRC];
+  const int64_t final = layout->along.size - 1, *order = r.batch->order;
+  const int64_t distance = layout->channel.size > SLOT_TILE ? BAND : PREFETCH_ROWS;
+  const int accumulators = vectors ? vectors : 1;
+  sure_vec total[ACCUMULATORS];
+  sure_ivec arg_offset[ACCUMULATORS], offset = {0};
+  SURE_UNROLL for (int v = 0; v < accumulators; v++) {
+    total[v] = r.continues ? sure_load_real(values + v * SURE_LANES) : sure_splat(identity(reduce));
+    arg_offset[v] = sure_splat_int(r.continues ? -1 : 0);
+  }
+  for (int64_t entry = r.first; entry < r.last; entry++, offset += 1) {
+    const int64_t ahead = sure_min(entry + distance, final);
+    const sure_elem *row = src + (order ? order[entry] : entry) * row_stride;
+    const char *next = (const char *)(src + (order ? order[ahead] : ahead) * row_stride);
+    SURE_UNROLL for (size_t b = 0; b < accumulators * sizeof(sure_elem_vec); b += SURE_CACHE_LINE) {
+      __builtin_prefetch(next + b, 0, 2);
+    }
+    SURE_UNROLL for (int64_t v = 0; v < accumulators; v++) {
+      const sure_vec value =
+          vectors ? sure_load(row + v * SURE_LANES) : sure_load_strided(row, stride, r.width);
+      accumulate(reduce, tracks_arg, &total[v], &arg_offset[v], value, offset);
+    }
+  }
+  sure_int arg_offsets[ACCUMULATORS * SURE_LANES];
+  SURE_UNROLL for (int64_t v = 0; v < accumulators; v++) {
+    sure_store_real(values + v * SURE_LANES, total[v]);
+    sure_store_int(arg_offsets + v * SURE_LANES, arg_offset[v]);
+  }
+  for (int i = 0; tracks_arg && i < accumulators * SURE_LANES; i++)
+    positions[i] = arg_offsets[i] < 0 ? positions[i] : r.first + arg_offsets[i];
+}
+
+/* SIMD across rows, for a single channel with a sorted index. It ends in a horizontal reduction. */
+SURE_INLINE void reduce_column(const sure_slot_layout *layout, segment r, sure_reduce reduce,
+                               bool tracks_arg, sure_real *value, int64_t *position) {
+  const sure_elem *src = (const sure_elem *)layout->problem->src.data + r.batch->start.of[SRC];
+  const int64_t stride = layout->along.stride[SRC];
+  const sure_vec neutral = sure_splat(identity(reduce));
+  sure_vec total = neutral;
+  sure_ivec arg_offset = {0}, offset = sure_iota();
+  for (int64_t entry = r.first; entry < r.last; entry += SURE_LANES, offset += SURE_LANES) {
+    const int64_t n = sure_min(SURE_LANES, r.last - entry);
+    const sure_elem *from = src + entry * stride;
+    const sure_vec values = stride == 1 ? sure_load_n(from, n) : sure_load_strided(from, stride, n);
+    accumulate(reduce, tracks_arg, &total, &arg_offset,
+               sure_select(sure_first_lanes(n), values, neutral), offset);
+  }
+  const sure_vec result = reduce == SURE_REDUCE_MIN   ? sure_fold_min(total)
+                          : reduce == SURE_REDUCE_MAX ? sure_fold_max(total)
+                          : reduce == SURE_REDUCE_MUL ? sure_fold_product(total)
+                                                      : sure_fold_sum(total);
+  *value = result[0];
+  if (tracks_arg) {
+    const sure_ivec tied =
+        sure_select_int(sure_eq(total, result), arg_offset, sure_splat_int(INT32_MAX));
+    *position = r.first + sure_fold_min_int(tied)[0];
+  }
+}
+
+SURE_INLINE void reduce_segment_as(const sure_slot_layout *layout, segment r, sure_reduce reduce,
+                                   bool tracks_arg, sure_real *values, int64_t *positions) {
+  if (layout->channel.size == 1)
+    return reduce_column(layout, r, reduce, tracks_arg, values, positions);
+  const int64_t band = r.width > SLOT_TILE ? BAND : 2 * ROW_BLOCK,
+                block = (int64_t)ACCUMULATORS * SURE_LANES;
+  segment part = r;
+  do {
+    part.last = sure_min(part.first + band, r.last);
+    for (int64_t done = 0; done < r.width; done += part.width) {
+      const bool whole = layout->channel.stride[SRC] == 1 && r.width - done >= block;
+      part.channel = r.channel + done;
+      part.width = whole ? block : sure_min(SURE_LANES, r.width - done);
+      if (whole)
+        reduce_rows(layout, part, ACCUMULATORS, reduce, tracks_arg, values + done,
+                    positions + done);
+      else
+        reduce_rows(layout, part, 0, reduce, tracks_arg, values + done, positions + done);
+    }
+    part.first = part.last;
+    part.continues = true;
+  } while (part.first < r.last);
+}
+
+/* Specialises the loops for each operation. `positions` receives CSR entries, which the caller
+ * maps through `order`. With several channels whole vectors are written, so both arrays must be
+ * the start of a result_tile. */
+static void reduce_segment(const reduce_job *job, segment r, sure_real *values,
+                           int64_t *positions) {
+  const sure_slot_layout *layout = &job->layout;
+  const bool tracks_arg = layout->problem->arg.data;
+  if (job->reduce == SURE_REDUCE_MAX && tracks_arg)
+    reduce_segment_as(layout, r, SURE_REDUCE_MAX, true, values, positions);
+  else if (job->reduce == SURE_REDUCE_MAX)
+    reduce_segment_as(layout, r, SURE_REDUCE_MAX, false, values, positions);
+  else if (job->reduce == SURE_REDUCE_MIN && tracks_arg)
+    reduce_segment_as(layout, r, SURE_REDUCE_MIN, true, values, positions);
+  else if (job->reduce == SURE_REDUCE_MIN)
+    reduce_segment_as(layout, r, SURE_REDUCE_MIN, false, values, positions);
+  else if (job->reduce == SURE_REDUCE_MUL)
+    reduce_segment_as(layout, r, SURE_REDUCE_MUL, false, values, positions);
+  else
+    reduce_segment_as(layout, r, SURE_REDUCE_SUM, false, values, positions);
+}
+
+/* Positions are copied even when no `arg` is wanted, so they must be initialised. */
+static void clear_positions(result_tile *t, const sure_slot_layout *layout) {
+  const int64_t used = sure_max(SLOT_TILE, sure_min(layout->channel.size, CHANNEL_TILE));
+  memset(t->position, 0, (size_t)used * sizeof *t->position);
+}
+
+/* The first pass. An item is one block of one batch, and is skipped unless it lies inside a
+ * slot. */
+static void reduce_interior_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const segmented_job *job = arg;
+  const sure_slot_layout *layout = &job->base.layout;
+  const int64_t slots = layout->problem->slot_count, channels = layout->channel.size;
+  result_tile t;
+  clear_positions(&t, layout);
+  for (int64_t item = begin; item < end; item++) {
+    const sure_slot_batch batch = sure_slot_batch_at(layout, item / job->blocks);
+    const int64_t first = item % job->blocks * job->block, last = first + job->block;
+    const int64_t next = sure_count_at_most(batch.offsets, slots + 1, first);
+    if (next == 0 || next > slots || batch.offsets[next] < last)
+      continue;
+    for (int64_t channel = 0; channel < channels; channel += CHANNEL_TILE) {
+      const int64_t width = sure_min(CHANNEL_TILE, channels - channel),
+                    at = item * channels + channel;
+      reduce_segment(&job->base, (segment){&batch, first, last, channel, width, false}, t.value,
+                     t.position);
+      memcpy(job->block_values + at, t.value, (size_t)width * sizeof *t.value);
+      memcpy(job->block_positions + at, t.position, (size_t)width * sizeof *t.position);
+    }
+  }
+}
+
+static void merge(sure_reduce reduce, accumulator *totals, int64_t *winners,
+                  const sure_real *values, const int64_t *positions, int64_t width) {
+  for (int64_t i = 0; i < width; i++) {
+    if (!sure_is_min_or_max(reduce)) {
+      totals[i] = combine(reduce, totals[i], values[i]);
+    } else if (is_better(reduce, values[i], totals[i])) {
+      totals[i] = values[i];
+      winners[i] = positions[i];
+    }
+  }
+}
+
+/* A slot that contains whole blocks: merges its head, those blocks' partial results, and its
+ * tail. */
+static void reduce_long_slot(const segmented_job *job, int64_t batch_index, segment r,
+                             sure_real *values, int64_t *positions) {
+  const sure_reduce reduce = job->base.reduce;
+  const int64_t first_block = sure_ceil_div(r.first, job->block), last_block = r.last / job->block;
+  accumulator totals[CHANNEL_TILE];
+  for (int64_t i = 0; i < r.width; i++) {
+    totals[i] = identity(reduce);
+    positions[i] = r.first;
+  }
+  result_tile t;
+  clear_positions(&t, &job->base.layout);
+  reduce_segment(&job->base,
+                 (segment){r.batch, r.first, first_block * job->block, r.channel, r.width, false},
+                 t.value, t.position);
+  merge(reduce, totals, positions, t.value, t.position, r.width);
+  for (int64_t block = first_block; block < last_block; block++) {
+    const int64_t at =
+        (batch_index * job->blocks + block) * job->base.layout.channel.size + r.channel;
+    merge(reduce, totals, positions, job->block_values + at, job->block_positions + at, r.width);
+  }
+  r.first = last_block * job->block;
+  reduce_segment(&job->base, r, t.value, t.position);
+  merge(reduce, totals, positions, t.value, t.position, r.width);
+  for (int64_t i = 0; i < r.width; i++)
+    values[i] = (sure_real)totals[i];
+}
+
+SURE_INLINE void reduce_slot(const segmented_job *job, int64_t batch_index, segment r,
+                             sure_real *values, int64_t *positions) {
+  const int64_t first_boundary = (r.first + job->block - 1) & -job->block;
+  if (SURE_LIKELY(first_boundary + job->block > r.last))
+    reduce_segment(&job->base, r, values, positions);
+  else
+    reduce_long_slot(job, batch_index, r, values, positions);
+  if (r.batch->order && job->base.layout.problem->arg.data && r.first < r.last)
+    for (int64_t i = 0; i < r.width; i++)
+      positions[i] = r.batch->order[positions[i]];
+}
+
+static void reduce_batch(const segmented_job *job, int64_t batch_index, int64_t begin, int64_t end,
+                         result_tile *t) {
+  const sure_slot_layout *layout = &job->base.layout;
+  const sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
+  const int64_t channels = layout->channel.size;
+  if (channels == 1) {
+    for (int64_t slot = begin; slot < end; slot += SLOT_TILE) {
+      const int64_t n = sure_min(SLOT_TILE, end - slot);
+      for (int64_t i = 0; i < n; i++) {
+        const segment r = {&batch, batch.offsets[slot + i], batch.offsets[slot + i + 1], 0, 1,
+                           false};
+        reduce_slot(job, batch_index, r, &t->value[i], &t->position[i]);
+        t->count[i] = r.last - r.first;
+      }
+      store_results(&job->base, t, n, false, &batch.start, slot, 0, &layout->along);
+    }
+    return;
+  }
+  for (int64_t slot = begin; slot < end; slot++) {
+    for (int64_t channel = 0; channel < channels; channel += CHANNEL_TILE) {
+      const segment r = {&batch,
+                         batch.offsets[slot],
+                         batch.offsets[slot + 1],
+                         channel,
+                         sure_min(CHANNEL_TILE, channels - channel),
+                         false};
+      reduce_slot(job, batch_index, r, t->value, t->position);
+      t->count[0] = r.last - r.first;
+      store_results(&job->base, t, r.width, true, &batch.start, slot, channel, &layout->channel);
+    }
+  }
+}
+
+/* The second pass. An item is one slot of one batch. */
+static void reduce_slots(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const segmented_job *job = arg;
+  const int64_t slots = job->base.layout.problem->slot_count;
+  result_tile t;
+  clear_positions(&t, &job->base.layout);
+  for (int64_t batch = begin / slots; batch * slots < end; batch++)
+    reduce_batch(job, batch, sure_max(begin - batch * slots, 0),
+                 sure_min(end - batch * slots, slots), &t);
+}
+
+static sure_status reduce_segmented(sure_context *ctx, const reduce_job *base) {
+  segmented_job job = {.base = *base};
+  sure_slot_layout *layout = &job.base.layout;
+  SURE_TRY(sure_build_slot_csr(ctx, layout));
+  const int64_t batches = sure_loop_count(&layout->batches), channels = layout->channel.size;
+  const int64_t slots = layout->problem->slot_count, length = layout->along.size;
+  const double row_ns = channels == 1 ? 0.15 : 1 + 0.1 * (double)channels;
+  job.block = channels == 1 ? COLUMN_BLOCK : ROW_BLOCK;
+  job.blocks = length / job.block;
+  if (job.blocks > 0) {
+    SURE_TRY(SURE_SCRATCH(ctx, job.block_values, batches * job.blocks * channels));
+    SURE_TRY(SURE_SCRATCH(ctx, job.block_positions, batches * job.blocks * channels));
+    SURE_TRY(sure_parallel_for(ctx, batches * job.blocks, row_ns * (double)job.block,
+                               reduce_interior_blocks, &job));
+  }
+  const double rows = (double)sure_min(length / slots + 4, job.block);
+  return sure_parallel_for(ctx, batches * slots, 5 + rows * row_ns, reduce_slots, &job);
+}
