@@ -1,3 +1,5 @@
+/* Parallel top-down construction of k-d trees: breadth first while nodes are large, then a task
+ * per subtree. kd_tree_cpu.c splits each node. */
 #include "algo/kd_tree.h"
 
 #include <string.h>
@@ -28,7 +30,7 @@ static void split_nodes(const void *arg, int64_t begin, int64_t end, int worker)
   for (int64_t i = begin; i < end; i++) {
     const sure_kd_node node = node_of(job, i);
     if (!job->nodes)
-      job->kernels->number(job->tree, node);
+      job->kernels->init_indices(job->tree, node);
     job->kernels->split(job->tree, node, job->spare, node.count <= job->grain);
   }
 }

@@ -1,9 +1,10 @@
-/* A k-d tree for each cloud of a batch, in host memory.
+/* A balanced k-d tree with a bounding box per node, for each cloud of a batch, in host memory.
  *
- * Building reorders the points of each cloud, so that every node is a run of positions. A node is
- * split along the widest side of its box, by count: the depth is logarithmic even if all points
- * coincide, and every leaf but a cloud's last is full. Within a leaf, and among points that
- * coincide, indices ascend. The tree depends on neither thread count nor instruction set. */
+ * Building reorders the points of each cloud, so that every node is a range of positions. A node
+ * is split on the widest axis of its box, at the median rounded to whole leaves: the depth is
+ * logarithmic even if all points coincide, and every leaf but a cloud's last is full. Within a
+ * leaf, and among points that coincide, indices ascend. The tree depends on neither thread count
+ * nor instruction set. */
 #ifndef SURE_ALGO_KD_TREE_H
 #define SURE_ALGO_KD_TREE_H
 
@@ -18,7 +19,7 @@ enum {
 /* Indices count from the cloud's first row, and stay below this. */
 #define SURE_KD_MAX_POINTS INT32_MAX
 
-/* All arrays are scratch memory. Listed cloud c has positions [start[c], start[c + 1]). */
+/* All arrays are scratch memory. Cloud c of `clouds` has positions [start[c], start[c + 1]). */
 typedef struct {
   const sure_clouds *clouds;
   int64_t width;
@@ -43,11 +44,11 @@ SURE_MUST_CHECK sure_status sure_kd_build(sure_context *ctx, const char *name,
                                           const sure_tensor *points, const sure_clouds *clouds,
                                           sure_dtype dtype, int64_t leaf_size, sure_kd_tree *tree);
 
-/* That refusal by itself. */
+/* Checks only that no cloud has over SURE_KD_MAX_POINTS. */
 SURE_MUST_CHECK sure_status sure_check_cloud_sizes(sure_context *ctx, const char *name,
                                                    const sure_clouds *clouds);
 
-/* Fills only `width`, `stride` and `columns`, in the order of the rows. */
+/* Transposes the points without building a tree: sets only `width`, `stride` and `columns`. */
 SURE_MUST_CHECK sure_status sure_kd_columns(sure_context *ctx, const sure_tensor *points,
                                             sure_dtype dtype, sure_kd_tree *tree);
 
@@ -75,10 +76,10 @@ SURE_INLINE sure_kd_node sure_kd_right(const sure_kd_tree *tree, sure_kd_node no
                         node.count - skipped};
 }
 
-/* For sure_kd_build(). */
+/* The kernels of sure_kd_build(). */
 typedef struct {
-  /* Numbers the points of a root. */
-  void (*number)(const sure_kd_tree *tree, sure_kd_node root);
+  /* Sets a root's indices to [0, count). */
+  void (*init_indices)(const sure_kd_tree *tree, sure_kd_node root);
   /* Finds a node's box and splits it; with `descend`, all below it too. `spare` is one column. */
   void (*split)(const sure_kd_tree *tree, sure_kd_node node, void *spare, bool descend);
 } sure_kd_tree_kernels;

@@ -1,22 +1,26 @@
-/* Splits the nodes of a k-d tree: finds the median by counting, then partitions each column. */
+/* Splits a k-d tree's node: bounding box, median selection on the widest axis, and a stable SIMD
+ * partition of every column.
+ *
+ * Selection searches the range of values instead of moving them as quickselect does: it
+ * interpolates a pivot, counts the values below it, and narrows the range. */
 #include "algo/kd_tree.h"
 #include "simd/compress.h"
 #include "simd/simd.h"
 
 enum {
-  GUESSES = 6,       /* After these, every other pivot halves the range of bit patterns. */
-  MOST_PIVOTS = 160, /* Enough for all of float64. Only a NaN could use them up. */
-  WORTH_NARROWING = 8 * SURE_LANES,
+  INTERPOLATION_STEPS = 6, /* After these, every other pivot bisects the range of bit patterns. */
+  MAX_PIVOTS = 160,        /* Enough for all of float64. Only a NaN could use them up. */
+  MIN_COMPACTED = 8 * SURE_LANES,
 };
 
 /* Values below `pivot` go left, and so do those equal to it at positions below `tie_end`. */
 typedef struct {
   sure_real pivot;
   int64_t tie_end;
-} cut;
+} split_plane;
 
 /* Another task may own what follows the last element, so that is not read. */
-SURE_INLINE sure_vec load_last(const sure_real *from, int64_t n, sure_real filler) {
+SURE_INLINE sure_vec load_tail(const sure_real *from, int64_t n, sure_real filler) {
   return sure_select(sure_first_lanes(n), sure_load_real_n(from, n), sure_splat(filler));
 }
 
@@ -24,7 +28,7 @@ SURE_INLINE void find_range(const sure_real *values, int64_t count, sure_real *l
                             sure_real *high) {
   const int64_t whole = count & -SURE_LANES;
   sure_vec least =
-      whole < count ? load_last(values + whole, count - whole, values[0]) : sure_load_real(values);
+      whole < count ? load_tail(values + whole, count - whole, values[0]) : sure_load_real(values);
   sure_vec greatest = least;
   for (int64_t i = 0; i < whole; i += SURE_LANES) {
     least = sure_vmin(least, sure_load_real(values + i));
@@ -34,34 +38,35 @@ SURE_INLINE void find_range(const sure_real *values, int64_t count, sure_real *l
   *high = sure_fold_max(greatest)[0];
 }
 
-/* The values on either side of a pivot. */
+/* How many values are below a pivot, and the nearest value on each side. */
 typedef struct {
   int64_t below;
   sure_vec greatest_below, least_above;
-} census;
+} pivot_counts;
 
-SURE_INLINE void count_vector(census *seen, sure_vec values, sure_vec pivot) {
+SURE_INLINE void count_vector(pivot_counts *counts, sure_vec values, sure_vec pivot) {
   const sure_mask below = sure_lt(values, pivot);
-  seen->below += sure_count_lanes(below);
-  seen->greatest_below =
-      sure_vmax(seen->greatest_below, sure_select(below, values, sure_splat(SURE_REAL_BOTTOM)));
-  seen->least_above =
-      sure_vmin(seen->least_above, sure_select(below, sure_splat(SURE_REAL_TOP), values));
+  counts->below += sure_count_lanes(below);
+  counts->greatest_below =
+      sure_vmax(counts->greatest_below, sure_select(below, values, sure_splat(SURE_REAL_BOTTOM)));
+  counts->least_above =
+      sure_vmin(counts->least_above, sure_select(below, sure_splat(SURE_REAL_TOP), values));
 }
 
-SURE_INLINE census take_census(const sure_real *values, int64_t count, sure_real pivot) {
-  census seen = {0, sure_splat(SURE_REAL_BOTTOM), sure_splat(SURE_REAL_TOP)};
+SURE_INLINE pivot_counts count_around_pivot(const sure_real *values, int64_t count,
+                                            sure_real pivot) {
+  pivot_counts counts = {0, sure_splat(SURE_REAL_BOTTOM), sure_splat(SURE_REAL_TOP)};
   int64_t i = 0;
   for (; i + SURE_LANES <= count; i += SURE_LANES)
-    count_vector(&seen, sure_load_real(values + i), sure_splat(pivot));
+    count_vector(&counts, sure_load_real(values + i), sure_splat(pivot));
   if (i < count)
-    count_vector(&seen, load_last(values + i, count - i, SURE_REAL_TOP), sure_splat(pivot));
-  return seen;
+    count_vector(&counts, load_tail(values + i, count - i, SURE_REAL_TOP), sure_splat(pivot));
+  return counts;
 }
 
 /* Copies the values in [low, high] to `to`, which may be `values`. */
-static int64_t keep_range(const sure_real *values, int64_t count, sure_real low, sure_real high,
-                          sure_real *to) {
+static int64_t compact_range(const sure_real *values, int64_t count, sure_real low, sure_real high,
+                             sure_real *to) {
   int64_t i = 0, kept = 0;
   for (; i + SURE_LANES <= count; i += SURE_LANES) {
     const sure_vec v = sure_load_real(values + i);
@@ -76,7 +81,7 @@ static int64_t keep_range(const sure_real *values, int64_t count, sure_real low,
   return kept;
 }
 
-/* Halfway between two numbers, counted in the floats that lie between them. */
+/* The midpoint of two floats in units in the last place, which bounds the steps of bisection. */
 static sure_real middle_float(sure_real low, sure_real high) {
   union {
     sure_real real;
@@ -101,39 +106,39 @@ static int64_t end_of_ties(const sure_real *values, int64_t count, sure_real piv
   return i;
 }
 
-/* The cut that sends `rank` of the values, which span [low, high], to the left. */
-static cut find_cut(const sure_real *column, int64_t size, int64_t rank, sure_real low,
-                    sure_real high, sure_real *spare) {
+/* The plane that sends `rank` of the values, which span [low, high], to the left. */
+static split_plane select_median(const sure_real *column, int64_t size, int64_t rank, sure_real low,
+                                 sure_real high, sure_real *spare) {
   const sure_real *values = column;
   /* Of the `count` values, `first` are below `low` and `last` are at most `high`. */
   int64_t count = size, first = 0, last = size;
-  for (int step = 0; low < high && step < MOST_PIVOTS; step++) {
+  for (int step = 0; low < high && step < MAX_PIVOTS; step++) {
     /* Aiming a little past the rank makes the range shrink from both ends. */
     const sure_real share = 0.1F + 0.8F * (float)(rank - first) / (float)(last - first);
-    sure_real pivot =
-        step < GUESSES || step % 2 ? low * (1 - share) + high * share : middle_float(low, high);
+    sure_real pivot = step < INTERPOLATION_STEPS || step % 2 ? low * (1 - share) + high * share
+                                                             : middle_float(low, high);
     pivot = pivot > low && pivot < high ? pivot : high;
-    const census seen = take_census(values, count, pivot);
-    if (seen.below == rank)
-      return (cut){pivot, 0};
-    if (seen.below < rank) {
-      first = seen.below;
-      low = sure_fold_min(seen.least_above)[0];
+    const pivot_counts counts = count_around_pivot(values, count, pivot);
+    if (counts.below == rank)
+      return (split_plane){pivot, 0};
+    if (counts.below < rank) {
+      first = counts.below;
+      low = sure_fold_min(counts.least_above)[0];
     } else {
-      last = seen.below;
-      high = sure_fold_max(seen.greatest_below)[0];
+      last = counts.below;
+      high = sure_fold_max(counts.greatest_below)[0];
     }
-    if (count > WORTH_NARROWING && 4 * (last - first) <= count) {
-      last = count = keep_range(values, count, low, high, spare);
+    if (count > MIN_COMPACTED && 4 * (last - first) <= count) {
+      last = count = compact_range(values, count, low, high, spare);
       values = spare;
       rank -= first;
       first = 0;
     }
   }
-  return (cut){low, end_of_ties(column, size, low, rank - first)};
+  return (split_plane){low, end_of_ties(column, size, low, rank - first)};
 }
 
-SURE_INLINE sure_mask goes_left(sure_vec keys, int64_t position, cut at, bool has_ties) {
+SURE_INLINE sure_mask goes_left(sure_vec keys, int64_t position, split_plane at, bool has_ties) {
   const sure_vec pivot = sure_splat(at.pivot);
   if (!has_ties)
     return sure_lt(keys, pivot);
@@ -144,7 +149,7 @@ SURE_INLINE sure_mask goes_left(sure_vec keys, int64_t position, cut at, bool ha
 
 /* A stable partition of coordinates or indices. The left part moves down in place, and the right
  * one waits in `spare`. Neither store gets ahead of the loads. */
-SURE_INLINE void partition(void *column, const sure_real *keys, int64_t count, cut at,
+SURE_INLINE void partition(void *column, const sure_real *keys, int64_t count, split_plane at,
                            bool has_ties, sure_real *spare) {
   sure_real *values = column;
   int64_t i = 0, left = 0;
@@ -166,8 +171,8 @@ SURE_INLINE void partition(void *column, const sure_real *keys, int64_t count, c
     sure_store_real_n(values + left + i, sure_load_real_n(spare + i, right - i), right - i);
 }
 
-SURE_INLINE void partition_node(const sure_kd_tree *tree, sure_kd_node node, int64_t axis, cut at,
-                                bool has_ties, sure_real *spare) {
+SURE_INLINE void partition_node(const sure_kd_tree *tree, sure_kd_node node, int64_t axis,
+                                split_plane at, bool has_ties, sure_real *spare) {
   sure_real *columns = (sure_real *)tree->columns + node.first;
   sure_real *keys = columns + axis * tree->stride;
   for (int64_t a = 0; a < tree->width; a++) {
@@ -192,8 +197,9 @@ static void split_one(const sure_kd_tree *tree, sure_kd_node node, sure_real *sp
   tree->least[node.id] = (int32_t)((const sure_int *)tree->index)[node.first];
   if (sure_kd_is_leaf(tree, node) || widest == 0)
     return;
-  const cut at = find_cut(columns + axis * tree->stride, node.count, sure_kd_left(tree, node).count,
-                          low[axis], high[axis], spare);
+  const split_plane at =
+      select_median(columns + axis * tree->stride, node.count, sure_kd_left(tree, node).count,
+                    low[axis], high[axis], spare);
   if (at.tie_end > 0)
     partition_node(tree, node, axis, at, true, spare);
   else
@@ -201,24 +207,24 @@ static void split_one(const sure_kd_tree *tree, sure_kd_node node, sure_real *sp
 }
 
 static void split(const sure_kd_tree *tree, sure_kd_node node, void *spare, bool descend) {
-  /* The whole subtree reuses the start of its share, which so stays in the cache. */
+  /* The whole subtree reuses the start of this node's part of `spare`, which stays in the cache. */
   sure_real *share = (sure_real *)spare + node.first;
-  sure_kd_node waiting[SURE_KD_MAX_DEPTH + 1];
-  waiting[0] = node;
+  sure_kd_node stack[SURE_KD_MAX_DEPTH + 1];
+  stack[0] = node;
   for (int count = 1; count > 0;) {
-    node = waiting[--count];
+    node = stack[--count];
     split_one(tree, node, share);
     if (descend && !sure_kd_is_leaf(tree, node)) {
-      waiting[count++] = sure_kd_right(tree, node);
-      waiting[count++] = sure_kd_left(tree, node);
+      stack[count++] = sure_kd_right(tree, node);
+      stack[count++] = sure_kd_left(tree, node);
     }
   }
 }
 
-static void number(const sure_kd_tree *tree, sure_kd_node root) {
+static void init_indices(const sure_kd_tree *tree, sure_kd_node root) {
   sure_int *index = (sure_int *)tree->index + root.first;
   for (int64_t i = 0; i < root.count; i++)
     index[i] = (sure_int)i;
 }
 
-const sure_kd_tree_kernels SURE_VARIANT(kd_tree) = {.number = number, .split = split};
+const sure_kd_tree_kernels SURE_VARIANT(kd_tree) = {.init_indices = init_indices, .split = split};

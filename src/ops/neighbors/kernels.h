@@ -1,4 +1,6 @@
-/* What neighbors.c asks of a back end. */
+/* The interface between neighbors.c and the CPU and CUDA kernels. Every operator is one search:
+ * find the hits of each query (the points of its cloud that lie in its ball), and select k of
+ * them. */
 #ifndef SURE_OPS_NEIGHBORS_KERNELS_H
 #define SURE_OPS_NEIGHBORS_KERNELS_H
 
@@ -6,22 +8,22 @@
 #include "runtime/isa.h"
 
 /* Up to this width, d2 is unfused and added up axis by axis. */
-enum { SURE_FEW_DIMENSIONS = 16 };
+enum { SURE_LOW_DIMENSIONS = 16 };
 
-/* Counting the members of balls stops here, so that an absurd result is refused quickly. */
+/* The count pass stops here, so that an absurd result is refused quickly. */
 #define SURE_MAX_EDGES (INT64_C(1) << 34)
 
-/* Which `k` members of its ball a query keeps. */
+/* Which `k` of its hits a query keeps. */
 typedef enum {
-  SURE_PICK_NEAREST, /* By (d2, index). The ball holds everything. */
-  SURE_PICK_FIRST,   /* By index, or by position in `order`. */
-  SURE_PICK_SPREAD,  /* Of `count` > k members by (d2, index), ranks s * count / k. */
-} sure_pick;
+  SURE_SELECT_NEAREST, /* The least by (d2, index). Every point is a hit. */
+  SURE_SELECT_FIRST,   /* The least by index, or by position in `order`. */
+  SURE_SELECT_STRIDED, /* Of `count` > k hits sorted by (d2, index), ranks s * count / k. */
+} sure_selection;
 
-/* A point is a member if d2 <= reach, unless centre < d2 < inner. All three are values of the
- * compute type. */
+/* A point is a hit if d2 <= max_d2 && (d2 >= min_d2 || d2 <= centre_d2). All three are exact in
+ * the compute type. */
 typedef struct {
-  double reach, inner, centre;
+  double max_d2, min_d2, centre_d2;
 } sure_ball;
 
 /* Points or queries. */
@@ -35,18 +37,18 @@ typedef struct {
 typedef struct {
   sure_point_set points, queries;
   sure_dtype dtype; /* SURE_F32 or SURE_F64, to compute in. */
-  bool on_itself;   /* The queries are the points, in the same clouds. */
-  sure_pick pick;
+  bool self_search; /* The queries are the points, in the same clouds. */
+  sure_selection selection;
   int64_t k;
   sure_ball ball;
-  bool cosine;    /* With SURE_PICK_NEAREST. */
-  bool skip_same; /* Row i of the points is no member for query i. Nearest: only `on_itself`. */
-  /* NULL, or with SURE_PICK_FIRST as many rows of the points as there are. Kernels refuse it if it
-   * repeats one. */
+  bool cosine;    /* With SURE_SELECT_NEAREST. */
+  bool skip_same; /* Query i excludes point i. With SURE_SELECT_NEAREST, needs `self_search`. */
+  /* NULL, or with SURE_SELECT_FIRST a permutation of the rows of the points. Its range is
+   * checked; the kernels check for repeats. */
   const sure_tensor *order;
 } sure_search;
 
-/* The refusals that only kernels can find. */
+/* The errors that only kernels can detect. */
 static inline sure_status sure_refuse_order(sure_context *ctx, int64_t i, int64_t row) {
   return sure_fail(ctx, SURE_BAD_VALUE,
                    "{order}[%" PRId64 "] is %" PRId64
@@ -67,7 +69,7 @@ typedef struct {
   sure_status (*fill_rows)(sure_context *ctx, const sure_search *search, const sure_tensor *index,
                            const sure_tensor *distance, double padding);
   /* Edges come in two steps, with the result allocated in between. `state` is scratch memory. Not
-   * for SURE_PICK_SPREAD. */
+   * for SURE_SELECT_STRIDED. */
   sure_status (*count_edges)(sure_context *ctx, const sure_search *search, void **state,
                              int64_t *count);
   /* Two contiguous rows of int64, which are not empty. */

@@ -1,3 +1,3 @@
-sure_sources(sampling.c)
+sure_sources(sampling.c check.c)
 sure_kernels(fps SOURCE cpu/fps.c DTYPES f32 f64)
 sure_cuda_sources(cuda/fps.cu)

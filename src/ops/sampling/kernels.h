@@ -1,4 +1,4 @@
-/* What sampling.c asks of a back end. */
+/* The interface between sampling.c and the CPU and CUDA kernels. */
 #ifndef SURE_OPS_SAMPLING_KERNELS_H
 #define SURE_OPS_SAMPLING_KERNELS_H
 
@@ -12,7 +12,7 @@ typedef struct {
   int64_t first_row, size;     /* Its rows of `points`. */
   int64_t first_sample, count; /* Its entries of `out`; at least one. */
   int64_t start;               /* The first sample, counted from `first_row`. */
-  int64_t listed;              /* Its place in `batch`. */
+  int64_t batch_entry;         /* Its entry in sure_fps_problem.batch. */
 } sure_fps_cloud;
 
 typedef struct {

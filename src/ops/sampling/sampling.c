@@ -1,75 +1,25 @@
+/* Farthest point sampling (FPS). The two operators differ only in how they count the samples of
+ * each cloud. See README.md. */
 #include <math.h>
 
-#include "check/clouds.h"
 #include "check/flat_points.h"
 #include "check/shapes.h"
-#include "ops/sampling/kernels.h"
+#include "ops/sampling/check.h"
 #include "runtime/memory.h"
 #include "sureops/sampling.h"
 
-/* A call's clouds, with what is wanted of each listed one. */
-typedef struct {
-  sure_clouds clouds;
-  sure_fps_cloud *wanted;
-} sampling_plan;
-
-static sure_status check_draws(sure_context *ctx, const sure_host_tensor *draws, int64_t clouds) {
-  SURE_TRY(sure_check_host_input(ctx, "draws", draws, 1, SURE_ONLY(SURE_F64)));
-  if (draws->shape[0] == clouds)
-    return SURE_OK;
-  return sure_fail(ctx, SURE_BAD_SHAPE,
-                   "{draws} has %" PRId64 " entries, but there are %" PRId64
-                   " clouds; each needs a random number",
-                   draws->shape[0], clouds);
-}
-
-static sure_status choose_start(sure_context *ctx, const sure_host_tensor *draws, int64_t number,
-                                sure_fps_cloud *cloud) {
-  const double draw = ((const double *)draws->data)[number * draws->stride[0]];
-  if (!(draw >= 0 && draw < 1))
-    return sure_fail(ctx, SURE_BAD_VALUE, "{draws}[%" PRId64 "] is %g; it must lie in [0, 1)",
-                     number, draw);
-  cloud->start = sure_min((int64_t)(draw * (double)cloud->size), cloud->size - 1);
-  return SURE_OK;
-}
-
-/* Settles everything but the counts. */
-static sure_status begin_plan(sure_context *ctx, const sure_tensor *src, sure_cloud_source source,
-                              const sure_host_tensor *draws, sampling_plan *plan) {
-  SURE_TRY(sure_check_flat_points(ctx, "src", src));
-  source.points_name = "src";
-  source.batch_name = "batch";
-  source.ptr_name = "ptr";
-  source.rows = src->shape[0];
-  const sure_clouds *clouds = &plan->clouds;
-  SURE_TRY(sure_find_clouds(ctx, &source, &plan->clouds));
-  if (draws)
-    SURE_TRY(check_draws(ctx, draws, clouds->total));
-  SURE_TRY(SURE_SCRATCH(ctx, plan->wanted, clouds->count));
-  for (int64_t c = 0; c < clouds->count; c++) {
-    sure_fps_cloud *cloud = &plan->wanted[c];
-    *cloud = (sure_fps_cloud){
-        .first_row = clouds->start[c], .size = sure_cloud_size(clouds, c), .listed = c};
-    if (cloud->size > SURE_FPS_MAX_POINTS)
-      return sure_fail(ctx, SURE_TOO_LARGE,
-                       "cloud %" PRId64 " of {src} has %" PRId64 " points, but the limit is 2^30",
-                       clouds->number[c], cloud->size);
-    if (draws)
-      SURE_TRY(choose_start(ctx, draws, clouds->number[c], cloud));
-  }
-  return SURE_OK;
-}
-
-static sure_status carry_out(sure_context *ctx, const sure_tensor *src, const sampling_plan *plan,
-                             sure_dtype dtype, sure_tensor *out) {
-  sure_fps_problem problem = {.clouds = plan->wanted, .batch = &plan->clouds};
+/* Drops the clouds that give no samples, checks that the points are finite, allocates `out` and
+ * calls the kernel. */
+static sure_status run_fps(sure_context *ctx, const sure_tensor *src, const sure_fps_plan *plan,
+                           sure_dtype dtype, sure_tensor *out) {
+  sure_fps_problem problem = {.clouds = plan->requests, .batch = &plan->clouds};
   int64_t samples = 0;
   for (int64_t c = 0; c < plan->clouds.count; c++) {
-    sure_fps_cloud cloud = plan->wanted[c];
+    sure_fps_cloud cloud = plan->requests[c];
     cloud.first_sample = samples;
     samples = sure_size_add(samples, cloud.count);
     if (cloud.count > 0)
-      plan->wanted[problem.cloud_count++] = cloud;
+      plan->requests[problem.cloud_count++] = cloud;
   }
   SURE_TRY(sure_pack_flat_points(ctx, "src", src, &problem.points));
   SURE_TRY(sure_output(ctx, "out", out, dtype, 1, &samples));
@@ -79,73 +29,21 @@ static sure_status carry_out(sure_context *ctx, const sure_tensor *src, const sa
   return SURE_KERNELS(ctx, fps, problem.points.dtype)->sample(ctx, &problem);
 }
 
-static sure_status check_one_or_each(sure_context *ctx, const char *name, const void *list,
-                                     int64_t length, int64_t clouds) {
-  if (length != 1 && length != clouds)
-    return sure_fail(ctx, SURE_BAD_SHAPE,
-                     "{%s} has %" PRId64 " entries, but the number of clouds is %" PRId64
-                     "; give one value, or one for each",
-                     name, length, clouds);
-  if (!list && length > 0)
-    return sure_fail(ctx, SURE_BAD_VALUE, "{%s} is needed, but was not given", name);
-  return SURE_OK;
-}
-
-/* "[i]", or nothing in a list of one. */
-static sure_text entry_text(int64_t length, int64_t i) {
-  return length == 1 ? (sure_text){""}
-                     : sure_position_text(&(sure_tensor){.ndim = 1, .shape = {length}}, i);
-}
-
-static sure_status check_ratios(sure_context *ctx, const double *ratio, int64_t length,
-                                int64_t clouds) {
-  SURE_TRY(check_one_or_each(ctx, "ratio", ratio, length, clouds));
-  for (int64_t i = 0; i < length; i++)
-    if (!(ratio[i] > 0 && ratio[i] <= 1))
-      return sure_fail(ctx, SURE_BAD_VALUE, "{ratio}%s is %.8g; it must lie in (0, 1]%s",
-                       entry_text(length, i).text, ratio[i],
-                       ratio[i] >= 2 ? "; for a number of samples, use fps_by_count" : "");
-  return SURE_OK;
-}
-
 sure_status sure_fps(sure_context *ctx, const sure_tensor *src, const sure_tensor *batch,
                      const sure_host_tensor *ptr, const int64_t *batch_size, const double ratio[],
                      int64_t ratio_count, const sure_host_tensor *draws, sure_tensor *out) {
   SURE_BEGIN(ctx, "fps");
-  sampling_plan plan;
+  sure_fps_plan plan;
   const sure_cloud_source source = {.batch = batch, .ptr = ptr, .batch_size = batch_size};
-  SURE_TRY(begin_plan(ctx, src, source, draws, &plan));
-  SURE_TRY(check_ratios(ctx, ratio, ratio_count, plan.clouds.total));
+  SURE_TRY(sure_check_fps_clouds(ctx, src, source, draws, &plan));
+  SURE_TRY(sure_check_fps_ratios(ctx, ratio, ratio_count, plan.clouds.total));
   for (int64_t c = 0; c < plan.clouds.count; c++) {
     /* Rounded to float32 as in torch_cluster, since trained models expect its counts. */
-    const int64_t size = plan.wanted[c].size;
+    const int64_t size = plan.requests[c].size;
     const float share = (float)size * (float)ratio[ratio_count == 1 ? 0 : plan.clouds.number[c]];
-    plan.wanted[c].count = sure_min(size, (int64_t)ceilf(share));
+    plan.requests[c].count = sure_min(size, (int64_t)ceilf(share));
   }
-  return carry_out(ctx, src, &plan, SURE_I64, out);
-}
-
-static sure_status check_counts(sure_context *ctx, const int64_t *count, int64_t length,
-                                const sure_clouds *clouds) {
-  SURE_TRY(check_one_or_each(ctx, "count", count, length, clouds->total));
-  int64_t greatest = 0;
-  for (int64_t i = 0; i < length; i++) {
-    if (count[i] < 0)
-      return sure_fail(ctx, SURE_BAD_VALUE, "{count}%s is %" PRId64 "; it must be at least 0",
-                       entry_text(length, i).text, count[i]);
-    greatest = sure_max(greatest, count[i]);
-  }
-  for (int64_t number = 0, c = 0; greatest > 0 && number < clouds->total; number++) {
-    const int64_t asked = count[length == 1 ? 0 : number];
-    if (c < clouds->count && clouds->number[c] == number)
-      c++;
-    else if (asked > 0)
-      return sure_fail(ctx, SURE_BAD_VALUE,
-                       "{count} asks for %" PRId64 " samples of cloud %" PRId64 ", which is empty",
-                       asked, number);
-  }
-  sure_blame_size(ctx, length == 1 ? "{count}" : "the most that {count} asks of a cloud", greatest);
-  return SURE_OK;
+  return run_fps(ctx, src, &plan, SURE_I64, out);
 }
 
 sure_status sure_fps_by_count(sure_context *ctx, const sure_tensor *src,
@@ -153,13 +51,13 @@ sure_status sure_fps_by_count(sure_context *ctx, const sure_tensor *src,
                               int64_t count_count, const sure_host_tensor *draws, bool as_int32,
                               sure_tensor *out) {
   SURE_BEGIN(ctx, "fps_by_count");
-  sampling_plan plan;
-  SURE_TRY(begin_plan(ctx, src, (sure_cloud_source){.ptr = ptr}, draws, &plan));
-  SURE_TRY(check_counts(ctx, count, count_count, &plan.clouds));
+  sure_fps_plan plan;
+  SURE_TRY(sure_check_fps_clouds(ctx, src, (sure_cloud_source){.ptr = ptr}, draws, &plan));
+  SURE_TRY(sure_check_fps_counts(ctx, count, count_count, &plan.clouds));
   if (as_int32 && src->shape[0] > INT32_MAX)
     return sure_fail(ctx, SURE_TOO_LARGE, "{src} has %" PRId64 " rows, too many for int32 indices",
                      src->shape[0]);
   for (int64_t c = 0; c < plan.clouds.count; c++)
-    plan.wanted[c].count = count[count_count == 1 ? 0 : plan.clouds.number[c]];
-  return carry_out(ctx, src, &plan, as_int32 ? SURE_I32 : SURE_I64, out);
+    plan.requests[c].count = count[count_count == 1 ? 0 : plan.clouds.number[c]];
+  return run_fps(ctx, src, &plan, as_int32 ? SURE_I32 : SURE_I64, out);
 }

@@ -1,37 +1,40 @@
-/* A warp answers each query: through a tree of boxes if the clouds are large and have few
- * dimensions, else by measuring every point. Where the size of a row depends on the data, a first
- * pass counts. */
-#include "ops/neighbors/cuda/walks.cuh"
+/* k-NN and radius search on CUDA, with a warp per query: through a BVH if a cloud is large and
+ * has few dimensions, else by tiled brute force.
+ *
+ * A radius search that returns edges takes a count pass, a prefix sum and a fill pass. A strided
+ * ball query counts and fills in one kernel. */
+#include "ops/neighbors/cuda/collector.inc"
+#include "ops/neighbors/cuda/traversal.inc"
 extern "C" {
+#include "ops/neighbors/formulas.h"
 #include "ops/neighbors/kernels.h"
-#include "ops/neighbors/unit_rows.h"
 }
 
 namespace sure {
 namespace {
 
-constexpr int64_t TREE_POINTS = 4096;
+constexpr int64_t BVH_MIN_POINTS = 4096;
 
-/* A listed cloud of queries, and the points that it sees. */
-struct pairing {
+/* A non-empty cloud of queries, and the matching cloud of points. */
+struct cloud_pair {
   int64_t first_query, queries, first_point, points;
   int64_t first_group;
-  int64_t most, first_edge; /* A query's neighbours, and their place, if no radius limits them. */
+  int64_t max_hits, first_edge; /* Without a radius: hits per query, and the first edge. */
 };
 
 struct search_job {
   sure_dtype dtype;
-  sure_pick pick;
+  sure_selection selection;
   sure_ball ball;
-  metric how;
+  metric kind;
   bool skip_same;
-  int64_t k, width, points, queries, groups, clouds, most_edges;
-  const pairing *pairs;
+  int64_t k, width, points, queries, groups, clouds, max_edges;
+  const cloud_pair *pairs;
   const int64_t *row_of; /* With `order`: the row of each point. */
 
   bool counting;
   int64_t *offsets; /* [queries + 1]: where each row starts; but while `counting`, its length. */
-  int64_t *counted; /* So far. Null if there cannot be too many. */
+  int64_t *counted; /* Running total of edges. Null if it cannot pass SURE_MAX_EDGES. */
 
   /* The result. Its rows are padded unless it has `edge_queries`. */
   sure_tensor index;
@@ -49,150 +52,153 @@ template <class Real> struct search_plan {
   const group_axis<Real> *groups; /* Likewise: [groups][width]. */
 };
 
-SURE_DEVICE pairing pairing_of(const search_job &job, int64_t pairing::*start, int64_t i) {
-  const pairing *later = job.pairs + 1;
+SURE_DEVICE cloud_pair find_cloud_pair(const search_job &job, int64_t cloud_pair::*start,
+                                       int64_t i) {
+  const cloud_pair *later = job.pairs + 1;
   return job
       .pairs[partition_point(job.clouds - 1, [&](int64_t c) { return later[c].*start <= i; })];
 }
 
-/* A negative `index` pads. */
+/* Writes slot `at` of the result, with padding if `found.index` is negative. */
 template <class Real>
-SURE_DEVICE void put(const search_job &job, const pairing &cloud, int64_t row, int64_t at,
-                     entry<Real> found) {
+SURE_DEVICE void store_neighbor(const search_job &job, const cloud_pair &cloud, int64_t row,
+                                int64_t at, candidate<Real> found) {
   const int64_t point = cloud.first_point + found.index;
   store<int64_t>(job.index, at, found.index < 0 ? -1 : job.row_of ? job.row_of[point] : point);
   if (job.edge_queries)
     job.edge_queries[at] = row;
   if (job.distance)
-    ((Real *)job.distance)[at] = found.index < 0             ? (Real)job.padding
-                                 : job.how == metric::cosine ? found.d2
-                                                             : sqrt(found.d2);
+    ((Real *)job.distance)[at] = found.index < 0              ? (Real)job.padding
+                                 : job.kind == metric::cosine ? found.d2
+                                                              : sqrt(found.d2);
 }
 
-/* The slot that takes this rank among `members`, or -1. */
-SURE_DEVICE int64_t slot_of(int64_t rank, int64_t members, int64_t k) {
-  if (members <= k)
+/* The slot that takes this rank among `hit_count`, or -1. */
+SURE_DEVICE int64_t slot_of(int64_t rank, int64_t hit_count, int64_t k) {
+  if (hit_count <= k)
     return rank;
-  const int64_t slot = sure_ceil_div(rank * k, members);
-  return slot * members / k == rank ? slot : -1;
+  const int64_t slot = sure_ceil_div(rank * k, hit_count);
+  return slot * hit_count / k == rank ? slot : -1;
 }
 
 template <class Real>
-SURE_DEVICE collector<Real> collector_for(const search_job &job, const pairing &cloud,
+SURE_DEVICE collector<Real> collector_for(const search_job &job, const cloud_pair &cloud,
                                           int64_t row) {
   const int64_t same = row - cloud.first_point;
-  collector<Real> seen;
-  seen.reach = (Real)job.ball.reach;
-  seen.inner = (Real)job.ball.inner;
-  seen.centre = (Real)job.ball.centre;
-  seen.skip = job.skip_same && same >= 0 && same < cloud.points ? (int)same : -1;
-  seen.by_index = job.pick == SURE_PICK_FIRST;
-  seen.floor = entry<Real>::before_all();
-  seen.take_memory();
-  return seen;
+  collector<Real> hits;
+  hits.max_d2 = (Real)job.ball.max_d2;
+  hits.min_d2 = (Real)job.ball.min_d2;
+  hits.centre_d2 = (Real)job.ball.centre_d2;
+  hits.skip = job.skip_same && same >= 0 && same < cloud.points ? (int)same : -1;
+  hits.by_index = job.selection == SURE_SELECT_FIRST;
+  hits.lower_bound = candidate<Real>::lowest();
+  hits.bind_shared_memory();
+  return hits;
 }
 
-SURE_DEVICE bool has_too_many(const search_job &job) {
+SURE_DEVICE bool exceeds_edge_limit(const search_job &job) {
   return job.counted && ballot(lane_id() == 0 && atomic_add(job.counted, 0) > SURE_MAX_EDGES);
 }
 
-/* A warp without a query has a `row` of -1, and only keeps the others company. */
-template <class Real, class Walk>
-SURE_DEVICE void answer(const search_job &job, const pairing &cloud, int64_t row,
-                        const Walk &walk) {
-  const bool idle = row < 0, spread = job.pick == SURE_PICK_SPREAD;
-  collector<Real> seen = collector_for<Real>(job, cloud, row);
-  int64_t members = idle || has_too_many(job) ? 0 : spread ? cloud.points : cloud.most;
-  if (job.counting || spread) {
-    seen.start(true, members);
-    walk.run(seen);
-    members = seen.held;
+/* One warp's search and output. A warp without a query has `row` -1, and only joins barriers. */
+template <class Real, class Traversal>
+SURE_DEVICE void search_query(const search_job &job, const cloud_pair &cloud, int64_t row,
+                              const Traversal &traversal) {
+  const bool idle = row < 0, strided = job.selection == SURE_SELECT_STRIDED;
+  collector<Real> hits = collector_for<Real>(job, cloud, row);
+  int64_t hit_count = idle || exceeds_edge_limit(job) ? 0 : strided ? cloud.points : cloud.max_hits;
+  if (job.counting || strided) {
+    hits.start(true, hit_count);
+    traversal.run(hits);
+    hit_count = hits.kept;
   }
   if (job.counting) {
     if (!idle && lane_id() == 0) {
-      job.offsets[row] = members;
+      job.offsets[row] = hit_count;
       if (job.counted)
-        atomic_add(job.counted, members);
+        atomic_add(job.counted, hit_count);
     }
     return;
   }
 
   int64_t at = row * job.k, slots = idle ? 0 : job.k, done = 0;
   if (!idle && job.edge_queries) {
-    at = job.offsets ? job.offsets[row] : cloud.first_edge + (row - cloud.first_query) * members;
-    slots = members = job.offsets ? job.offsets[row + 1] - at : members;
+    at = job.offsets ? job.offsets[row] : cloud.first_edge + (row - cloud.first_query) * hit_count;
+    slots = hit_count = job.offsets ? job.offsets[row + 1] - at : hit_count;
   }
-  for (int64_t left = members; walk.any(left > 0);) {
-    seen.start(false, left);
-    walk.run(seen);
-    for (int i = lane_id(); i < seen.held; i += WARP) {
-      const int64_t slot = slot_of(done + i, members, job.k);
+  for (int64_t left = hit_count; traversal.any(left > 0);) {
+    hits.start(false, left);
+    traversal.run(hits);
+    for (int i = lane_id(); i < hits.kept; i += WARP) {
+      const int64_t slot = slot_of(done + i, hit_count, job.k);
       if (slot >= 0)
-        put(job, cloud, row, at + slot, seen.best[i]);
+        store_neighbor(job, cloud, row, at + slot, hits.best[i]);
     }
-    if (seen.held > 0)
-      seen.floor = seen.best[seen.held - 1];
-    done += seen.held;
-    left = seen.held < seen.room ? 0 : left - seen.held;
+    if (hits.kept > 0)
+      hits.lower_bound = hits.best[hits.kept - 1];
+    done += hits.kept;
+    left = hits.kept < hits.capacity ? 0 : left - hits.kept;
   }
   for (int64_t slot = done + lane_id(); slot < slots; slot += WARP)
-    put(job, cloud, row, at + slot, entry<Real>::before_all());
+    store_neighbor(job, cloud, row, at + slot, candidate<Real>::lowest());
   __syncwarp();
 }
 
-template <class Real> sure_status run_trees(sure_context *ctx, const search_plan<Real> plan) {
+template <class Real> sure_status launch_bvh(sure_context *ctx, const search_plan<Real> plan) {
   return for_each_warp(ctx, plan.job.queries, [=] __device__(int64_t i) {
-    const pairing cloud = pairing_of(plan.job, &pairing::first_query, i);
+    const cloud_pair cloud = find_cloud_pair(plan.job, &cloud_pair::first_query, i);
     const int64_t row = plan.in_tree_order ? cloud.first_query + plan.tree.index[i] : i;
-    const tree_walk<Real> walk = {
+    const bvh_traversal<Real> traversal = {
         plan.tree, load_point(plan.query_rows + row * plan.tree.width, plan.tree.width),
         cloud.first_point, cloud.points};
-    answer<Real>(plan.job, cloud, row, walk);
+    search_query<Real>(plan.job, cloud, row, traversal);
   });
 }
 
-template <class Real> sure_status run_tiles(sure_context *ctx, const search_plan<Real> plan) {
+template <class Real>
+sure_status launch_brute_force(sure_context *ctx, const search_plan<Real> plan) {
   return for_each_block(ctx, plan.job.groups, [=] __device__(int64_t group) {
     const search_job &job = plan.job;
-    const pairing cloud = pairing_of(job, &pairing::first_group, group);
+    const cloud_pair cloud = find_cloud_pair(job, &cloud_pair::first_group, group);
     const int64_t query = (group - cloud.first_group) * GROUP + warp_id();
-    const tile_walk<Real> walk = {plan.groups + group * job.width,
-                                  plan.columns + cloud.first_point,
-                                  job.points,
-                                  job.width,
-                                  cloud.points,
-                                  job.how};
-    answer<Real>(job, cloud, query < cloud.queries ? cloud.first_query + query : -1, walk);
+    const brute_force_traversal<Real> traversal = {plan.groups + group * job.width,
+                                                   plan.columns + cloud.first_point,
+                                                   job.points,
+                                                   job.width,
+                                                   cloud.points,
+                                                   job.kind};
+    search_query<Real>(job, cloud, query < cloud.queries ? cloud.first_query + query : -1,
+                       traversal);
   });
 }
 
 template <class Real> sure_status run(sure_context *ctx, const search_plan<Real> &plan) {
-  return plan.has_tree ? run_trees(ctx, plan) : run_tiles(ctx, plan);
+  return plan.has_tree ? launch_bvh(ctx, plan) : launch_brute_force(ctx, plan);
 }
 
 sure_status pair_clouds(sure_context *ctx, const sure_search *search, search_job *job,
                         int64_t *largest) {
   const sure_clouds *points = &search->points.clouds, *queries = &search->queries.clouds;
-  const bool without_itself = search->skip_same && search->pick == SURE_PICK_NEAREST;
-  pairing *pairs;
+  const bool without_itself = search->skip_same && search->selection == SURE_SELECT_NEAREST;
+  cloud_pair *pairs;
   SURE_TRY(SURE_SCRATCH(ctx, pairs, queries->count));
   *largest = 0;
   for (int64_t c = 0; c < queries->count; c++) {
     const int64_t partner = sure_cloud_numbered(points, queries->number[c]);
-    pairing &pair = pairs[c];
+    cloud_pair &pair = pairs[c];
     pair.first_query = queries->start[c];
     pair.queries = sure_cloud_size(queries, c);
     pair.first_point = partner < 0 ? 0 : points->start[partner];
     pair.points = partner < 0 ? 0 : sure_cloud_size(points, partner);
-    pair.most = sure_min(search->k, pair.points - without_itself);
+    pair.max_hits = sure_min(search->k, pair.points - without_itself);
     pair.first_group = job->groups;
-    pair.first_edge = job->most_edges;
+    pair.first_edge = job->max_edges;
     job->groups += sure_ceil_div(pair.queries, GROUP);
-    job->most_edges = sure_size_add(job->most_edges, pair.queries * pair.most);
+    job->max_edges = sure_size_add(job->max_edges, pair.queries * pair.max_hits);
     *largest = sure_max(*largest, pair.points);
   }
   job->clouds = queries->count;
-  return upload<pairing>(ctx, &job->pairs, pairs, job->clouds);
+  return upload<cloud_pair>(ctx, &job->pairs, pairs, job->clouds);
 }
 
 sure_status check_no_repeat(sure_context *ctx, const sure_tensor order) {
@@ -212,7 +218,7 @@ sure_status check_no_repeat(sure_context *ctx, const sure_tensor order) {
   return sure_refuse_order(ctx, repeat, sure_index(&offender, 0));
 }
 
-/* The rows in `order`, cloud by cloud. */
+/* Sorts `order` stably by cloud. */
 sure_status group_order(sure_context *ctx, const sure_tensor order, const sure_clouds &clouds,
                         const int64_t **row_of) {
   const int64_t rows = order.shape[0], count = clouds.count, *start, *place;
@@ -232,7 +238,7 @@ sure_status group_order(sure_context *ctx, const sure_tensor order, const sure_c
                   [=] __device__(int64_t i) { grouped[i] = sure_index(&order, place[i]); });
 }
 
-/* Contiguous rows as they are measured: in the order `row_of`, or of length 1 for `cosine`. */
+/* Contiguous rows in the compute type: gathered by `row_of`, or normalised for `cosine`. */
 template <class Real>
 sure_status prepare_rows(sure_context *ctx, const sure_tensor &given, const int64_t *row_of,
                          bool cosine, const Real **rows) {
@@ -247,13 +253,14 @@ sure_status prepare_rows(sure_context *ctx, const sure_tensor &given, const int6
   *rows = to;
   if (cosine)
     return for_each(ctx, count, [=] __device__(int64_t i) {
-      sure_unit_row(dtype_of<Real>, to + i * width, from + i * width, width);
+      sure_normalize_row(dtype_of<Real>, to + i * width, from + i * width, width);
     });
   return for_each(ctx, count * width, [=] __device__(int64_t i) {
     to[i] = from[row_of[i / width] * width + i % width];
   });
 }
 
+/* Transposes the queries to [groups][width][GROUP]. A cloud's last group repeats its last query. */
 template <class Real>
 sure_status group_queries(sure_context *ctx, const search_job job, const Real *rows,
                           const group_axis<Real> **groups) {
@@ -262,7 +269,7 @@ sure_status group_queries(sure_context *ctx, const search_job job, const Real *r
   *groups = to;
   return for_each(ctx, job.groups * job.width, [=] __device__(int64_t i) {
     const int64_t group = i / job.width;
-    const pairing cloud = pairing_of(job, &pairing::first_group, group);
+    const cloud_pair cloud = find_cloud_pair(job, &cloud_pair::first_group, group);
     for (int q = 0; q < GROUP; q++) {
       const int64_t query = sure_min((group - cloud.first_group) * GROUP + q, cloud.queries - 1);
       to[i].of[q] = rows[(cloud.first_query + query) * job.width + i % job.width];
@@ -275,28 +282,28 @@ sure_status make_plan(sure_context *ctx, const sure_search *search, search_plan<
   *plan = {};
   search_job &job = plan->job;
   job.dtype = search->dtype;
-  job.pick = search->pick;
+  job.selection = search->selection;
   job.ball = search->ball;
   job.skip_same = search->skip_same;
   job.k = search->k;
   job.width = search->queries.rows.shape[1];
   job.points = search->points.rows.shape[0];
   job.queries = search->queries.rows.shape[0];
-  job.how = search->cosine                    ? metric::cosine
-            : job.width > SURE_FEW_DIMENSIONS ? metric::fused
-                                              : metric::unfused;
+  job.kind = search->cosine                    ? metric::cosine
+             : job.width > SURE_LOW_DIMENSIONS ? metric::fused
+                                               : metric::unfused;
   int64_t largest;
   SURE_TRY(pair_clouds(ctx, search, &job, &largest));
   if (search->order)
     SURE_TRY(group_order(ctx, *search->order, search->points.clouds, &job.row_of));
 
-  const bool same_rows = search->on_itself && !search->order;
+  const bool same_rows = search->self_search && !search->order;
   const Real *points;
   SURE_TRY(prepare_rows(ctx, search->points.rows, job.row_of, search->cosine, &points));
   plan->query_rows = points;
   if (!same_rows)
     SURE_TRY(prepare_rows(ctx, search->queries.rows, nullptr, search->cosine, &plan->query_rows));
-  plan->has_tree = !search->cosine && job.width <= TREE_WIDTH && largest >= TREE_POINTS;
+  plan->has_tree = !search->cosine && job.width <= TREE_WIDTH && largest >= BVH_MIN_POINTS;
   plan->in_tree_order = same_rows;
   if (plan->has_tree)
     return build_tree(ctx, points, job.width, search->points.clouds, top_level(largest),
@@ -324,13 +331,13 @@ sure_status count_edges_as(sure_context *ctx, const sure_search *search, void **
   SURE_TRY(make_plan(ctx, search, plan));
   search_job &job = plan->job;
   *state = &job;
-  *count = job.most_edges;
-  if (job.pick == SURE_PICK_NEAREST)
+  *count = job.max_edges;
+  if (job.selection == SURE_SELECT_NEAREST)
     return SURE_OK;
   SURE_TRY(scratch(ctx, &job.offsets, job.queries + 1));
   search_plan<Real> first_pass = *plan;
   first_pass.job.counting = true;
-  if (job.most_edges > SURE_MAX_EDGES)
+  if (job.max_edges > SURE_MAX_EDGES)
     SURE_TRY(zeroed_scratch(ctx, &first_pass.job.counted, 1));
   SURE_TRY(run(ctx, first_pass));
   SURE_TRY(exclusive_sum(ctx, job.offsets, job.queries));
@@ -338,7 +345,7 @@ sure_status count_edges_as(sure_context *ctx, const sure_search *search, void **
   return *count > SURE_MAX_EDGES ? sure_refuse_edges(ctx, search) : SURE_OK;
 }
 
-template <class Real> sure_status resume(sure_context *ctx, const search_job *job) {
+template <class Real> sure_status run_fill_pass(sure_context *ctx, const search_job *job) {
   return run(ctx, *(const search_plan<Real> *)job);
 }
 
@@ -357,7 +364,7 @@ sure_status list_edges(sure_context *ctx, void *state, int64_t *queries, int64_t
   job->index.data = neighbors;
   job->index.dtype = SURE_I64;
   job->edge_queries = queries;
-  return SURE_BY_FLOAT(job->dtype, resume, ctx, job);
+  return SURE_BY_FLOAT(job->dtype, run_fill_pass, ctx, job);
 }
 
 const sure_neighbors_kernels kernels = {fill_rows, count_edges, list_edges};

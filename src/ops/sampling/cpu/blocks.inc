@@ -1,8 +1,6 @@
-/* A cloud as the CPU kernel stores it: in blocks of BLOCK points, each a row of least squared
- * distances to the samples so far and then a row per coordinate. */
-#ifndef SURE_OPS_SAMPLING_CPU_FPS_BLOCKS_H
-#define SURE_OPS_SAMPLING_CPU_FPS_BLOCKS_H
-
+/* The FPS distance update and argmax, on blocks of BLOCK points. A block is a structure of
+ * arrays, [1 + width][BLOCK]: each point's squared distance to its nearest sample, then its
+ * coordinates. */
 #include "simd/simd.h"
 
 enum {
@@ -11,7 +9,7 @@ enum {
 };
 
 /* The distance of a slot that holds no point, which therefore never wins. */
-#define VACANT ((sure_real)(-1))
+#define EMPTY_SLOT ((sure_real)(-1))
 
 SURE_INLINE int64_t block_length(int64_t width) { return (width + 1) * BLOCK; }
 
@@ -19,7 +17,7 @@ SURE_INLINE int64_t block_length(int64_t width) { return (width + 1) * BLOCK; }
 SURE_INLINE void fill_block(sure_real *restrict block, const sure_real *restrict from, int64_t step,
                             int64_t stride, int64_t count, int64_t width) {
   for (int64_t i = 0; i < BLOCK; i++)
-    block[i] = i < count ? SURE_REAL_TOP : VACANT;
+    block[i] = i < count ? SURE_REAL_TOP : EMPTY_SLOT;
   for (int64_t a = 0; a < width; a++) {
     sure_real *row = block + (a + 1) * BLOCK;
     for (int64_t i = 0; count < BLOCK && i < BLOCK; i += SURE_LANES)
@@ -29,18 +27,18 @@ SURE_INLINE void fill_block(sure_real *restrict block, const sure_real *restrict
   }
 }
 
-/* Lowers the block's distances for a new sample, and returns each lane's greatest. */
-SURE_INLINE sure_vec lower_block(sure_real *restrict block, const sure_real *restrict sample,
-                                 int64_t width) {
+/* distance = min(distance, |x - sample|^2) over a block. Returns each lane's maximum. */
+SURE_INLINE sure_vec update_block(sure_real *restrict block, const sure_real *restrict sample,
+                                  int64_t width) {
   sure_vec sum[VECTORS];
   SURE_UNROLL for (int64_t v = 0; v < VECTORS; v++) {
-    const sure_vec gap = sample[0] - sure_load_real(block + BLOCK + v * SURE_LANES);
-    sum[v] = gap * gap;
+    const sure_vec diff = sample[0] - sure_load_real(block + BLOCK + v * SURE_LANES);
+    sum[v] = diff * diff;
   }
   for (int64_t a = 1; a < width; a++) {
     SURE_UNROLL for (int64_t v = 0; v < VECTORS; v++) {
-      const sure_vec gap = sample[a] - sure_load_real(block + (a + 1) * BLOCK + v * SURE_LANES);
-      sum[v] += gap * gap;
+      const sure_vec diff = sample[a] - sure_load_real(block + (a + 1) * BLOCK + v * SURE_LANES);
+      sum[v] += diff * diff;
     }
   }
   SURE_UNROLL for (int64_t v = 0; v < VECTORS; v++) {
@@ -70,14 +68,14 @@ typedef struct {
   int64_t row;
 } candidate;
 
-/* Lowers the distances of blocks [begin, end), which hold the cloud in its own order, and returns
- * their farthest point. Only the winning block is searched for it. */
-SURE_INLINE candidate sweep(sure_real *restrict blocks, int64_t begin, int64_t end,
-                            const sure_real *restrict sample, int64_t width) {
+/* Updates blocks [begin, end), which hold the cloud in row order, and returns their farthest
+ * point. The loop tracks only the best block of each lane, and the slot is found afterwards. */
+SURE_INLINE candidate scan_blocks(sure_real *restrict blocks, int64_t begin, int64_t end,
+                                  const sure_real *restrict sample, int64_t width) {
   sure_vec best = sure_splat(0);
   sure_ivec best_block = sure_splat_int((sure_int)begin), number = best_block;
   for (int64_t b = begin; b < end; b++, number += 1) {
-    const sure_vec greatest = lower_block(blocks + b * block_length(width), sample, width);
+    const sure_vec greatest = update_block(blocks + b * block_length(width), sample, width);
     best_block = sure_select_int(sure_lt(best, greatest), number, best_block);
     best = sure_vmax(best, greatest);
   }
@@ -86,5 +84,3 @@ SURE_INLINE candidate sweep(sure_real *restrict blocks, int64_t begin, int64_t e
       sure_fold_min_int(sure_select_int(sure_eq(best, top), best_block, number - 1))[0];
   return (candidate){top[0], b * BLOCK + first_slot_at(blocks + b * block_length(width), top)};
 }
-
-#endif

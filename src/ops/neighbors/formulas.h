@@ -1,13 +1,14 @@
-/* Scales a row to length 1, for the cosine distance. A row of zeros stays as it is. */
-#ifndef SURE_OPS_NEIGHBORS_UNIT_ROWS_H
-#define SURE_OPS_NEIGHBORS_UNIT_ROWS_H
+/* Arithmetic that the CPU and CUDA share: L2 normalisation, x / |x|, which turns the cosine
+ * distance into 1 - x.y. A row of zeros stays zero. */
+#ifndef SURE_OPS_NEIGHBORS_FORMULAS_H
+#define SURE_OPS_NEIGHBORS_FORMULAS_H
 
 #include <math.h>
 
 #include "runtime/base.h"
 
 /* Squares of float32 can neither overflow nor vanish in float64. */
-SURE_INLINE void sure_unit_floats(float *to, const float *from, int64_t width) {
+SURE_INLINE void sure_normalize_f32(float *to, const float *from, int64_t width) {
   double sum = 0;
   for (int64_t a = 0; a < width; a++)
     sum += (double)from[a] * from[a];
@@ -16,7 +17,8 @@ SURE_INLINE void sure_unit_floats(float *to, const float *from, int64_t width) {
     to[a] = (float)(from[a] * scale);
 }
 
-SURE_INLINE void sure_unit_doubles(double *to, const double *from, int64_t width) {
+/* Divides by the greatest magnitude first, so that the sum of squares stays in range. */
+SURE_INLINE void sure_normalize_f64(double *to, const double *from, int64_t width) {
   double greatest = 0, sum = 0;
   for (int64_t a = 0; a < width; a++)
     greatest = fabs(from[a]) > greatest ? fabs(from[a]) : greatest;
@@ -29,11 +31,11 @@ SURE_INLINE void sure_unit_doubles(double *to, const double *from, int64_t width
     to[a] *= scale;
 }
 
-SURE_INLINE void sure_unit_row(sure_dtype dtype, void *to, const void *from, int64_t width) {
+SURE_INLINE void sure_normalize_row(sure_dtype dtype, void *to, const void *from, int64_t width) {
   if (dtype == SURE_F32)
-    sure_unit_floats((float *)to, (const float *)from, width);
+    sure_normalize_f32((float *)to, (const float *)from, width);
   else
-    sure_unit_doubles((double *)to, (const double *)from, width);
+    sure_normalize_f64((double *)to, (const double *)from, width);
 }
 
 #endif

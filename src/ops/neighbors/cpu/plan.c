@@ -1,43 +1,46 @@
-#include "ops/neighbors/plan.h"
+/* Plans a CPU search: matches query clouds to point clouds, picks the strategy with the least
+ * estimated time, and builds its k-d trees or copies. Compiled once for all dtypes. */
+#include "ops/neighbors/cpu/plan.h"
 
 #include <string.h>
 
-#include "ops/neighbors/unit_rows.h"
+#include "ops/neighbors/formulas.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 enum { SMALLEST_LEAF = 8, POLL_EVERY = 1 << 16 };
 
-/* Rough times, in nanoseconds, that decide between the walks. */
-#define BUILD_NS 3.0 /* For each point and column of a tree. */
-#define SIFT_NS 0.4  /* For each vector and axis. */
+/* The cost model, in nanoseconds. */
+#define BUILD_NS 3.0  /* For each point and column of a tree. */
+#define FILTER_NS 0.4 /* For each vector and axis. */
 
-static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_plan *plan) {
+static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_search_plan *plan) {
   const sure_clouds *points = &plan->search->points.clouds,
                     *queries = &plan->search->queries.clouds;
-  SURE_TRY(SURE_SCRATCH(ctx, plan->partner, 2 * queries->count + 1));
-  plan->first_packet = plan->partner + queries->count;
+  SURE_TRY(SURE_SCRATCH(ctx, plan->point_cloud, 2 * queries->count + 1));
+  plan->first_packet = plan->point_cloud + queries->count;
   for (int64_t c = 0, p = 0; c < queries->count; c++) {
     while (p < points->count && points->number[p] < queries->number[c])
       p++;
-    plan->partner[c] = p < points->count && points->number[p] == queries->number[c] ? p : -1;
+    plan->point_cloud[c] = p < points->count && points->number[p] == queries->number[c] ? p : -1;
     plan->first_packet[c] = plan->packets;
     plan->packets += sure_ceil_div(sure_cloud_size(queries, c), lanes);
-    plan->largest = sure_max(plan->largest, sure_visible_points(plan, c));
+    plan->max_points = sure_max(plan->max_points, sure_visible_points(plan, c));
   }
   plan->first_packet[queries->count] = plan->packets;
   return SURE_OK;
 }
 
-static void choose_walk(int64_t lanes, sure_plan *plan) {
+static void choose_strategy(int64_t lanes, sure_search_plan *plan) {
   const sure_search *search = plan->search;
-  const bool few = plan->width <= SURE_FEW_DIMENSIONS && !search->cosine;
-  const bool nearest = search->pick == SURE_PICK_NEAREST;
-  const double width = (double)plan->width, k = (double)sure_min(search->k, plan->largest);
+  const bool low_dimensional = plan->width <= SURE_LOW_DIMENSIONS && !search->cosine;
+  const bool nearest = search->selection == SURE_SELECT_NEAREST;
+  const double width = (double)plan->width, k = (double)sure_min(search->k, plan->max_points);
   const double point_ns = 0.25 * width + (nearest ? 1.0 : 0.5);
-  /* How many points a packet measures when something prunes. */
-  const int64_t near = few ? (int64_t)((48 + k) * (double)(1 << (plan->width / 2))) : INT64_MAX;
+  /* Estimated candidates per packet after pruning, which grow as 2^(width / 2). */
+  const int64_t near =
+      low_dimensional ? (int64_t)((48 + k) * (double)(1 << (plan->width / 2))) : INT64_MAX;
   double all = 0, pruned = 0;
   for (int64_t c = 0; c < search->queries.clouds.count; c++) {
     const double packets = (double)(plan->first_packet[c + 1] - plan->first_packet[c]);
@@ -46,21 +49,21 @@ static void choose_walk(int64_t lanes, sure_plan *plan) {
   }
   const double query_tree = BUILD_NS * (width + 1) * (double)search->queries.rows.shape[0];
   const double point_tree =
-      search->on_itself ? 0 : BUILD_NS * (width + 1) * (double)search->points.rows.shape[0];
-  const double walk_ns[] = {
-      [SURE_WALK_ALL] = all * point_ns,
-      [SURE_WALK_SIFT] = query_tree + all * SIFT_NS * width / (double)lanes + pruned * point_ns,
-      [SURE_WALK_TREE] = query_tree + point_tree + pruned * point_ns * (nearest ? 1.2 : 8),
+      search->self_search ? 0 : BUILD_NS * (width + 1) * (double)search->points.rows.shape[0];
+  const double strategy_ns[] = {
+      [SURE_BRUTE_FORCE] = all * point_ns,
+      [SURE_BOX_FILTER] = query_tree + all * FILTER_NS * width / (double)lanes + pruned * point_ns,
+      [SURE_KD_SEARCH] = query_tree + point_tree + pruned * point_ns * (nearest ? 1.2 : 8),
   };
-  if (few && walk_ns[SURE_WALK_TREE] < walk_ns[plan->walk])
-    plan->walk = SURE_WALK_TREE;
-  if (few && !nearest && plan->largest <= SURE_SMALL_CLOUD &&
-      walk_ns[SURE_WALK_SIFT] < walk_ns[plan->walk])
-    plan->walk = SURE_WALK_SIFT;
-  plan->packet_ns = 200 + walk_ns[plan->walk] / (double)plan->packets + 40 * k;
+  if (low_dimensional && strategy_ns[SURE_KD_SEARCH] < strategy_ns[plan->strategy])
+    plan->strategy = SURE_KD_SEARCH;
+  if (low_dimensional && !nearest && plan->max_points <= SURE_SMALL_CLOUD &&
+      strategy_ns[SURE_BOX_FILTER] < strategy_ns[plan->strategy])
+    plan->strategy = SURE_BOX_FILTER;
+  plan->packet_ns = 200 + strategy_ns[plan->strategy] / (double)plan->packets + 40 * k;
 }
 
-/* The rows in `order`, cloud by cloud. */
+/* Sorts `order` stably by cloud (a counting sort), and refuses a repeated row. */
 static sure_status group_order(sure_context *ctx, const sure_search *search, int64_t *row_of) {
   const sure_clouds *clouds = &search->points.clouds;
   const int64_t rows = search->points.rows.shape[0];
@@ -85,7 +88,8 @@ static sure_status group_order(sure_context *ctx, const sure_search *search, int
   return SURE_OK;
 }
 
-/* Makes row i of `to` from a row of `from`. Both are contiguous, in the compute type. */
+/* A gather or a normalisation of the rows of `from` into `to`. Both are contiguous, in the compute
+ * type. */
 typedef struct {
   sure_tensor to, from;
   const int64_t *row_of;
@@ -100,18 +104,18 @@ static void gather_rows(const void *arg, int64_t begin, int64_t end, int worker)
            (size_t)bytes);
 }
 
-static void normalise_rows(const void *arg, int64_t begin, int64_t end, int worker) {
+static void normalize_rows(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const row_job *job = arg;
   const int64_t width = job->to.shape[1], bytes = width * sure_dtype_size(job->to.dtype);
   for (int64_t at = begin * bytes; at < end * bytes; at += bytes)
-    sure_unit_row(job->to.dtype, (char *)job->to.data + at, (const char *)job->from.data + at,
-                  width);
+    sure_normalize_row(job->to.dtype, (char *)job->to.data + at, (const char *)job->from.data + at,
+                       width);
 }
 
 /* Replaces `rows` by a contiguous copy in the compute type, as `task` makes it. */
-static sure_status remake_rows(sure_context *ctx, const sure_plan *plan, sure_task task,
-                               sure_tensor *rows) {
+static sure_status transform_rows(sure_context *ctx, const sure_search_plan *plan, sure_task task,
+                                  sure_tensor *rows) {
   row_job job = {.row_of = plan->row_of};
   SURE_TRY(sure_scratch_tensor(ctx, plan->search->dtype, 2, rows->shape, &job.to));
   SURE_SCRATCH_SCOPE(ctx);
@@ -120,11 +124,11 @@ static sure_status remake_rows(sure_context *ctx, const sure_plan *plan, sure_ta
   return sure_parallel_for(ctx, rows->shape[0], 5 + (double)rows->shape[1], task, &job);
 }
 
-/* Rows of the compute type are read in place, unless their axes lie far apart. */
-static sure_status as_coordinates(sure_context *ctx, const sure_plan *plan, sure_tensor rows,
+/* Rows of the compute type are read in place, if their coordinates are contiguous. */
+static sure_status as_coordinates(sure_context *ctx, const sure_search_plan *plan, sure_tensor rows,
                                   sure_coordinates *coordinates) {
   if (plan->search->cosine)
-    SURE_TRY(remake_rows(ctx, plan, normalise_rows, &rows));
+    SURE_TRY(transform_rows(ctx, plan, normalize_rows, &rows));
   else if (rows.dtype != plan->search->dtype || rows.stride[1] != 1)
     SURE_TRY(sure_pack(ctx, &rows, plan->search->dtype, &rows));
   *coordinates = (sure_coordinates){rows.data, rows.stride[0], 1};
@@ -136,7 +140,7 @@ static sure_coordinates columns_of(const sure_kd_tree *tree) {
 }
 
 static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool needs_points,
-                                  sure_plan *plan) {
+                                  sure_search_plan *plan) {
   const sure_search *search = plan->search;
   sure_tensor rows = search->points.rows;
   if (search->order) {
@@ -144,34 +148,36 @@ static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool nee
     SURE_TRY(SURE_SCRATCH(ctx, row_of, rows.shape[0]));
     SURE_TRY(group_order(ctx, search, row_of));
     plan->row_of = row_of;
-    SURE_TRY(remake_rows(ctx, plan, gather_rows, &rows));
+    SURE_TRY(transform_rows(ctx, plan, gather_rows, &rows));
   }
-  if (plan->walk == SURE_WALK_TREE)
+  if (plan->strategy == SURE_KD_SEARCH)
     SURE_TRY(sure_kd_build(ctx, search->points.name, &rows, &search->points.clouds, search->dtype,
                            leaf_size, &plan->tree));
-  /* A search by index sifts wherever it needs only the first points. */
-  if (plan->walk == SURE_WALK_SIFT ||
-      (plan->walk == SURE_WALK_TREE && search->pick == SURE_PICK_FIRST)) {
+  /* The box filter reads columns. A tree search by index may switch to it (filter_beats_tree). */
+  if (plan->strategy == SURE_BOX_FILTER ||
+      (plan->strategy == SURE_KD_SEARCH && search->selection == SURE_SELECT_FIRST)) {
     sure_kd_tree unsplit;
     SURE_TRY(sure_kd_columns(ctx, &rows, search->dtype, &unsplit));
     plan->points = columns_of(&unsplit);
     return SURE_OK;
   }
-  return plan->walk == SURE_WALK_ALL || needs_points
+  return plan->strategy == SURE_BRUTE_FORCE || needs_points
              ? as_coordinates(ctx, plan, rows, &plan->points)
              : SURE_OK;
 }
 
-static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_plan *plan) {
+/* Except for brute force, sorts the queries into k-d tree order, so that those of a packet are
+ * close together and prune the same nodes. */
+static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_search_plan *plan) {
   const sure_search *search = plan->search;
   const sure_point_set *queries = &search->queries;
-  const bool shared = search->on_itself && !search->order;
-  if (plan->walk == SURE_WALK_ALL) {
+  const bool shared = search->self_search && !search->order;
+  if (plan->strategy == SURE_BRUTE_FORCE) {
     plan->queries = plan->points;
     return shared ? SURE_OK : as_coordinates(ctx, plan, queries->rows, &plan->queries);
   }
   sure_kd_tree tree = plan->tree;
-  if (!shared || plan->walk != SURE_WALK_TREE)
+  if (!shared || plan->strategy != SURE_KD_SEARCH)
     SURE_TRY(sure_kd_build(ctx, queries->name, &queries->rows, &queries->clouds, search->dtype,
                            leaf_size, &tree));
   plan->queries = columns_of(&tree);
@@ -179,11 +185,11 @@ static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_pl
   return SURE_OK;
 }
 
-sure_status sure_make_plan(sure_context *ctx, const sure_search *search, int64_t lanes,
-                           bool needs_points, sure_plan *plan) {
-  *plan = (sure_plan){.search = search, .width = search->queries.rows.shape[1]};
+sure_status sure_plan_search(sure_context *ctx, const sure_search *search, int64_t lanes,
+                             bool needs_points, sure_search_plan *plan) {
+  *plan = (sure_search_plan){.search = search, .width = search->queries.rows.shape[1]};
   SURE_TRY(pair_clouds(ctx, lanes, plan));
-  choose_walk(lanes, plan);
+  choose_strategy(lanes, plan);
   const int64_t leaf_size = sure_max(lanes, SMALLEST_LEAF);
   SURE_TRY(arrange_points(ctx, leaf_size, needs_points, plan));
   return arrange_queries(ctx, leaf_size, plan);

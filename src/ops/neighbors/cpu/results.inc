@@ -1,17 +1,14 @@
-/* Turns what a collector holds into each query's row of the result. */
-#ifndef SURE_OPS_NEIGHBORS_CPU_RESULTS_H
-#define SURE_OPS_NEIGHBORS_CPU_RESULTS_H
-
-#include "ops/neighbors/cpu/collector.h"
+/* Writes results: transposes a collector's lanes into one list per query, and stores it as
+ * indices, distances and padding. */
 #include "simd/compress.h"
 #include "simd/transpose.h"
 
 /* One query's neighbours. Both arrays can be read a vector past their end. */
 typedef struct {
   sure_int *index;
-  sure_real *distance; /* NULL if it is yet to be measured, or is not wanted. */
+  sure_real *distance; /* NULL if it must be recomputed, or is not wanted. */
   int64_t count;
-} findings;
+} neighbor_list;
 
 static void store_transposed(sure_ivec *slots, void *to, int64_t row_stride) {
   sure_vec v[SURE_LANES];
@@ -46,18 +43,19 @@ static void unpack_best(collector *c, const packet *p, sure_int *index, sure_rea
   c->count = count;
 }
 
-/* Lists the points of a record that one lane took. The record has a vector of zeros after it. */
-SURE_INLINE void replay(const sure_uint *record, int64_t length, int lane, sure_int *index) {
+/* Extracts one lane's indices from a hit list, which is followed by a vector of zeros. */
+SURE_INLINE void hits_of_lane(const sure_uint *hit_list, int64_t length, int lane,
+                              sure_int *index) {
   const sure_ivec bit = sure_splat_int((sure_int)1 << lane);
   for (int64_t i = 0; i < length; i += SURE_LANES) {
-    const sure_ivec entries = sure_load_int((const sure_int *)record + i);
+    const sure_ivec entries = sure_load_int((const sure_int *)hit_list + i);
     index += sure_store_kept(index, (sure_ivec)((sure_uvec)entries >> LANE_BITS),
                              sure_eq_int(entries & bit, bit));
   }
 }
 
-/* Slot s takes rank s * count / k, which is never before s. */
-static void spread_evenly(findings *found, int64_t k) {
+/* Slot s takes rank s * count / k, which is at least s, so this works in place. */
+static void subsample_ranks(neighbor_list *found, int64_t k) {
   const int64_t step = found->count / k, excess = found->count % k;
   for (int64_t s = 0, rank = 0, carry = 0; s < k; s++) {
     found->index[s] = found->index[rank];
@@ -70,7 +68,9 @@ static void spread_evenly(findings *found, int64_t k) {
   found->count = k;
 }
 
-static void measure_found(const packet *p, int lane, const findings *found, sure_real *to) {
+/* A search by index keeps no distances, so they are computed again for the selected points. */
+static void recompute_distances(const packet *p, int lane, const neighbor_list *found,
+                                sure_real *to) {
   if (found->count == 0) /* Without points, `data` may be NULL. */
     return;
   const sure_coordinates *points = &p->plan->points;
@@ -82,45 +82,45 @@ static void measure_found(const packet *p, int lane, const findings *found, sure
       offset[j] = found->index[first + sure_min(j, n - 1)] * points->row_stride;
     sure_vec sum = {0};
     for (int64_t a = 0; a < p->width; a++) {
-      sure_vec gap = {0};
-      SURE_UNROLL for (int j = 0; j < SURE_LANES; j++) gap[j] =
+      sure_vec diff = {0};
+      SURE_UNROLL for (int j = 0; j < SURE_LANES; j++) diff[j] =
           base[offset[j] + a * points->axis_stride];
-      gap -= p->query[a][lane];
-      sum = metric_of(p->plan) == FUSED ? sure_fma(gap, gap, sum) : sum + gap * gap;
+      diff -= p->query[a][lane];
+      sum = metric_of(p->plan) == FUSED ? sure_fma(diff, diff, sum) : sum + diff * diff;
     }
     sure_store_real_n(to + first, sure_sqrt(sum), n);
   }
 }
 
-enum { WORDS = SURE_VECTOR_BYTES / sizeof(int64_t) };
-typedef int64_t word_vector __attribute__((vector_size(SURE_VECTOR_BYTES)));
+enum { INT64_LANES = SURE_VECTOR_BYTES / sizeof(int64_t) };
+typedef int64_t int64_vec __attribute__((vector_size(SURE_VECTOR_BYTES)));
 
-SURE_INLINE word_vector load_words(const sure_int *from) {
-  word_vector words = {0};
-  SURE_UNROLL for (int i = 0; i < WORDS; i++) words[i] = from[i];
-  return words;
+SURE_INLINE int64_vec load_as_int64(const sure_int *from) {
+  int64_vec wide = {0};
+  SURE_UNROLL for (int i = 0; i < INT64_LANES; i++) wide[i] = from[i];
+  return wide;
 }
 
 /* to[s] = base + index[s], or just `base` if `index` is NULL. */
-SURE_INLINE void store_words(int64_t *to, int64_t base, const sure_int *index, int64_t count) {
-  const word_vector bases = base - (word_vector){0};
-  if (count < WORDS) {
-    sure_store_bytes(to, (sure_ivec)(index ? bases + load_words(index) : bases),
+SURE_INLINE void store_int64(int64_t *to, int64_t base, const sure_int *index, int64_t count) {
+  const int64_vec bases = base - (int64_vec){0};
+  if (count < INT64_LANES) {
+    sure_store_bytes(to, (sure_ivec)(index ? bases + load_as_int64(index) : bases),
                      count * (int64_t)sizeof *to);
     return;
   }
-  for (int64_t s = 0; s < count; s += WORDS) {
-    const int64_t at = sure_min(s, count - WORDS);
-    const word_vector words = index ? bases + load_words(index + at) : bases;
-    memcpy(to + at, &words, sizeof words);
+  for (int64_t s = 0; s < count; s += INT64_LANES) {
+    const int64_t at = sure_min(s, count - INT64_LANES);
+    const int64_vec wide = index ? bases + load_as_int64(index + at) : bases;
+    memcpy(to + at, &wide, sizeof wide);
   }
 }
 
 /* Fills `slots` elements of an int32 or int64 result, from element `at`. */
-SURE_INLINE void store_indices(const packet *p, const findings *found, void *result, bool narrow,
-                               int64_t at, int64_t slots) {
+SURE_INLINE void store_indices(const packet *p, const neighbor_list *found, void *result,
+                               bool int32, int64_t at, int64_t slots) {
   const int64_t *row_of = p->plan->row_of, base = p->first_point, count = found->count;
-  if (narrow) {
+  if (int32) {
     int32_t *to = (int32_t *)result + at;
     if (row_of)
       for (int64_t s = 0; s < count; s++)
@@ -137,19 +137,17 @@ SURE_INLINE void store_indices(const packet *p, const findings *found, void *res
     for (int64_t s = 0; s < count; s++)
       to[s] = row_of[base + found->index[s]];
   else
-    store_words(to, base, found->index, count);
+    store_int64(to, base, found->index, count);
   if (count < slots)
-    store_words(to + count, -1, NULL, slots - count);
+    store_int64(to + count, -1, NULL, slots - count);
 }
 
-SURE_INLINE void store_distances(const packet *p, int lane, const findings *found, sure_real *to,
-                                 int64_t slots, sure_real padding) {
+SURE_INLINE void store_distances(const packet *p, int lane, const neighbor_list *found,
+                                 sure_real *to, int64_t slots, sure_real padding) {
   if (found->distance)
     sure_copy_row(to, 1, found->distance, 1, found->count);
   else
-    measure_found(p, lane, found, to);
+    recompute_distances(p, lane, found, to);
   for (int64_t s = found->count; s < slots; s++)
     to[s] = padding;
 }
-
-#endif

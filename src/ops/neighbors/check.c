@@ -1,0 +1,127 @@
+/* Argument checks of the searches. See check.h. */
+#include "ops/neighbors/check.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "algo/kd_tree.h"
+#include "check/shapes.h"
+#include "check/values.h"
+#include "runtime/precision.h"
+
+/* A ball query keeps the points this close to its centre, whatever the radii. */
+#define CENTRE_D2 1e-5
+
+static sure_status check_points(sure_context *ctx, sure_search_input *given, sure_point_set *set) {
+  const sure_tensor *t = given->points;
+  set->name = given->source.points_name;
+  SURE_TRY(sure_check_input(ctx, set->name, t, SURE_ANY_RANK, SURE_REALS));
+  if (t->ndim < 1 || t->ndim > 2 || (t->ndim == 2 && t->shape[1] == 0))
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{%s} is %d-D, with shape %s; expected (points, width) with a width of at "
+                     "least 1, or (points,)%s",
+                     set->name, (int)t->ndim, sure_shape_text(t).text,
+                     t->ndim == 3 ? "; put the clouds of a batch one after another" : "");
+  set->rows = t->ndim == 1 ? sure_unsqueeze(t, 1) : *t;
+  given->source.rows = t->shape[0];
+  return SURE_OK;
+}
+
+static sure_status check_values(sure_context *ctx, const sure_search_input *given,
+                                const sure_point_set *set) {
+  SURE_TRY(sure_check_cloud_sizes(ctx, set->name, &set->clouds));
+  return sure_check_finite(ctx, set->name, given->points);
+}
+
+static sure_dtype compute_type(const sure_tensor *a, const sure_tensor *b) {
+  return sure_point_dtype(a->dtype) == SURE_F64 ? SURE_F64 : sure_point_dtype(b->dtype);
+}
+
+static bool same_clouds(const sure_clouds *a, const sure_clouds *b) {
+  const size_t bytes = (size_t)a->count * sizeof(int64_t);
+  return a->count == b->count && memcmp(a->start + 1, b->start + 1, bytes) == 0 &&
+         memcmp(a->number, b->number, bytes) == 0;
+}
+
+sure_status sure_check_search(sure_context *ctx, sure_search_input points,
+                              sure_search_input queries, bool one_dtype, sure_search *search) {
+  sure_point_set *p = &search->points, *q = &search->queries;
+  SURE_TRY(check_points(ctx, &points, p));
+  SURE_TRY(check_points(ctx, &queries, q));
+  if (one_dtype)
+    SURE_TRY(sure_check_same_dtype(ctx, q->name, &q->rows, p->name, &p->rows));
+  if (p->rows.shape[0] > 0 && q->rows.shape[0] > 0 && p->rows.shape[1] != q->rows.shape[1])
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{%s} has width %" PRId64 ", but {%s} has width %" PRId64 "; they must match",
+                     q->name, q->rows.shape[1], p->name, p->rows.shape[1]);
+  SURE_TRY(sure_find_paired_clouds(ctx, &points.source, &queries.source, &p->clouds, &q->clouds));
+  search->dtype = compute_type(&p->rows, &q->rows);
+  search->self_search = sure_same_view(&p->rows, &q->rows) && same_clouds(&p->clouds, &q->clouds);
+  SURE_TRY(check_values(ctx, &points, p));
+  return search->self_search ? SURE_OK : check_values(ctx, &queries, q);
+}
+
+sure_status sure_check_graph_search(sure_context *ctx, const sure_tensor *x,
+                                    const sure_tensor *batch, const sure_host_tensor *ptr,
+                                    const int64_t *batch_size, sure_flow flow,
+                                    sure_search *search) {
+  sure_search_input given = {x, {"x", "batch", "ptr", 0, batch, ptr, batch_size}};
+  SURE_TRY(sure_check_enum(ctx, "flow", (int)flow, SURE_FLOW_TARGET_TO_SOURCE + 1));
+  SURE_TRY(check_points(ctx, &given, &search->points));
+  SURE_TRY(sure_find_clouds(ctx, &given.source, &search->points.clouds));
+  search->queries = search->points;
+  search->dtype = sure_point_dtype(x->dtype);
+  search->self_search = true;
+  return check_values(ctx, &given, &search->points);
+}
+
+/* The greatest d2 that is strictly below `limit`, once that is rounded to the compute type. */
+static double just_below(double limit, sure_dtype dtype) {
+  if (sure_rounded(limit, dtype) == 0)
+    return -1;
+  return dtype == SURE_F32 ? (double)nextafterf((float)limit, 0) : nextafter(limit, 0);
+}
+
+sure_status sure_check_radius(sure_context *ctx, double r, sure_search *search) {
+  if (isnan(r) || r < 0)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{r} is %g; it must be at least 0", r);
+  search->selection = SURE_SELECT_FIRST;
+  search->ball.max_d2 = just_below(r * r, search->dtype);
+  return SURE_OK;
+}
+
+sure_status sure_check_ball_radii(sure_context *ctx, double max_radius, double min_radius,
+                                  sure_search *search) {
+  const bool valid = 0 <= min_radius && min_radius < max_radius;
+  if (!valid)
+    return sure_fail(ctx, SURE_BAD_VALUE,
+                     "{min_radius} is %g and {max_radius} is %g; they must satisfy "
+                     "0 <= {min_radius} < {max_radius}",
+                     min_radius, max_radius);
+  const sure_dtype dtype = search->dtype;
+  const double outer = sure_rounded(max_radius, dtype), min_d2 = sure_rounded(min_radius, dtype);
+  search->ball.centre_d2 = sure_rounded(CENTRE_D2, dtype);
+  search->ball.min_d2 = sure_rounded(min_d2 * min_d2, dtype);
+  search->ball.max_d2 = fmax(just_below(outer * outer, dtype), search->ball.centre_d2);
+  return SURE_OK;
+}
+
+sure_status sure_check_search_order(sure_context *ctx, const sure_tensor *order, int64_t rows) {
+  SURE_TRY(sure_check_input(ctx, "order", order, 1, SURE_INDICES));
+  SURE_TRY(sure_check_shape(ctx, "order", order, 1, &rows));
+  const sure_index_rule rule = {
+      .greatest = rows - 1, .owner = "{x} has", .amount = rows, .unit = " rows"};
+  return sure_check_indices(ctx, "order", order, &rule, NULL);
+}
+
+sure_status sure_check_nearest_exists(sure_context *ctx, const sure_search *search,
+                                      const char *clouds_name) {
+  const sure_clouds *queries = &search->queries.clouds;
+  for (int64_t c = 0; c < queries->count; c++)
+    if (sure_cloud_numbered(&search->points.clouds, queries->number[c]) < 0)
+      return sure_fail(ctx, SURE_BAD_VALUE,
+                       "cloud %" PRId64 " has queries in {x} but no points in {y}, according to "
+                       "{%s}; each query needs a nearest point",
+                       queries->number[c], clouds_name);
+  return SURE_OK;
+}

@@ -1,0 +1,135 @@
+/* A packet of queries, one per SIMD lane as in packet ray tracing, and its distance kernels:
+ *
+ *   to a point   d2 = sum_a (q[a] - x[a])^2, or max(1 - q.x, 0) for unit rows (cosine)
+ *   to a box     d2 = sum_a (q[a] - clamp(q[a], low[a], high[a]))^2
+ */
+#include "ops/neighbors/cpu/plan.h"
+#include "runtime/pacer.h"
+#include "simd/simd.h"
+
+enum {
+  TILE = 8,   /* Points per call of tile_distances(). */
+  BLOCK = 16, /* The most points per call of collect(), and per leaf. */
+  NO_INDEX = INT32_MAX,
+};
+
+/* Spare lanes repeat the first query. Indices of points count from `first_point`. */
+typedef struct {
+  sure_ivec skip;  /* The point that each lane excludes, or -1. */
+  sure_vec *query; /* [width] */
+  const sure_search_plan *plan;
+  int64_t width, cloud, first_point, point_count;
+  int lanes;
+  int64_t row[SURE_LANES];
+  sure_pacer pace;
+} packet;
+
+/* Loads packet `number`. Numbers must ascend, since `p->cloud` only moves forwards. */
+static void load_packet(packet *p, int64_t number) {
+  const sure_search_plan *plan = p->plan;
+  const sure_search *search = plan->search;
+  const sure_clouds *clouds = &search->queries.clouds;
+  while (plan->first_packet[p->cloud + 1] <= number)
+    p->cloud++;
+  const int64_t start = clouds->start[p->cloud];
+  const int64_t first = start + (number - plan->first_packet[p->cloud]) * SURE_LANES;
+  p->lanes = (int)sure_min(SURE_LANES, clouds->start[p->cloud + 1] - first);
+  p->point_count = sure_visible_points(plan, p->cloud);
+  p->first_point = p->point_count ? search->points.clouds.start[plan->point_cloud[p->cloud]] : 0;
+
+  const sure_coordinates *queries = &plan->queries;
+  const sure_mask used = sure_first_lanes(p->lanes);
+  for (int64_t a = 0; a < p->width; a++) {
+    const sure_real *from =
+        (const sure_real *)queries->data + first * queries->row_stride + a * queries->axis_stride;
+    p->query[a] = sure_select(used, sure_load_strided(from, queries->row_stride, p->lanes),
+                              sure_splat(*from));
+  }
+  const sure_int *index = plan->query_index;
+  for (int lane = 0; lane < p->lanes; lane++)
+    p->row[lane] = index ? start + index[first + lane] : first + lane;
+  p->skip = sure_splat_int(-1);
+  for (int lane = 0; search->skip_same && lane < SURE_LANES; lane++) {
+    const int64_t same = p->row[lane < p->lanes ? lane : 0] - p->first_point;
+    p->skip[lane] = same >= 0 && same < p->point_count ? (sure_int)same : -1;
+  }
+}
+
+typedef enum { UNFUSED, FUSED, COSINE } metric;
+
+SURE_INLINE metric metric_of(const sure_search_plan *plan) {
+  if (plan->search->cosine)
+    return COSINE;
+  return plan->width > SURE_LOW_DIMENSIONS ? FUSED : UNFUSED;
+}
+
+/* The distances to TILE points, the j-th of which starts at `base + offset[j]`. */
+SURE_INLINE void tile_distances(const packet *p, metric kind, const sure_real *base,
+                                const int64_t *offset, int64_t axis_stride, sure_vec *to) {
+  sure_vec sum[TILE];
+  SURE_UNROLL for (int j = 0; j < TILE; j++) {
+    const sure_vec diff = p->query[0] - base[offset[j]];
+    sum[j] = kind == COSINE ? p->query[0] * base[offset[j]] : diff * diff;
+  }
+  for (int64_t a = 1; a < p->width; a++) {
+    const sure_vec query = p->query[a];
+    base += axis_stride;
+    SURE_UNROLL for (int j = 0; j < TILE; j++) {
+      const sure_vec point = sure_splat(base[offset[j]]), diff = query - point;
+      if (kind == UNFUSED)
+        sum[j] += diff * diff;
+      else
+        sum[j] = kind == FUSED ? sure_fma(diff, diff, sum[j]) : sure_fma(query, point, sum[j]);
+    }
+  }
+  SURE_UNROLL for (int j = 0; j < TILE; j++) to[j] =
+      kind == COSINE ? sure_vmax(1 - sum[j], sure_splat(0)) : sum[j];
+}
+
+/* The distances to `count` points of the tree. It writes whole tiles. */
+SURE_INLINE void leaf_distances(const packet *p, int64_t position, int64_t count, sure_vec *to) {
+  static const int64_t adjacent[TILE] = {0, 1, 2, 3, 4, 5, 6, 7};
+  const sure_kd_tree *tree = &p->plan->tree;
+  for (int64_t j = 0; j < count; j += TILE)
+    tile_distances(p, UNFUSED, (const sure_real *)tree->columns + position + j, adjacent,
+                   tree->stride, to + j);
+}
+
+SURE_INLINE void indexed_distances_as(const packet *p, metric kind, const sure_int *index,
+                                      int64_t count, sure_vec *to) {
+  const sure_coordinates *points = &p->plan->points;
+  const sure_real *base = (const sure_real *)points->data + p->first_point * points->row_stride;
+  for (int64_t first = 0; first < count; first += TILE) {
+    int64_t offset[TILE];
+    SURE_UNROLL for (int j = 0; j < TILE; j++) offset[j] = index[first + j] * points->row_stride;
+    tile_distances(p, kind, base, offset, kind == UNFUSED ? points->axis_stride : 1, to + first);
+  }
+}
+
+/* The distances to the points in `index`, which is padded with valid indices to whole tiles. */
+static void indexed_distances(const packet *p, const sure_int *index, int64_t count, sure_vec *to) {
+  const metric kind = metric_of(p->plan);
+  if (kind == UNFUSED)
+    indexed_distances_as(p, UNFUSED, index, count, to);
+  else if (kind == FUSED)
+    indexed_distances_as(p, FUSED, index, count, to);
+  else
+    indexed_distances_as(p, COSINE, index, count, to);
+}
+
+/* The squared distance to the interval [low, high]. */
+SURE_INLINE sure_vec interval_d2(sure_vec value, sure_real low, sure_real high) {
+  const sure_vec diff = value - sure_vmin(sure_vmax(value, sure_splat(low)), sure_splat(high));
+  return diff * diff;
+}
+
+/* The distances to a node's box. Rounding is monotonic, so this is a lower bound for every point in
+ * it. */
+SURE_INLINE sure_vec box_distance(const packet *p, int64_t node) {
+  const sure_real *low = (const sure_real *)p->plan->tree.boxes + node * 2 * p->width;
+  const sure_real *high = low + p->width;
+  sure_vec sum = interval_d2(p->query[0], low[0], high[0]);
+  for (int64_t a = 1; a < p->width; a++)
+    sum += interval_d2(p->query[a], low[a], high[a]);
+  return sum;
+}
