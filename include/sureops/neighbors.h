@@ -1,11 +1,11 @@
-/* Searches for the points near each query.
+/* k-nearest-neighbour, radius and ball searches.
  *
  * Points are [n, d] with d >= 1, or [n] for d = 1, and finite. float16, bfloat16 and float32
  * compute in float32; float64 and integers in float64. `d2` is the sum of the squared differences.
  * Up to d = 16 it is added up axis by axis and unfused, so every instruction set finds the same
  * neighbours. Every tie goes to the lowest index. Indices are rows of the whole batch.
  *
- * A query sees only the cloud with its own number. Clouds are given by `batch`, each row's number
+ * A query searches only the cloud with its number. Clouds are given by `batch`, each row's number
  * in ascending order, or by `ptr`, boundaries that go from 0 to n and never decrease. Both are
  * int32 or int64, and may be NULL; `ptr` overrides `batch`. With neither, all rows are cloud 0, and
  * so must those on the other side be. Clouds past the end of a `ptr` are empty. `batch_size`,
@@ -72,13 +72,13 @@ SURE_API sure_status sure_nearest(sure_context *ctx, const sure_tensor *x, const
  *   index     [m, k], int64, or int32 with `int32`. Slots that stay empty come last, and hold -1.
  *   distance  NULL, or [m, k] in the compute type: sqrt(d2), or `padding` in an empty slot. */
 
-/** sure_knn() in rows. With `cosine`, `distance` is the cosine distance. */
+/** sure_knn() as padded rows. With `cosine`, `distance` is the cosine distance. */
 SURE_API sure_status sure_knn_padded(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
                                      const sure_host_tensor *ptr_x, const sure_host_tensor *ptr_y,
                                      int64_t k, bool cosine, double padding, bool int32,
                                      sure_tensor *index, sure_tensor *distance);
 
-/** sure_radius() in rows, with `k` as the cap. */
+/** sure_radius() as padded rows, with `k` as the cap. */
 SURE_API sure_status sure_radius_padded(sure_context *ctx, const sure_tensor *x,
                                         const sure_tensor *y, const sure_host_tensor *ptr_x,
                                         const sure_host_tensor *ptr_y, int64_t k, double r,

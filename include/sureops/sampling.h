@@ -11,7 +11,7 @@
 
 #include "sureops/core.h"
 
-/** Keeps a share of each cloud: min(n, ceil(float32(n) * float32(ratio))) of its n points.
+/** Samples a fraction of each cloud: min(n, ceil(float32(n) * float32(ratio))) of its n points.
  *
  * @param src        [N, ...], real and finite. Further axes are a point's coordinates.
  * @param batch      [N], int32 or int64, sorted: each row's cloud. NULL for one cloud.

@@ -1,3 +1,5 @@
+/* Checks a batch vector or CSR-style boundaries, and converts either to a list of non-empty
+ * clouds. */
 #include "check/clouds.h"
 
 #include "check/shapes.h"
@@ -64,7 +66,7 @@ static sure_status list_boundaries(sure_context *ctx, const sure_cloud_source *s
                                                   : refuse_boundary(ctx, source, *total, "");
 }
 
-/* The end of the run of equal entries that starts at `begin`, in time logarithmic in its length. */
+/* The end of the run of equal entries that starts at `begin`, by exponential (galloping) search. */
 static int64_t run_end(const sure_tensor *batch, int64_t begin) {
   const int64_t rows = batch->shape[0], value = sure_index(batch, begin);
   int64_t last = begin, step = 1;
@@ -135,17 +137,18 @@ sure_status sure_find_clouds(sure_context *ctx, const sure_cloud_source *source,
   return SURE_OK;
 }
 
-static sure_status check_partner(sure_context *ctx, const sure_cloud_source *source,
-                                 const sure_clouds *clouds, const sure_cloud_source *partner) {
+static sure_status check_other_has_clouds(sure_context *ctx, const sure_cloud_source *source,
+                                          const sure_clouds *clouds,
+                                          const sure_cloud_source *other) {
   const int64_t greatest = clouds->count ? clouds->number[clouds->count - 1] : 0;
-  if (partner->batch || partner->ptr || greatest == 0)
+  if (other->batch || other->ptr || greatest == 0)
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_VALUE,
                    "{%s} is needed, since {%s} has points in cloud %" PRId64
                    "; without it all of {%s} is cloud 0",
-                   source->ptr ? partner->ptr_name : partner->batch_name,
+                   source->ptr ? other->ptr_name : other->batch_name,
                    source->ptr ? source->ptr_name : source->batch_name, greatest,
-                   partner->points_name);
+                   other->points_name);
 }
 
 sure_status sure_find_paired_clouds(sure_context *ctx, const sure_cloud_source *a_source,
@@ -153,6 +156,6 @@ sure_status sure_find_paired_clouds(sure_context *ctx, const sure_cloud_source *
                                     sure_clouds *b) {
   SURE_TRY(sure_find_clouds(ctx, a_source, a));
   SURE_TRY(sure_find_clouds(ctx, b_source, b));
-  SURE_TRY(check_partner(ctx, a_source, a, b_source));
-  return check_partner(ctx, b_source, b, a_source);
+  SURE_TRY(check_other_has_clouds(ctx, a_source, a, b_source));
+  return check_other_has_clouds(ctx, b_source, b, a_source);
 }

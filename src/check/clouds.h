@@ -39,7 +39,7 @@ SURE_INLINE int64_t sure_cloud_size(const sure_clouds *clouds, int64_t c) {
   return clouds->start[c + 1] - clouds->start[c];
 }
 
-/* Where the cloud with this number is listed, or -1 if it is empty. */
+/* The index c for which `number[c]` is `number`, or -1 if that cloud is empty. */
 SURE_INLINE int64_t sure_cloud_numbered(const sure_clouds *clouds, int64_t number) {
   const int64_t c = sure_last_at_most(clouds->number, clouds->count, number);
   return clouds->count > 0 && clouds->number[c] == number ? c : -1;

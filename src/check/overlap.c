@@ -1,5 +1,8 @@
-/* Overlap of strided views. Comparing address ranges is not enough: x[:, :3] and x[:, 3:]
- * interleave without sharing a byte. */
+/* Memory overlap of strided views. Comparing address ranges is not enough: x[:, :3] and x[:, 3:]
+ * interleave without sharing a byte.
+ *
+ * As in NumPy's shares_memory, the question is a bounded linear Diophantine equation in the
+ * indices. It is solved by depth-first search, which answers "overlaps" if its budget runs out. */
 #include "runtime/tensor.h"
 
 enum { MAX_TERMS = 2 * SURE_MAX_DIMS, SEARCH_BUDGET = 100000 };
@@ -7,7 +10,7 @@ enum { MAX_TERMS = 2 * SURE_MAX_DIMS, SEARCH_BUDGET = 100000 };
 /* The sums of `step[i] * x[i]` for 0 <= x[i] <= `most[i]`, with steps in falling order. */
 typedef struct {
   int count;
-  int64_t step[MAX_TERMS], most[MAX_TERMS];
+  int64_t step[MAX_TERMS], bound[MAX_TERMS];
 } terms;
 
 static void add_terms(terms *sum, const sure_tensor *t) {
@@ -18,33 +21,33 @@ static void add_terms(terms *sum, const sure_tensor *t) {
     int at = sum->count++;
     for (; at > 0 && sum->step[at - 1] < step; at--) {
       sum->step[at] = sum->step[at - 1];
-      sum->most[at] = sum->most[at - 1];
+      sum->bound[at] = sum->bound[at - 1];
     }
     sum->step[at] = step;
-    sum->most[at] = t->shape[d] - 1;
+    sum->bound[at] = t->shape[d] - 1;
   }
 }
 
 static int64_t greatest_sum(const terms *sum, int first) {
   int64_t total = 0;
   for (int i = first; i < sum->count; i++)
-    total += sum->step[i] * sum->most[i];
+    total += sum->step[i] * sum->bound[i];
   return total;
 }
 
 /* Whether the terms from `first` on can add up to something in [low, high]. */
-static bool reaches(const terms *sum, int first, int64_t low, int64_t high, int *budget) {
+static bool has_solution(const terms *sum, int first, int64_t low, int64_t high, int *budget) {
   if (first == sum->count || sum->step[first] == 0)
     return low <= 0 && high >= 0;
   if (high < 0)
     return false;
   const int64_t step = sum->step[first];
-  int64_t most = 0;
+  int64_t bound = 0;
   for (; first < sum->count && sum->step[first] == step; first++)
-    most += sum->most[first];
+    bound += sum->bound[first];
   const int64_t needed = sure_max(0, low - greatest_sum(sum, first));
-  for (int64_t x = sure_ceil_div(needed, step); x <= sure_min(most, high / step); x++)
-    if (--*budget < 0 || reaches(sum, first, low - x * step, high - x * step, budget))
+  for (int64_t x = sure_ceil_div(needed, step); x <= sure_min(bound, high / step); x++)
+    if (--*budget < 0 || has_solution(sum, first, low - x * step, high - x * step, budget))
       return true;
   return false;
 }
@@ -69,7 +72,7 @@ bool sure_overlap(const sure_tensor *a, const sure_tensor *b) {
   add_terms(&sum, b);
   const int64_t gap = (int64_t)(b_last - a_first);
   int budget = SEARCH_BUDGET;
-  return reaches(&sum, 0, gap - (a_size - 1), gap + (b_size - 1), &budget);
+  return has_solution(&sum, 0, gap - (a_size - 1), gap + (b_size - 1), &budget);
 }
 
 bool sure_overlaps_itself(const sure_tensor *t) {

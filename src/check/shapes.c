@@ -1,3 +1,5 @@
+/* Checks of views and plain parameters. The context remembers each checked view, so that results
+ * can be tested for overlap with it. */
 #include "check/shapes.h"
 
 #include <string.h>

@@ -6,7 +6,7 @@
 
 #define SURE_ANY_RANK (-1)
 
-/* `t` is a sound view of this rank, with a dtype in the set `dtypes`, on the device of the call's
+/* `t` is a valid view of this rank, with a dtype in the set `dtypes`, on the device of the call's
  * first input. Every input passes through here before anything else looks at it, and `t` must
  * outlive the call. */
 SURE_MUST_CHECK sure_status sure_check_input(sure_context *ctx, const char *name,

@@ -1,3 +1,5 @@
+/* Value checks on the CPU: a parallel reduction to the minimum, maximum and sortedness of
+ * indices, or to the first non-finite float. Tensors on a GPU go to cuda/values.cu. */
 #include "check/values.h"
 
 #include <math.h>
@@ -10,8 +12,8 @@
 
 enum { RUN = 1 << 14 };
 
-/* A tensor cut into runs along its innermost loop. Findings merge atomically, and their order
- * changes nothing. */
+/* A tensor cut into runs along its innermost loop. Their results merge atomically, in any
+ * order. */
 typedef struct {
   const sure_rows_kernels *kernels;
   const sure_tensor *tensor;
@@ -20,7 +22,7 @@ typedef struct {
   int64_t runs_per_row;
   bool allow_infinity;
   sure_index_summary *summary;
-  int64_t *first_offender;
+  int64_t *first_bad;
 } scan_job;
 
 static const void *run_start(const scan_job *job, int64_t run, int64_t *first, int64_t *count) {
@@ -38,8 +40,8 @@ static sure_status scan(sure_context *ctx, scan_job *job, sure_task task) {
   return sure_parallel_for(ctx, runs, 10 + 0.2 * (double)sure_min(RUN, job->row.size), task, job);
 }
 
-/* Moves `*shared` to `value` if that lies in the direction of `sign`. */
-static void atomic_extend(int64_t *shared, int64_t value, int sign) {
+/* An atomic minimum if `sign` is negative, else an atomic maximum. */
+static void atomic_min_or_max(int64_t *shared, int64_t value, int sign) {
   int64_t seen = __atomic_load_n(shared, __ATOMIC_RELAXED);
   while ((sign < 0 ? value < seen : value > seen) &&
          !__atomic_compare_exchange_n(shared, &seen, value, true, __ATOMIC_RELAXED,
@@ -58,13 +60,13 @@ static void summarise_runs(const void *arg, int64_t begin, int64_t end, int work
     job->kernels->summarise(start, job->row.stride[0], count + (first + count < job->row.size),
                             &found);
   }
-  atomic_extend(&job->summary->least, found.least, -1);
-  atomic_extend(&job->summary->greatest, found.greatest, 1);
+  atomic_min_or_max(&job->summary->least, found.least, -1);
+  atomic_min_or_max(&job->summary->greatest, found.greatest, 1);
   if (!found.sorted)
     __atomic_store_n(&job->summary->sorted, false, __ATOMIC_RELAXED);
 }
 
-/* Unless `by_row`, the order is of no interest, and short rows are joined into long ones. */
+/* Unless `by_row`, sortedness is not needed, and short rows are joined into long ones. */
 static sure_status summarise(sure_context *ctx, const sure_tensor *t, bool by_row,
                              sure_index_summary *summary) {
   *summary = (sure_index_summary){INT64_MAX, INT64_MIN, true};
@@ -157,7 +159,7 @@ static void find_special_in_runs(const void *arg, int64_t begin, int64_t end, in
     const int64_t at =
         job->kernels->find_special(start, job->row.stride[0], count, job->allow_infinity);
     if (at < count) {
-      atomic_extend(job->first_offender, run / job->runs_per_row * job->row.size + first + at, -1);
+      atomic_min_or_max(job->first_bad, run / job->runs_per_row * job->row.size + first + at, -1);
       return;
     }
   }
@@ -181,7 +183,7 @@ static sure_status check_floats(sure_context *ctx, const char *name, const sure_
   t = &distinct;
   const sure_loop loop = sure_loop_over(t, NULL);
   scan_job job = {
-      .tensor = t, .rows = loop, .allow_infinity = allow_infinity, .first_offender = &element};
+      .tensor = t, .rows = loop, .allow_infinity = allow_infinity, .first_bad = &element};
   job.row = sure_loop_take(&job.rows, loop.ndim - 1);
   SURE_TRY(scan(ctx, &job, find_special_in_runs));
   if (element == INT64_MAX)

@@ -1,5 +1,5 @@
 /* Checks of a tensor's elements, for inputs that have passed sure_check_input(). Each is one
- * vectorised, threaded pass; only a refusal looks again, for the first offender. */
+ * vectorised, threaded pass; only a failed check scans again, for the first bad element. */
 #ifndef SURE_CHECK_VALUES_H
 #define SURE_CHECK_VALUES_H
 

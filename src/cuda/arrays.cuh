@@ -1,4 +1,5 @@
-/* Whole-array steps, called from host code. All pointers are to device memory unless named `host`.
+/* Device-wide primitives, called from host code: allocation, transfers, scan, sort and GEMM.
+ * All pointers are to device memory unless named `host`.
  * What these allocate is scratch memory (runtime/memory.h). */
 #ifndef SURE_CUDA_ARRAYS_CUH
 #define SURE_CUDA_ARRAYS_CUH
@@ -62,8 +63,7 @@ SURE_MUST_CHECK sure_status find_first(sure_context *ctx, int64_t count, int64_t
   return download(ctx, host, first);
 }
 
-/* Replaces each of `count` values by the sum of those before it, and sets values[count] to the
- * total. */
+/* An exclusive prefix sum of `count` values, in place. Sets values[count] to the total. */
 SURE_MUST_CHECK sure_status exclusive_sum(sure_context *ctx, int64_t *values, int64_t count);
 
 /* Sorts `keys`, none above `greatest`, in place and stably. Then entry i came from position
@@ -71,20 +71,21 @@ SURE_MUST_CHECK sure_status exclusive_sum(sure_context *ctx, int64_t *values, in
 SURE_MUST_CHECK sure_status sort_keys(sure_context *ctx, uint64_t *keys, int64_t count,
                                       uint64_t greatest, const int64_t **order);
 
-/* Sorts as above by keys in [0, groups]. Then group g is entries [(*offsets)[g], (*offsets)[g + 1])
- * of `*order`, in rising order, and the key `groups` is in none. This is how to turn a scattered
- * sum into a gather whose bits repeat. */
+/* Converts keys in [0, groups] to CSR, by sorting as above. Group g is entries
+ * [(*offsets)[g], (*offsets)[g + 1]) of `*order`, ascending, and the key `groups` is in none. This
+ * turns a scatter-add into a deterministic segmented sum. */
 SURE_MUST_CHECK sure_status group_by_key(sure_context *ctx, uint64_t *keys, int64_t count,
                                          int64_t groups, const int64_t **offsets,
                                          const int64_t **order);
 
-/* out = a b, or with `accumulate` out += a b, for [B, M, N], [B, M, K] and [B, K, N] of one
- * floating dtype and any strides. It uses the host's product if there is one (sure_set_multiplier).
- */
+/* Batched GEMM: out = a b, or with `accumulate` out += a b, for [B, M, N], [B, M, K] and
+ * [B, K, N] of one floating dtype and any strides. It uses the host program's GEMM if there is one
+ * (sure_set_multiplier). */
 SURE_MUST_CHECK sure_status multiply(sure_context *ctx, const sure_tensor &out,
                                      const sure_tensor &a, const sure_tensor &b, bool accumulate);
 
-/* For a kernel: the first i in [0, count) at which `before(i)` turns false, else `count`. */
+/* Binary search in a kernel: the first i in [0, count) at which `before(i)` is false, else
+ * `count`. */
 template <class Test> SURE_DEVICE int64_t partition_point(int64_t count, Test before) {
   int64_t low = 0, high = count;
   while (low < high) {

@@ -1,4 +1,4 @@
-/* What the files of src/cuda/ offer each other. Families do not need it. */
+/* Declarations private to src/cuda/. Families do not need them. */
 #ifndef SURE_CUDA_BACKEND_CUH
 #define SURE_CUDA_BACKEND_CUH
 
@@ -20,7 +20,8 @@ struct fault {
   double real;
 };
 
-/* Where a device leaves its first deferred fault: pinned host memory, so that looking is free. */
+/* Where a device leaves its first deferred fault: pinned host memory, so that polling needs no
+ * sync. */
 struct mailbox {
   enum { EMPTY, FILLING, FULL };
   int state;

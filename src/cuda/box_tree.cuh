@@ -1,9 +1,9 @@
-/* A spatial index for a batch of clouds in few dimensions.
+/* An implicit 32-ary bounding volume hierarchy (BVH) over a batch of low-dimensional clouds.
  *
- * Each cloud is sorted along a Morton curve, with coincident points in their own order. Those
- * positions are level 0. Node i of each further level is the box around nodes [32 i, 32 i + 32) of
- * the level below, so a warp looks at a node's children all at once. A node may span several
- * clouds, which only makes its bounds loose. */
+ * Each cloud is sorted by Morton code, stably. Those positions are level 0. Node i of each
+ * further level is the bounding box of nodes [32 i, 32 i + 32) of the level below, so a warp
+ * tests all of a node's children at once. A node may span several clouds, which only loosens its
+ * bounds. */
 #ifndef SURE_CUDA_BOX_TREE_CUH
 #define SURE_CUDA_BOX_TREE_CUH
 
@@ -44,6 +44,7 @@ template <class Real> struct box_tree {
     return start;
   }
 
+  /* The squared distance to the point at `position`. */
   SURE_DEVICE Real to_point(const small_point<Real> &from, int64_t position) const {
     Real sum = 0;
     SURE_UNROLL for (int a = 0; a < TREE_WIDTH; a++) {
@@ -55,8 +56,8 @@ template <class Real> struct box_tree {
     return sum;
   }
 
-  /* Rounding is monotonic, so to_point() is no less for any point in the box; or with FAR, no
-   * greater. */
+  /* A lower bound on to_point() over a node's box, or with FAR an upper bound. It holds after
+   * rounding too, since rounding is monotonic. */
   template <bool FAR = false>
   SURE_DEVICE Real to_box(const small_point<Real> &from, int64_t node) const {
     Real sum = 0;
@@ -73,7 +74,8 @@ template <class Real> struct box_tree {
   }
 };
 
-/* Cells are cubes, with `bits` < 24 bits to an axis. Halving keeps the differences finite. */
+/* Quantises to cubic cells, with `bits` < 24 bits per axis, and interleaves the bits. Coordinates
+ * are halved so that their differences cannot overflow. */
 template <class Real>
 SURE_DEVICE uint64_t morton_code(const Real *point, const Real *corners, int width, int bits) {
   Real side = 0;
@@ -121,6 +123,7 @@ template <class T, class Merge> SURE_DEVICE T merge_run(const T *run, int count,
   return value;
 }
 
+/* Computes the boxes of one level from those of the level below. */
 template <class Real>
 SURE_MUST_CHECK sure_status bound_level(sure_context *ctx, const box_tree<Real> tree, int level) {
   const bool leaves = level == 1;

@@ -1,6 +1,7 @@
-/* What threads do together. Every lane of the warp must reach a warp operation, and every thread
- * of the block a block operation: give idle ones a neutral value instead of returning early.
- * Reductions use a fixed tree, so their bits repeat. */
+/* Warp and block collectives (vote, shuffle, reduce, scan), and atomics. Every lane of the warp
+ * must reach a warp operation, and every thread of the block a block operation: give idle ones a
+ * neutral value instead of returning early. Reductions use a fixed tree, so they are
+ * deterministic. */
 #ifndef SURE_CUDA_COLLECTIVE_CUH
 #define SURE_CUDA_COLLECTIVE_CUH
 
@@ -37,8 +38,8 @@ struct maximum {
   template <class T> SURE_DEVICE T operator()(T a, T b) const { return b > a ? b : a; }
 };
 
-/* Merges the values of each `team` neighbouring lanes, a power of two, and gives all of them the
- * result. The lower lanes' value is the first argument of `merge`. */
+/* A butterfly all-reduce within each group of `team` adjacent lanes, a power of two. The lower
+ * lanes' value is the first argument of `merge`. */
 template <class T, class Merge> SURE_DEVICE T warp_reduce(T value, Merge merge, int team = WARP) {
   for (int step = 1; step < team; step *= 2) {
     const T other = shuffle(value, lane_id() ^ step);

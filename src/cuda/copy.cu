@@ -1,14 +1,16 @@
-/* runtime/copy.h on a device, and between it and the host. */
+/* Strided copies, transposes and zeroing on a device, and transfers to and from the host. See
+ * runtime/copy.h. */
 #include "cuda/backend.cuh"
 
 namespace sure {
 namespace {
 
 enum { TO, FROM };
-constexpr int PARCEL = 2048, MOST_PARCELS = 4;
+constexpr int INLINE_BYTES = 2048, MAX_INLINE_LAUNCHES = 4;
 
-struct parcel {
-  uint8_t bytes[PARCEL];
+/* A small upload travels as a kernel argument. */
+struct inline_data {
+  uint8_t bytes[INLINE_BYTES];
 };
 
 /* Truncates and saturates, with NaN as 0. */
@@ -42,16 +44,16 @@ int dense_axis(const sure_loop &loop, int operand) {
   return -1;
 }
 
-/* A block turns a square around in shared memory, so that both sides move whole lines. */
+/* A block transposes a 32 x 32 tile through shared memory, so that reads and writes coalesce. */
 template <class Real>
 sure_status transpose(sure_context *ctx, const sure_tensor &to, const sure_tensor &from,
                       const sure_loop &planes, sure_axis written, sure_axis read) {
   const int64_t columns = sure_ceil_div(written.size, WARP), rows = sure_ceil_div(read.size, WARP);
-  const int64_t squares = sure_loop_count(&planes) * rows * columns;
-  return for_each_block(ctx, squares, [=] __device__(int64_t square) {
+  const int64_t tiles = sure_loop_count(&planes) * rows * columns;
+  return for_each_block(ctx, tiles, [=] __device__(int64_t tile_index) {
     __shared__ Real tile[WARP][WARP + 1];
-    const int64_t w = square % columns * WARP, r = square / columns % rows * WARP;
-    const sure_offsets plane = sure_loop_offsets(&planes, square / columns / rows);
+    const int64_t w = tile_index % columns * WARP, r = tile_index / columns % rows * WARP;
+    const sure_offsets plane = sure_loop_offsets(&planes, tile_index / columns / rows);
     const int lane = lane_id();
     for (int i = warp_id(); i < WARP; i += BLOCK / WARP)
       if (w + i < written.size && r + lane < read.size)
@@ -67,14 +69,14 @@ sure_status transpose(sure_context *ctx, const sure_tensor &to, const sure_tenso
 sure_status copy_on_device(sure_context *ctx, sure_tensor to, sure_tensor from) {
   sure_loop loop = sure_loop_over(&to, &from);
   const int written = dense_axis(loop, TO), read = dense_axis(loop, FROM);
-  const bool alike = to.dtype == from.dtype;
+  const bool same_dtype = to.dtype == from.dtype;
   const unsigned singles = SURE_HALVES | SURE_ONLY(SURE_F32);
   if (written >= 0 && read >= 0 && written != read && loop.axes[written].size >= 8 &&
       loop.axes[read].size >= 8 &&
-      (alike || (sure_dtype_in(to.dtype, singles) && sure_dtype_in(from.dtype, singles)))) {
+      (same_dtype || (sure_dtype_in(to.dtype, singles) && sure_dtype_in(from.dtype, singles)))) {
     const sure_axis across = sure_loop_take(&loop, written);
     const sure_axis down = sure_loop_take(&loop, read - (read > written));
-    if (!alike)
+    if (!same_dtype)
       return transpose<float>(ctx, to, from, loop, across, down);
     const int64_t size = sure_dtype_size(to.dtype); /* As integers, so that NaNs keep their bits. */
     to.dtype = from.dtype = size == 8   ? SURE_I64
@@ -91,7 +93,7 @@ sure_status copy_on_device(sure_context *ctx, sure_tensor to, sure_tensor from) 
   });
 }
 
-/* Unless `only_if` points at 0. */
+/* Zeroes `t`, unless `only_if` points at 0. */
 sure_status write_zeros(sure_context *ctx, const sure_tensor *t, const int *only_if) {
   const sure_tensor real = sure_dtype_in(t->dtype, SURE_COMPLEX) ? sure_as_real(t) : *t;
   const sure_loop loop = sure_loop_over(&real, nullptr);
@@ -103,8 +105,8 @@ sure_status write_zeros(sure_context *ctx, const sure_tensor *t, const int *only
   });
 }
 
-sure_status send_parcel(sure_context *ctx, uint8_t *to, const uint8_t *host, int64_t bytes) {
-  parcel sent = {};
+sure_status upload_as_argument(sure_context *ctx, uint8_t *to, const uint8_t *host, int64_t bytes) {
+  inline_data sent = {};
   memcpy(sent.bytes, host, (size_t)bytes);
   return for_each(ctx, bytes, [=] __device__(int64_t i) { to[i] = sent.bytes[i]; });
 }
@@ -112,15 +114,15 @@ sure_status send_parcel(sure_context *ctx, uint8_t *to, const uint8_t *host, int
 } // namespace
 
 sure_status upload_bytes(sure_context *ctx, void *to, const void *host, int64_t bytes) {
-  if (bytes > PARCEL * MOST_PARCELS && !ctx->capturing) {
+  if (bytes > INLINE_BYTES * MAX_INLINE_LAUNCHES && !ctx->capturing) {
     SURE_TRY(checked(
         ctx, cudaMemcpyAsync(to, host, (size_t)bytes, cudaMemcpyHostToDevice, stream_of(ctx))));
     return checked(ctx, cudaStreamSynchronize(stream_of(ctx))); /* `host` may be pinned. */
   }
   /* A kernel's arguments are copied at once, so this needs no wait, and a graph can keep them. */
-  for (int64_t done = 0; done < bytes; done += PARCEL)
-    SURE_TRY(send_parcel(ctx, (uint8_t *)to + done, (const uint8_t *)host + done,
-                         sure_min(PARCEL, bytes - done)));
+  for (int64_t done = 0; done < bytes; done += INLINE_BYTES)
+    SURE_TRY(upload_as_argument(ctx, (uint8_t *)to + done, (const uint8_t *)host + done,
+                                sure_min(INLINE_BYTES, bytes - done)));
   return SURE_OK;
 }
 
@@ -151,7 +153,7 @@ sure_status copy(sure_context *ctx, const sure_tensor *to, const sure_tensor *fr
     SURE_TRY(sure_stage(ctx, to, to->dtype, &staged));
     SURE_TRY(download_bytes(ctx, staged.data, packed.data, bytes));
   } else {
-    /* Only a kernel heeds the gate. */
+    /* A memcpy does not test ctx->gate, so a kernel makes the last copy. */
     SURE_TRY(ctx->gate ? sure_scratch_tensor(ctx, to->dtype, to->ndim, to->shape, &staged)
                        : sure_stage(ctx, to, to->dtype, &staged));
     SURE_TRY(upload_bytes(ctx, staged.data, packed.data, bytes));

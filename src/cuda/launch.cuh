@@ -69,6 +69,7 @@ private:
 
 namespace detail {
 
+/* Both kernels are grid-stride loops. They exit at once if a deferred check has set `*gate`. */
 template <int THREADS, class Body>
 __global__ void __launch_bounds__(THREADS) run_blocks(const int *gate, int64_t count, Body body) {
   if (gate && *gate)
@@ -76,7 +77,7 @@ __global__ void __launch_bounds__(THREADS) run_blocks(const int *gate, int64_t c
   for (int64_t block = blockIdx.x; block < count; block += gridDim.x) {
     body(block);
     if (block + gridDim.x < count)
-      __syncthreads(); /* The next turn reuses the shared memory. */
+      __syncthreads(); /* The next iteration reuses the shared memory. */
   }
 }
 

@@ -1,4 +1,5 @@
-/* Steps on points, which are contiguous rows [count][width] in the computing type. */
+/* Transposition and the bounding box of points, which are contiguous rows [count][width] in the
+ * compute type. */
 #ifndef SURE_CUDA_POINTS_CUH
 #define SURE_CUDA_POINTS_CUH
 
@@ -20,8 +21,8 @@ SURE_MUST_CHECK sure_status to_columns(sure_context *ctx, const Real *rows, int6
   });
 }
 
-/* Two rows: the least and the greatest coordinates of at least one point. Each pass replaces a run
- * of points by the two corners of its box. */
+/* The bounding box of at least one point, as two rows: the least and the greatest coordinates.
+ * Each pass reduces a run of points to the two corners of its box. */
 template <class Real>
 SURE_MUST_CHECK sure_status find_corners(sure_context *ctx, const Real *rows, int64_t count,
                                          int64_t width, const Real **corners) {

@@ -1,4 +1,5 @@
-/* The library's entry: finding out whether a device works, and the bracket around each call. */
+/* The CUDA library's entry point: probes each device once, registers the kernel tables, and
+ * switches device around each call. */
 #include <pthread.h>
 
 #include <cstdio>
@@ -12,7 +13,7 @@ namespace {
 constexpr int MAX_DEVICES = 64;
 
 /* Written once, then constant. */
-struct device_facts {
+struct device_info {
   bool known;
   char why_unusable[400];
   int multiprocessors;
@@ -20,7 +21,7 @@ struct device_facts {
   mailbox *on_host, *on_device;
 };
 
-device_facts devices[MAX_DEVICES];
+device_info devices[MAX_DEVICES];
 pthread_mutex_t probing = PTHREAD_MUTEX_INITIALIZER;
 bool started, forked;
 const registration *registrations;
@@ -47,24 +48,24 @@ struct device_scope {
   bool switched;
 };
 
-cudaError_t examine(int index, device_facts *facts, cudaDeviceProp *properties) {
+cudaError_t query_device(int index, device_info *info, cudaDeviceProp *properties) {
   cudaError_t error = cudaGetDeviceProperties(properties, index);
   if (error != cudaSuccess)
     return error;
-  facts->multiprocessors = properties->multiProcessorCount;
-  facts->memory = (int64_t)properties->totalGlobalMem;
+  info->multiprocessors = properties->multiProcessorCount;
+  info->memory = (int64_t)properties->totalGlobalMem;
   const device_scope scope(index);
   cudaFuncAttributes attributes;
   error = scope.error ? scope.error : cudaFuncGetAttributes(&attributes, do_nothing);
   if (error == cudaSuccess)
-    error = cudaHostAlloc((void **)&facts->on_host, sizeof(mailbox), cudaHostAllocMapped);
+    error = cudaHostAlloc((void **)&info->on_host, sizeof(mailbox), cudaHostAllocMapped);
   if (error != cudaSuccess)
     return error;
-  facts->on_host->state = mailbox::EMPTY;
-  return cudaHostGetDevicePointer((void **)&facts->on_device, facts->on_host, 0);
+  info->on_host->state = mailbox::EMPTY;
+  return cudaHostGetDevicePointer((void **)&info->on_device, info->on_host, 0);
 }
 
-void explain(cudaError_t error, const cudaDeviceProp &gpu, char *text, size_t size) {
+void describe_error(cudaError_t error, const cudaDeviceProp &gpu, char *text, size_t size) {
   constexpr int MAJOR = CUDART_VERSION / 1000, MINOR = CUDART_VERSION % 1000 / 10;
   int driver = 0, used = 0;
   (void)cudaDriverGetVersion(&driver);
@@ -88,16 +89,16 @@ void explain(cudaError_t error, const cudaDeviceProp &gpu, char *text, size_t si
     (void)snprintf(text + used, size - (size_t)used, " (CUDA error %d)", (int)error);
 }
 
-void probe(int index, device_facts *facts) {
+void probe(int index, device_info *info) {
   /* The first call may come while a graph is being captured, which forbids allocation. */
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   const bool relaxed = cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess;
   cudaDeviceProp properties = {};
-  const cudaError_t error = examine(index, facts, &properties);
+  const cudaError_t error = query_device(index, info, &properties);
   if (relaxed)
     (void)cudaThreadExchangeStreamCaptureMode(&mode);
   if (error != cudaSuccess)
-    explain(error, properties, facts->why_unusable, sizeof facts->why_unusable);
+    describe_error(error, properties, info->why_unusable, sizeof info->why_unusable);
   (void)cudaGetLastError();
 }
 
@@ -106,15 +107,15 @@ const char *why_unusable(int index) {
     return FORKED;
   if (index < 0 || index >= MAX_DEVICES)
     return "there is no such device";
-  device_facts *facts = &devices[index];
+  device_info *info = &devices[index];
   pthread_mutex_lock(&probing);
   if (!started)
     started = pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0;
-  if (!facts->known)
-    probe(index, facts);
-  facts->known = true;
+  if (!info->known)
+    probe(index, info);
+  info->known = true;
   pthread_mutex_unlock(&probing);
-  return facts->why_unusable[0] ? facts->why_unusable : nullptr;
+  return info->why_unusable[0] ? info->why_unusable : nullptr;
 }
 
 bool has_operator(const char *name) {

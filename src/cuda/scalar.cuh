@@ -1,5 +1,5 @@
-/* Some of simd/simd.h for vectors of one lane, so that a C header of formulas can serve kernels
- * too. A function that it declares SURE_GENERIC is called as `function<Real>(...)`. */
+/* Scalar versions of part of simd/simd.h, so that a C header of formulas compiles in CUDA
+ * kernels too. A function that it declares SURE_GENERIC is called as `function<Real>(...)`. */
 #ifndef SURE_CUDA_SCALAR_CUH
 #define SURE_CUDA_SCALAR_CUH
 

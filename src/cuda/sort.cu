@@ -1,4 +1,5 @@
-/* Prefix sums, and a stable radix sort that takes 8 bits a pass. */
+/* An exclusive prefix sum (reduce, then scan), and a stable LSD radix sort. Each pass of the
+ * sort takes 8 bits: a histogram per tile, a prefix sum of the histograms, and a scatter. */
 #include "cuda/arrays.cuh"
 
 namespace sure {
@@ -8,7 +9,7 @@ constexpr int PER_THREAD = 8, TILE = PER_THREAD * BLOCK;
 constexpr int DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, WARPS = BLOCK / WARP;
 static_assert(DIGITS == BLOCK, "each thread looks after one digit");
 
-SURE_DEVICE int64_t sum_of_own(const int64_t *values, int64_t first, int64_t count) {
+SURE_DEVICE int64_t thread_sum(const int64_t *values, int64_t first, int64_t count) {
   int64_t sum = 0;
   for (int64_t i = first; i < sure_min(first + PER_THREAD, count); i++)
     sum += values[i];
@@ -18,7 +19,7 @@ SURE_DEVICE int64_t sum_of_own(const int64_t *values, int64_t first, int64_t cou
 sure_status sum_tiles(sure_context *ctx, const int64_t *values, int64_t count, int64_t *sums) {
   return for_each_block(ctx, sure_ceil_div(count, TILE), [=] __device__(int64_t tile) {
     const int64_t first = tile * TILE + threadIdx.x * PER_THREAD;
-    const int64_t sum = block_reduce(sum_of_own(values, first, count), plus());
+    const int64_t sum = block_reduce(thread_sum(values, first, count), plus());
     if (threadIdx.x == 0)
       sums[tile] = sum;
   });
@@ -29,7 +30,7 @@ sure_status scan_tiles(sure_context *ctx, int64_t *values, int64_t count, int64_
                        const int64_t *starts) {
   return for_each_block(ctx, tiles, [=] __device__(int64_t tile) {
     const int64_t first = tile * TILE + threadIdx.x * PER_THREAD, start = starts ? starts[tile] : 0;
-    int64_t total, sum = start + block_exclusive_sum(sum_of_own(values, first, count), &total);
+    int64_t total, sum = start + block_exclusive_sum(thread_sum(values, first, count), &total);
     for (int64_t i = first; i < sure_min(first + PER_THREAD, count); i++) {
       const int64_t value = values[i];
       values[i] = sum;
@@ -40,7 +41,7 @@ sure_status scan_tiles(sure_context *ctx, int64_t *values, int64_t count, int64_
   });
 }
 
-struct pass {
+struct radix_pass {
   uint64_t *keys, *sorted_keys;
   int64_t *order, *sorted_order;
   int64_t *starts; /* [digit][tile]: first the counts, then where those keys go. */
@@ -50,7 +51,7 @@ struct pass {
   SURE_DEVICE int digit_of(uint64_t key) const { return (int)(key >> shift) & (DIGITS - 1); }
 };
 
-sure_status count_digits(sure_context *ctx, const pass &job) {
+sure_status count_digits(sure_context *ctx, const radix_pass &job) {
   return for_each_block(ctx, job.tiles, [=] __device__(int64_t tile) {
     __shared__ int counts[DIGITS];
     counts[threadIdx.x] = 0;
@@ -64,7 +65,7 @@ sure_status count_digits(sure_context *ctx, const pass &job) {
 }
 
 /* The lanes that hold a key with this digit. */
-SURE_DEVICE unsigned lanes_with(int digit, int bits, bool has_key) {
+SURE_DEVICE unsigned match_digit(int digit, int bits, bool has_key) {
   unsigned lanes = ballot(has_key);
   for (int bit = 0; bit < bits; bit++) {
     const unsigned ones = ballot(digit >> bit & 1);
@@ -74,7 +75,7 @@ SURE_DEVICE unsigned lanes_with(int digit, int bits, bool has_key) {
 }
 
 /* Each warp owns a run of the tile, and places it 32 keys at a time, in order. */
-SURE_DEVICE void place_tile(const pass &job, int64_t tile) {
+SURE_DEVICE void scatter_tile(const radix_pass &job, int64_t tile) {
   __shared__ int cursors[WARPS][DIGITS]; /* Counted from the digit's start. */
   __shared__ int64_t starts[DIGITS];
   const int64_t first = tile * TILE + warp_id() * (TILE / WARPS);
@@ -98,7 +99,7 @@ SURE_DEVICE void place_tile(const pass &job, int64_t tile) {
     const int64_t i = round + lane_id();
     const uint64_t key = i < end ? job.keys[i] : 0;
     const int digit = job.digit_of(key);
-    const unsigned peers = lanes_with(digit, job.bits, i < end);
+    const unsigned peers = match_digit(digit, job.bits, i < end);
     const int rank = __popc(peers & lanes_below());
     if (i < end) {
       const int64_t to = starts[digit] + cursor[digit] + rank;
@@ -112,10 +113,10 @@ SURE_DEVICE void place_tile(const pass &job, int64_t tile) {
   }
 }
 
-sure_status run_pass(sure_context *ctx, const pass &job) {
+sure_status run_pass(sure_context *ctx, const radix_pass &job) {
   SURE_TRY(count_digits(ctx, job));
   SURE_TRY(exclusive_sum(ctx, job.starts, DIGITS * job.tiles));
-  return for_each_block(ctx, job.tiles, [=] __device__(int64_t tile) { place_tile(job, tile); });
+  return for_each_block(ctx, job.tiles, [=] __device__(int64_t tile) { scatter_tile(job, tile); });
 }
 
 } // namespace

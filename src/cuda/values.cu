@@ -1,5 +1,9 @@
-/* check/values.h on a device. One kernel scans the tensor. Then the call either reads back what it
- * found, or leaves a second kernel to close the gate and post the fault for a later call. */
+/* The value checks of check/values.h on a device. One kernel reduces the tensor to a
+ * scan_result.
+ *
+ * An immediate check reads that back. A deferred check does not synchronise: a second kernel
+ * sets ctx->gate, which makes the call's later kernels exit, and writes the fault to the mailbox
+ * in pinned memory, where a later call finds and reports it. */
 #include <pthread.h>
 
 #include <cstdio>
@@ -11,17 +15,17 @@ namespace {
 
 constexpr int TILE = 16 * BLOCK;
 
-/* Each field only grows, from 0. */
-struct findings {
-  uint64_t not_least, greatest; /* As ordered keys, the first one inverted. */
-  uint64_t unsorted, not_offender;
+/* Every field starts at 0 and merges by atomic maximum, so minima are stored inverted. */
+struct scan_result {
+  uint64_t inverted_least, greatest; /* As ordered keys, the first one inverted. */
+  uint64_t unsorted, inverted_first_bad;
 };
 
-struct merge_findings {
-  SURE_DEVICE findings operator()(const findings &a, const findings &b) const {
+struct merge_results {
+  SURE_DEVICE scan_result operator()(const scan_result &a, const scan_result &b) const {
     const maximum larger;
-    return {larger(a.not_least, b.not_least), larger(a.greatest, b.greatest),
-            a.unsorted | b.unsorted, larger(a.not_offender, b.not_offender)};
+    return {larger(a.inverted_least, b.inverted_least), larger(a.greatest, b.greatest),
+            a.unsorted | b.unsorted, larger(a.inverted_first_bad, b.inverted_first_bad)};
   }
 };
 
@@ -34,7 +38,7 @@ struct scan {
 
   SURE_DEVICE int64_t offset_of(int64_t i) const { return sure_loop_offsets(&loop, i).of[0]; }
 
-  SURE_DEVICE findings look_at(int64_t i) const {
+  SURE_DEVICE scan_result check_element(int64_t i) const {
     const int64_t offset = offset_of(i);
     if (sure_dtype_in(tensor.dtype, SURE_FLOATS)) {
       const double value = load_as<double>(tensor, offset);
@@ -57,7 +61,7 @@ struct scan {
   }
 };
 
-template <size_t SIZE> void keep_text(char (&to)[SIZE], const char *text) {
+template <size_t SIZE> void copy_text(char (&to)[SIZE], const char *text) {
   (void)snprintf(to, SIZE, "%s", text ? text : "");
 }
 
@@ -65,11 +69,11 @@ fault blank_fault(const sure_context *ctx, const char *name, const scan &job,
                   const sure_index_rule &rule) {
   fault blank;
   memset(&blank, 0, sizeof blank);
-  keep_text(blank.caller, ctx->caller ? ctx->caller : ctx->operator_name);
-  keep_text(blank.name, name);
-  keep_text(blank.owner, rule.owner);
-  keep_text(blank.unit, rule.unit);
-  keep_text(blank.advice, rule.advice);
+  copy_text(blank.caller, ctx->caller ? ctx->caller : ctx->operator_name);
+  copy_text(blank.name, name);
+  copy_text(blank.owner, rule.owner);
+  copy_text(blank.unit, rule.unit);
+  copy_text(blank.advice, rule.advice);
   blank.shape = job.tensor;
   blank.least = rule.least;
   blank.greatest = rule.greatest;
@@ -87,24 +91,24 @@ sure_status refuse(sure_context *ctx, const fault &f) {
              : sure_refuse_index(ctx, f.name, &f.shape, &rule, f.element, f.value, f.previous);
 }
 
-sure_status find(sure_context *ctx, const scan &job, findings *found) {
+sure_status launch_scan(sure_context *ctx, const scan &job, scan_result *found) {
   return for_each_block(ctx, sure_ceil_div(job.count, TILE), [=] __device__(int64_t tile) {
-    const merge_findings merge;
+    const merge_results merge;
     const int64_t end = sure_min((tile + 1) * TILE, job.count);
-    findings seen = {};
+    scan_result seen = {};
     for (int64_t i = tile * TILE + threadIdx.x; i < end; i += BLOCK)
-      seen = merge(seen, job.look_at(i));
+      seen = merge(seen, job.check_element(i));
     seen = block_reduce(seen, merge);
     if (threadIdx.x == 0) {
-      atomic_max(&found->not_least, seen.not_least);
+      atomic_max(&found->inverted_least, seen.inverted_least);
       atomic_max(&found->greatest, seen.greatest);
       atomic_max(&found->unsorted, seen.unsorted);
-      atomic_max(&found->not_offender, seen.not_offender);
+      atomic_max(&found->inverted_first_bad, seen.inverted_first_bad);
     }
   });
 }
 
-sure_status open_gate(sure_context *ctx) {
+sure_status allocate_gate(sure_context *ctx) {
   if (ctx->gate)
     return SURE_OK;
   /* Not scratch memory, which a scope could release before the call's last kernel. */
@@ -115,21 +119,22 @@ sure_status open_gate(sure_context *ctx) {
   return checked(ctx, cudaMemsetAsync(ctx->gate, 0, sizeof *ctx->gate, stream_of(ctx)));
 }
 
-sure_status post(sure_context *ctx, const scan &job, const findings *found, const fault &blank) {
-  SURE_TRY(open_gate(ctx));
+sure_status defer_fault(sure_context *ctx, const scan &job, const scan_result *found,
+                        const fault &blank) {
+  SURE_TRY(allocate_gate(ctx));
   int *gate = ctx->gate;
   mailbox *box = mailbox_on_device(ctx);
   return for_each(ctx, 1, [=] __device__(int64_t) {
-    if (!found->not_offender)
+    if (!found->inverted_first_bad)
       return;
     *gate = 1;
-    /* Looking first keeps this atomic from racing with the host, which empties a full box. */
+    /* Looking first keeps this atomic from racing with the host, which empties a full mailbox. */
     volatile int *state = &box->state;
     if (*state != mailbox::EMPTY ||
         atomicCAS(&box->state, (int)mailbox::EMPTY, (int)mailbox::FILLING) != mailbox::EMPTY)
       return;
     box->content = blank;
-    job.describe((int64_t)~found->not_offender, &box->content);
+    job.describe((int64_t)~found->inverted_first_bad, &box->content);
     __threadfence_system();
     *state = mailbox::FULL;
   });
@@ -155,17 +160,18 @@ sure_status check(sure_context *ctx, const char *name, const sure_tensor *t,
     job.width = job.tensor.shape[t->ndim - 1];
     job.step = t->stride[t->ndim - 1];
   }
-  findings *on_device, found;
+  scan_result *on_device, found;
   SURE_TRY(zeroed_scratch(ctx, &on_device, 1));
-  SURE_TRY(find(ctx, job, on_device));
+  SURE_TRY(launch_scan(ctx, job, on_device));
   if (ctx->defers && !summary)
-    return post(ctx, job, on_device, blank_fault(ctx, name, job, rule));
+    return defer_fault(ctx, job, on_device, blank_fault(ctx, name, job, rule));
   SURE_TRY(download(ctx, &found, on_device));
-  if (found.not_offender)
-    return refuse_now(ctx, job, (int64_t)~found.not_offender, blank_fault(ctx, name, job, rule));
+  if (found.inverted_first_bad)
+    return refuse_now(ctx, job, (int64_t)~found.inverted_first_bad,
+                      blank_fault(ctx, name, job, rule));
   constexpr uint64_t SIGN = UINT64_C(1) << 63;
   if (summary)
-    *summary = {(int64_t)(~found.not_least ^ SIGN), (int64_t)(found.greatest ^ SIGN),
+    *summary = {(int64_t)(~found.inverted_least ^ SIGN), (int64_t)(found.greatest ^ SIGN),
                 !found.unsorted};
   return SURE_OK;
 }

@@ -5,7 +5,8 @@
 /* Not sureops.h, or a change to one family's header would rebuild every kernel. */
 #include "sureops/core.h"
 
-/* Forced, so that a constant argument specialises the function. CUDA kernels may call these too. */
+/* Inlining is forced, so that a constant argument specialises the function. CUDA kernels may call
+ * these too. */
 #ifdef __CUDACC__
 #define SURE_INLINE static inline __host__ __device__ __attribute__((always_inline, unused))
 #else
@@ -40,7 +41,7 @@ SURE_INLINE int64_t sure_magnitude(int64_t a) { return a < 0 ? -a : a; }
 SURE_INLINE int64_t sure_ceil_div(int64_t a, int64_t b) { return a / b + (a % b > 0); }
 SURE_INLINE int64_t sure_round_up(int64_t a, int64_t b) { return sure_ceil_div(a, b) * b; }
 
-/* Sizes saturate instead of wrapping, so that an absurd one reaches a limit check intact. */
+/* Sizes saturate instead of wrapping, so that an overflow still fails the limit check. */
 SURE_INLINE int64_t sure_size_mul(int64_t a, int64_t b) {
 #ifdef __CUDA_ARCH__
   const int64_t product = (int64_t)((uint64_t)a * (uint64_t)b);

@@ -1,3 +1,4 @@
+/* Creating a context, its settings, and the set-up and clean-up of each call (SURE_BEGIN). */
 #include "runtime/context.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-/* The context's fields, and the bracket around every public operator. */
+/* The context's fields, and SURE_BEGIN, which sets up and cleans up every operator call. */
 #ifndef SURE_RUNTIME_CONTEXT_H
 #define SURE_RUNTIME_CONTEXT_H
 
@@ -18,7 +18,7 @@ typedef enum {
 typedef struct {
   const char *name;
   const sure_tensor *view;
-  bool allocated; /* By us, so a failed call takes it back. */
+  bool allocated; /* By this call, which frees it if it fails. */
 } sure_argument;
 
 struct sure_context {
@@ -52,10 +52,10 @@ struct sure_context {
   int cancelled;                      /* Shared with the workers, so accessed atomically. */
   const struct sure_backend *backend; /* NULL on the CPU. See runtime/device.h. */
   bool lacks_kernels;                 /* The call failed only because of where its tensors are. */
-  bool defers;                        /* Value checks need not wait for their findings. */
-  bool capturing;                     /* Into a CUDA graph, so nothing may wait. */
+  bool defers;                        /* GPU value checks report later, without a sync. */
+  bool capturing;                     /* Into a CUDA graph, so nothing may synchronise. */
   int previous_device;
-  int *gate; /* On the device. A deferred fault sets it, and the call's kernels then do nothing. */
+  int *gate; /* A device flag. A deferred check that fails sets it, and later kernels exit early. */
   int argument_count;
   sure_argument arguments[SURE_MAX_ARGUMENTS];
   char message[SURE_MESSAGE_SIZE];

@@ -1,3 +1,5 @@
+/* Strided copy with dtype conversion, on the CPU. Adjacent axes are merged, and the innermost
+ * axes of the source and the destination are tiled, as in a cache-blocked transpose. */
 #include "runtime/copy.h"
 
 #include "runtime/device.h"
@@ -64,7 +66,7 @@ static void copy_tiles(const void *arg, int64_t begin, int64_t end, int worker) 
   }
 }
 
-static int tightest_axis(const sure_loop *loop, int operand) {
+static int smallest_stride_axis(const sure_loop *loop, int operand) {
   int best = loop->ndim - 1;
   for (int d = best - 1; d >= 0; d--)
     if (sure_magnitude(loop->axes[d].stride[operand]) <
@@ -83,15 +85,15 @@ sure_status sure_copy(sure_context *ctx, const sure_tensor *to, const sure_tenso
                   .to = to,
                   .from = from,
                   .planes = sure_loop_over(to, from)};
-  job.across = sure_loop_take(&job.planes, tightest_axis(&job.planes, TO));
-  job.down = sure_loop_take(&job.planes, tightest_axis(&job.planes, FROM));
+  job.across = sure_loop_take(&job.planes, smallest_stride_axis(&job.planes, TO));
+  job.down = sure_loop_take(&job.planes, smallest_stride_axis(&job.planes, FROM));
   if (job.across.size < 8 && job.down.size > job.across.size) { /* Such as x[:, :3]. */
     const sure_axis narrow = job.across;
     job.across = job.down;
     job.down = narrow;
   }
-  const bool streams = sure_magnitude(job.across.stride[FROM]) <= 8;
-  job.run = sure_min(job.across.size, streams ? LONG_RUN : TILE);
+  const bool sequential = sure_magnitude(job.across.stride[FROM]) <= 8;
+  job.run = sure_min(job.across.size, sequential ? LONG_RUN : TILE);
   job.tile_rows = sure_min(job.down.size, sure_max(8, LONG_RUN / job.run));
   job.tiles_across = sure_ceil_div(job.across.size, job.run);
   job.tiles_down = sure_ceil_div(job.down.size, job.tile_rows);
@@ -116,11 +118,11 @@ sure_status sure_zero(sure_context *ctx, const sure_tensor *t) {
 
 sure_status sure_stage(sure_context *ctx, const sure_tensor *out, sure_dtype dtype,
                        sure_tensor *staged) {
-  const bool serves = out->dtype == dtype && sure_is_contiguous(out);
+  const bool usable = out->dtype == dtype && sure_is_contiguous(out);
   const sure_device device = out->device;
   *staged = sure_view(out->data, dtype, out->ndim, out->shape);
   staged->device = device;
-  return serves ? SURE_OK
+  return usable ? SURE_OK
                 : sure_scratch_on(ctx, device, sure_numel(staged), sure_dtype_size(dtype),
                                   (void *)&staged->data);
 }

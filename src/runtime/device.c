@@ -1,3 +1,4 @@
+/* Loads the CUDA library with dlopen, and routes calls on GPU tensors to it. */
 #include "runtime/device.h"
 
 #include <dlfcn.h>

@@ -50,18 +50,18 @@ sure_mirror sure_find_mirror(void);
 SURE_MUST_CHECK sure_status sure_on_host(sure_context *ctx, const sure_tensor *t,
                                          sure_tensor *host);
 
-/* From the context's allocator, outside the lists of scratch memory and results. */
+/* Memory from the context's allocator that the call does not track: the caller releases it. */
 void *sure_allocate(const sure_context *ctx, sure_device device, int64_t bytes);
 void sure_release(const sure_context *ctx, sure_device device, void *memory);
 
-/* The refusals of check/values.h, for the offender at row-major position `element`. */
+/* The error messages of check/values.h, for the bad value at row-major position `element`. */
 sure_status sure_refuse_index(sure_context *ctx, const char *name, const sure_tensor *t,
                               const sure_index_rule *rule, int64_t element, int64_t value,
                               int64_t previous);
 sure_status sure_refuse_float(sure_context *ctx, const char *name, const sure_tensor *t,
                               bool allow_infinity, int64_t element, double value);
 
-/* `t` without the repeats of its broadcast axes, where no offender comes first. */
+/* `t` with its broadcast axes cut to size 1. The first bad element of `t` is also in this view. */
 static inline sure_tensor sure_distinct(const sure_tensor *t) {
   sure_tensor distinct = *t;
   for (int d = 0; d < t->ndim; d++)

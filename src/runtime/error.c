@@ -1,3 +1,4 @@
+/* Formats error messages, and replaces each {argument} by the name that the caller knows. */
 #include "runtime/error.h"
 
 #include <stdarg.h>

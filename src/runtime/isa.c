@@ -1,3 +1,5 @@
+/* Run-time CPU dispatch: detects the instruction sets once, and picks the best that was built,
+ * or the one that SUREOPS_ISA names. */
 #include "runtime/isa.h"
 
 #include <pthread.h>

@@ -1,4 +1,5 @@
-/* A nest of loops over several strided operands, with axes merged wherever all allow it. */
+/* A loop nest over several strided operands, like NumPy's nditer. Adjacent axes are coalesced
+ * where every operand's strides allow it. */
 #ifndef SURE_RUNTIME_LOOP_H
 #define SURE_RUNTIME_LOOP_H
 
@@ -29,7 +30,7 @@ static inline void sure_loop_add(sure_loop *loop, sure_axis axis) {
   loop->axes[loop->ndim++] = axis;
 }
 
-/* Removes and returns axis `d`; an axis of size 1 if there is none such. */
+/* Removes and returns axis `d`; an axis of size 1 if there is no such axis. */
 static inline sure_axis sure_loop_take(sure_loop *loop, int d) {
   if (d < 0 || d >= loop->ndim)
     return (sure_axis){.size = 1};

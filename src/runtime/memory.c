@@ -1,3 +1,5 @@
+/* Allocation, with a size limit. Scratch memory is a stack of blocks, which is unwound when a
+ * scope or the call ends. */
 #include "runtime/memory.h"
 
 #include <stdio.h>
@@ -8,9 +10,9 @@
 
 #include "runtime/device.h"
 
-enum { HUGE_PAGE = 2 << 20, ALWAYS_PLAUSIBLE = 1 << 28 };
+enum { HUGE_PAGE = 2 << 20, ALWAYS_ALLOWED_BYTES = 1 << 28 };
 
-/* A host block lives in the first cache line of its own allocation. */
+/* The header of a scratch allocation. For host memory it is the first cache line of that. */
 struct sure_block {
   struct sure_block *older;
   sure_device device;
@@ -22,13 +24,13 @@ static int64_t memory_limit(const sure_context *ctx, sure_device device, int64_t
     return sure_min(ctx->memory_limit, SURE_MAX_ELEMENTS);
   if (device.type != SURE_CPU)
     return ctx->backend->memory_size(device.index);
-  if (bytes <= ALWAYS_PLAUSIBLE) /* Spares small calls a system call. */
-    return ALWAYS_PLAUSIBLE;
+  if (bytes <= ALWAYS_ALLOWED_BYTES) /* Spares small calls a system call. */
+    return ALWAYS_ALLOWED_BYTES;
   const long pages = sysconf(_SC_PHYS_PAGES);
   return pages > 0 ? sure_size_mul(pages, sysconf(_SC_PAGESIZE)) : SURE_MAX_ELEMENTS;
 }
 
-/* Where no number is to blame, the largest input is. */
+/* Explains a size by the argument given to sure_blame_size(), or else by the largest input. */
 static sure_text cause_of_size(const sure_context *ctx) {
   const sure_argument *largest = NULL;
   for (const sure_argument *a = ctx->arguments; a < ctx->arguments + ctx->argument_count; a++)

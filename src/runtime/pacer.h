@@ -1,4 +1,4 @@
-/* Lets a task be cancelled within one long item whose work comes in uneven amounts. */
+/* Rate-limited polling for cancellation, inside a task whose single item can take long. */
 #ifndef SURE_RUNTIME_PACER_H
 #define SURE_RUNTIME_PACER_H
 
@@ -13,6 +13,7 @@ typedef struct {
   bool stopped;
 } sure_pacer;
 
+/* Adds `work`, polls once enough has accumulated, and returns whether the call was cancelled. */
 SURE_INLINE bool sure_must_stop(sure_pacer *pace, int64_t work) {
   pace->work += work;
   if (SURE_UNLIKELY(pace->work > SURE_WORK_PER_POLL)) {

@@ -1,3 +1,5 @@
+/* A parallel for loop with dynamic scheduling: workers claim chunks of the range from an atomic
+ * counter. The calling thread is worker 0, and also polls for cancellation. */
 #include "runtime/parallel.h"
 
 #include <pthread.h>
@@ -8,16 +10,16 @@
 #include "runtime/pool.h"
 
 #define POLL_NS INT64_C(50000000)
-#define SHARE_NS 15e3 /* The least work that pays for waking a thread. */
-#define SHORTEST_PIECE_NS 4e3
-#define LONGEST_PIECE_NS 2e6 /* Leaves room for an estimate that is a hundred times too low. */
-enum { PIECES_PER_WORKER = 16, YIELDS_BEFORE_SLEEP = 2000 };
+#define MIN_WORKER_NS 15e3 /* The least work that pays for waking a thread. */
+#define MIN_CHUNK_NS 4e3
+#define MAX_CHUNK_NS 2e6 /* Leaves room for an estimate that is a hundred times too low. */
+enum { CHUNKS_PER_WORKER = 16, YIELDS_BEFORE_SLEEP = 2000 };
 
 typedef struct {
   sure_context *ctx;
   sure_task task;
   const void *arg;
-  int64_t count, piece;
+  int64_t count, chunk;
   int workers;
   pthread_t caller;
   /* Atomic. */
@@ -53,17 +55,17 @@ sure_status sure_poll(sure_context *ctx) {
 }
 
 int sure_workers(const sure_context *ctx, int64_t count, double item_ns) {
-  const double shares = (double)count * item_ns / SHARE_NS;
+  const double useful_workers = (double)count * item_ns / MIN_WORKER_NS;
   const int64_t most = sure_min(ctx->threads, count);
-  return (int)sure_max(1, shares < (double)most ? (int64_t)shares : most);
+  return (int)sure_max(1, useful_workers < (double)most ? (int64_t)useful_workers : most);
 }
 
-static void take_pieces(loop_state *loop, int worker) {
+static void run_chunks(loop_state *loop, int worker) {
   do {
-    const int64_t begin = __atomic_fetch_add(&loop->next, loop->piece, __ATOMIC_RELAXED);
+    const int64_t begin = __atomic_fetch_add(&loop->next, loop->chunk, __ATOMIC_RELAXED);
     if (begin >= loop->count)
       return;
-    loop->task(loop->arg, begin, sure_min(begin + loop->piece, loop->count), worker);
+    loop->task(loop->arg, begin, sure_min(begin + loop->chunk, loop->count), worker);
   } while (!sure_cancelled(loop->ctx, worker));
 }
 
@@ -82,7 +84,7 @@ static void poll_until_idle(loop_state *loop) {
 static void work(void *arg) {
   loop_state *loop = arg;
   if (pthread_equal(pthread_self(), loop->caller)) {
-    take_pieces(loop, 0);
+    run_chunks(loop, 0);
     if (loop->ctx->stop)
       poll_until_idle(loop);
     return;
@@ -91,15 +93,15 @@ static void work(void *arg) {
   if (worker >= loop->workers)
     return;
   __atomic_add_fetch(&loop->busy, 1, __ATOMIC_SEQ_CST);
-  take_pieces(loop, worker);
+  run_chunks(loop, worker);
   __atomic_sub_fetch(&loop->busy, 1, __ATOMIC_SEQ_CST);
 }
 
-static int64_t piece_size(int64_t count, double item_ns, int workers) {
-  double piece_ns = (double)count * item_ns / (workers == 1 ? 1 : workers * PIECES_PER_WORKER);
-  piece_ns = piece_ns < SHORTEST_PIECE_NS ? SHORTEST_PIECE_NS : piece_ns;
-  piece_ns = piece_ns > LONGEST_PIECE_NS ? LONGEST_PIECE_NS : piece_ns;
-  const double items = piece_ns / item_ns + 0.5;
+static int64_t chunk_size(int64_t count, double item_ns, int workers) {
+  double chunk_ns = (double)count * item_ns / (workers == 1 ? 1 : workers * CHUNKS_PER_WORKER);
+  chunk_ns = chunk_ns < MIN_CHUNK_NS ? MIN_CHUNK_NS : chunk_ns;
+  chunk_ns = chunk_ns > MAX_CHUNK_NS ? MAX_CHUNK_NS : chunk_ns;
+  const double items = chunk_ns / item_ns + 0.5;
   return items < (double)count ? sure_max(1, (int64_t)items) : count;
 }
 
@@ -112,11 +114,11 @@ sure_status sure_parallel_for(sure_context *ctx, int64_t count, double item_ns, 
                      .task = task,
                      .arg = arg,
                      .count = count,
-                     .piece = piece_size(count, item_ns > 0.01 ? item_ns : 0.01, workers),
+                     .chunk = chunk_size(count, item_ns > 0.01 ? item_ns : 0.01, workers),
                      .workers = workers,
                      .caller = pthread_self()};
   if (workers == 1)
-    take_pieces(&loop, 0);
+    run_chunks(&loop, 0);
   else if (ctx->launch)
     ctx->launch(ctx->launch_user, workers, work, &loop);
   else

@@ -1,3 +1,4 @@
+/* A fork-join thread pool on a mutex and two condition variables. */
 #include "runtime/pool.h"
 
 #include <pthread.h>
@@ -14,7 +15,7 @@ struct sure_pool {
   pthread_cond_t wake, idle;
   void (*work)(void *);
   void *arg;
-  int openings, running, size;
+  int unclaimed, running, size;
   bool closing;
   pthread_t threads[SURE_MAX_THREADS];
 };
@@ -36,15 +37,15 @@ int sure_core_count(void) {
   return core_count;
 }
 
-static void *serve(void *arg) {
+static void *worker_main(void *arg) {
   struct sure_pool *pool = arg;
   pthread_mutex_lock(&pool->lock);
   while (!pool->closing) {
-    if (pool->openings == 0) {
+    if (pool->unclaimed == 0) {
       pthread_cond_wait(&pool->wake, &pool->lock);
       continue;
     }
-    pool->openings--;
+    pool->unclaimed--;
     pool->running++;
     pthread_mutex_unlock(&pool->lock);
     pool->work(pool->arg);
@@ -76,7 +77,7 @@ static void grow(struct sure_pool *pool, int size) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   while (pool->size < size &&
-         pthread_create(&pool->threads[pool->size], &attributes, serve, pool) == 0)
+         pthread_create(&pool->threads[pool->size], &attributes, worker_main, pool) == 0)
     pool->size++;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   pthread_attr_destroy(&attributes);
@@ -96,7 +97,7 @@ void sure_pool_launch(void *user, int threads, void (*work)(void *), void *arg) 
   pthread_mutex_lock(&pool->lock);
   pool->work = work;
   pool->arg = arg;
-  pool->openings = threads - 1;
+  pool->unclaimed = threads - 1;
   pthread_cond_broadcast(&pool->wake);
   pthread_mutex_unlock(&pool->lock);
   grow(pool, threads - 1);
@@ -104,7 +105,7 @@ void sure_pool_launch(void *user, int threads, void (*work)(void *), void *arg) 
   work(arg);
 
   pthread_mutex_lock(&pool->lock);
-  pool->openings = 0;
+  pool->unclaimed = 0;
   while (pool->running > 0)
     pthread_cond_wait(&pool->idle, &pool->lock);
   pthread_mutex_unlock(&pool->lock);

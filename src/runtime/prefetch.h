@@ -1,4 +1,4 @@
-/* Asking early for host memory that will be read. */
+/* Software prefetch of host memory, for reading. */
 #ifndef SURE_RUNTIME_PREFETCH_H
 #define SURE_RUNTIME_PREFETCH_H
 

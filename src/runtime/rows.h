@@ -13,7 +13,7 @@ typedef struct {
   void (*write)(void *row, int64_t stride, int64_t count, sure_dtype from, const void *buffer);
   /* Copies between rows of this dtype, bit for bit. */
   void (*copy)(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count);
-  /* Integers: widens `summary` by a row that is not empty. */
+  /* Integers: merges a non-empty row's minimum, maximum and sortedness into `summary`. */
   void (*summarise)(const void *row, int64_t stride, int64_t count, sure_index_summary *summary);
   /* Floats: the position of the first NaN or (unless allowed) infinity, else `count`. */
   int64_t (*find_special)(const void *row, int64_t stride, int64_t count, bool allow_infinity);

@@ -1,3 +1,4 @@
+/* The kernels of rows.h: conversion, copying, and the scans behind the value checks. */
 #include "runtime/rows.h"
 #include "simd/simd.h"
 

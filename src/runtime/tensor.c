@@ -1,3 +1,4 @@
+/* Shape and stride arithmetic on views. The overlap tests are in check/overlap.c. */
 #include "runtime/tensor.h"
 
 const char *sure_dtype_name(sure_dtype dtype) {

@@ -14,7 +14,7 @@
 #define SURE_COMPLEX (SURE_ONLY(SURE_C64) | SURE_ONLY(SURE_C128))
 #define SURE_ANY_DTYPE (SURE_ONLY(SURE_BOOL) | SURE_REALS | SURE_COMPLEX)
 
-/* Bounds a view's element count and reach, so that offsets in bytes cannot overflow. */
+/* Bounds a view's element count and extent, so that offsets in bytes cannot overflow. */
 #define SURE_MAX_ELEMENTS (INT64_C(1) << 56)
 
 #define SURE_HOST ((sure_device){SURE_CPU, 0})
@@ -85,7 +85,7 @@ sure_tensor sure_narrow(const sure_tensor *t, int axis, int64_t first, int64_t c
 sure_tensor sure_as_real(const sure_tensor *t);
 
 /* Whether two views share a byte, or one view reaches a byte twice. Both answer "yes" where
- * strides are too tangled to decide quickly. */
+ * the strides are too irregular to decide quickly. */
 bool sure_overlap(const sure_tensor *a, const sure_tensor *b);
 bool sure_overlaps_itself(const sure_tensor *t);
 

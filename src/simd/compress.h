@@ -1,4 +1,4 @@
-/* Storing only some lanes, next to each other. */
+/* Compress-store (left packing), and the population count of a mask. */
 #ifndef SURE_SIMD_COMPRESS_H
 #define SURE_SIMD_COMPRESS_H
 

@@ -1,7 +1,8 @@
-/* In each lane a distance, which is not negative, and an index below 2^31, ordered by distance and
- * then by index. For float variants.
+/* Sort keys for top-k selection. Each lane holds a pair (distance >= 0, index < 2^31), ordered
+ * by distance and then by index. For float variants.
  *
- * A vector of pairs is SURE_KEY_PARTS keys, which lie `stride` apart and are sorted separately. */
+ * The pairs of one sure_vec take SURE_KEY_PARTS vectors of type sure_key, which lie `stride`
+ * apart and are sorted separately. */
 #ifndef SURE_SIMD_KEYS_H
 #define SURE_SIMD_KEYS_H
 
@@ -9,8 +10,8 @@
 
 #ifdef SURE_REAL_F32
 
-/* A pair is the 64 bits of one double, so that comparing is a minimum and a maximum. The bias keeps
- * it from being subnormal, which a host may have told the processor to read as zero. */
+/* A pair is the 64 bits of one double, so a compare-exchange is a minimum and a maximum. The bias
+ * keeps it from being subnormal, which would read as zero in denormals-are-zero mode. */
 enum { SURE_KEY_PARTS = 2, SURE_KEY_BIAS = 1 << 20 };
 typedef double sure_key __attribute__((vector_size(SURE_VECTOR_BYTES)));
 typedef uint64_t sure_key_bits __attribute__((vector_size(SURE_VECTOR_BYTES)));
@@ -47,7 +48,7 @@ SURE_INLINE sure_key sure_lesser_key(sure_key a, sure_key b) {
 #endif
 }
 
-/* Leaves the lesser in `a` and the greater in `b`. */
+/* Compare-exchange: leaves the lesser in `a` and the greater in `b`. */
 SURE_INLINE void sure_order_keys(sure_key *a, sure_key *b) {
   const sure_key lesser = sure_lesser_key(*a, *b);
 #if defined(SURE_FOR_AVX2)

@@ -1,4 +1,4 @@
-/* Building, comparing, selecting and folding lanes. */
+/* Broadcasts, comparisons, blends, permutations and horizontal reductions. */
 #ifndef SURE_SIMD_LANES_H
 #define SURE_SIMD_LANES_H
 
@@ -153,7 +153,7 @@ SURE_INLINE sure_vec sure_permute(sure_vec v, sure_ivec from) {
   return (sure_vec)sure_permute_int((sure_ivec)v, from);
 }
 
-/* Folds leave their result in every lane. */
+/* Horizontal reductions, by butterfly shuffles. The result is in every lane. */
 #define SURE_DEFINE_FOLD(name, type, combine)                                                      \
   SURE_INLINE type name(type v) {                                                                  \
     SURE_UNROLL for (int step = SURE_LANES / 2; step > 0; step /= 2) v =                           \

@@ -1,4 +1,4 @@
-/* Lane-wise arithmetic on floats. */
+/* Elementwise functions of floats: abs, fma, sqrt, floor, exp and log. */
 #ifndef SURE_SIMD_MATH_H
 #define SURE_SIMD_MATH_H
 
@@ -64,10 +64,12 @@ SURE_INLINE sure_vec sure_floor(sure_vec v) {
 #endif
 }
 
-/* Adding this leaves a small number's nearest integer in the low bits of the sum. */
+/* The magic number 1.5 * 2^fraction_bits. Adding it to a small number rounds that to the nearest
+ * integer, which is left in the low bits of the sum. */
 #define SURE_ROUNDER ((sure_real)1.5 / SURE_REAL_EPSILON)
 
-/* Within about one unit in the last place. Handles infinities, NaN and subnormal results. */
+/* exp(x) = 2^k exp(r), with x = k log(2) + r by Cody-Waite reduction and a Taylor series in r.
+ * Within about one unit in the last place. Handles infinities, NaN and subnormal results. */
 SURE_INLINE sure_vec sure_exp(sure_vec x) {
   static const double inverse_factorial[] = {1.0,
                                              1.0,

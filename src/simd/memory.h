@@ -1,5 +1,6 @@
-/* Loads widen, stores round, and neither needs alignment. Those that take `n`, in
- * [0, SURE_LANES], touch only that many elements; the other lanes load as 0. */
+/* Vector loads and stores. Loads convert sure_elem to sure_real, stores round back, and neither
+ * needs alignment. Those that take `n`, in [0, SURE_LANES], touch only that many elements; the
+ * other lanes load as 0. */
 #ifndef SURE_SIMD_MEMORY_H
 #define SURE_SIMD_MEMORY_H
 

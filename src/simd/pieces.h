@@ -1,4 +1,5 @@
-/* Data whose rows are narrower than a vector: short loads and stores, and changes of layout. */
+/* Rows that are narrower than a vector ("pieces"): partial loads and stores, and conversion
+ * between an array of structures and a structure of arrays. */
 #ifndef SURE_SIMD_PIECES_H
 #define SURE_SIMD_PIECES_H
 

@@ -4,7 +4,8 @@
 
 #include "simd/lanes.h"
 
-/* Lane i is lane `from[i]` of `a` followed by `b`. `from` must fold to a constant. */
+/* A two-source shuffle: lane i is lane `from[i]` of `a` and `b` concatenated.
+ * `from` must fold to a constant. */
 SURE_INLINE sure_vec sure_pick_lanes(sure_vec a, sure_vec b, sure_ivec from) {
 #ifdef __clang__
   sure_vec result = {0};

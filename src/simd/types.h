@@ -1,10 +1,12 @@
-/* The types of this variant.
+/* The scalar and vector types for the dtype and instruction set that a kernel file is being
+ * compiled for.
  *
  *   sure_elem  what a tensor stores
  *   sure_real  what kernels compute in: float, double for float64, int64_t for integers
  *   sure_vec   SURE_LANES of sure_real, with C's operators
  *   sure_int   an integer as wide as sure_real; sure_ivec and sure_uvec have SURE_LANES of it
- *   sure_mask  the result of a comparison; combine with & | ^ and sure_not() */
+ *   sure_mask  the result of a comparison; combine with & | ^ and sure_not()
+ */
 #ifndef SURE_SIMD_TYPES_H
 #define SURE_SIMD_TYPES_H
 

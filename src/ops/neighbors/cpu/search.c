@@ -93,10 +93,10 @@ static void open_workspace(const search_job *job, int64_t first_packet, int work
 /* Runs `task` over the packets, with room to keep `max_hits` keys for each lane. */
 static sure_status run_pass(search_job *job, int64_t max_hits, sure_task task) {
   const sure_search_plan *plan = &job->plan;
-  workspace unplaced;
+  workspace sizes_only;
   job->keys = max_hits > 0 ? network_size(max_hits) : 0;
   job->hit_list_capacity = job->lists_hits ? plan->max_points : 0;
-  job->worker_bytes = lay_out_workspace(job, NULL, &unplaced);
+  job->worker_bytes = lay_out_workspace(job, NULL, &sizes_only);
   const int workers = sure_workers(job->ctx, plan->packets, plan->packet_ns);
   SURE_SCRATCH_SCOPE(job->ctx);
   SURE_TRY(SURE_SCRATCH(job->ctx, job->memory, sure_size_mul(workers, job->worker_bytes)));

@@ -15,7 +15,7 @@
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { MAX_PRUNED_WIDTH = 8, POLL_EVERY = 1 << 15 /* Rows of blocks. */ };
+enum { MAX_PRUNED_WIDTH = 8, POLL_EVERY = 1 << 15 /* Blocks times axes. */ };
 #define PARALLEL_SCAN_NS 40e3
 
 typedef struct {
