@@ -1,6 +1,7 @@
 """Timing of one workload: interleaved, best of several, results compared."""
 
 import importlib
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +12,6 @@ import numpy as np
 import torch
 
 Call = Callable[[], Any]
-_DATA = Path(__file__).parents[2] / "shared" / "data"
 _SAMPLE_SECONDS = 0.002
 _ROUNDS = (3, 30)
 
@@ -59,10 +59,10 @@ def peer(name: str) -> Any:
 
 def real_cloud(name: str) -> torch.Tensor:
     """Load "bunny", "kitti_000008" or "nuscenes_sweep", which may not be redistributed."""
-    path = _DATA / "points" / f"{name}.npy"
-    if not path.exists():
-        raise MissingDataError(f"needs {path}")
-    return torch.from_numpy(np.load(path))
+    folder, file = os.environ.get("SUREOPS_DATA"), f"points/{name}.npy"
+    if not folder or not Path(folder, file).exists():
+        raise MissingDataError(f"needs $SUREOPS_DATA/{file}; see docs/testing.md")
+    return torch.from_numpy(np.load(Path(folder, file)))
 
 
 def with_backward(function: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> Call:

@@ -1,6 +1,7 @@
 """What the tests of all families share."""
 
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -90,8 +91,8 @@ def run_python(code, *, env=None, timeout=120):
 
 
 def real_data(name):
-    """Load a file that may not be redistributed, or skip the test where it is absent."""
-    path = ROOT.parent / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"{name} is not here")
-    return np.load(path)
+    """Load a file of the optional data, or skip the test where it is absent."""
+    folder = os.environ.get("SUREOPS_DATA")
+    if not folder or not Path(folder, name).exists():
+        pytest.skip(f"needs $SUREOPS_DATA/{name}; see docs/testing.md")
+    return np.load(Path(folder, name))

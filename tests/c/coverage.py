@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 EXPANSION = 1
-OURS = re.compile(r".*(src/(?:core|ops)/.*)")
+OURS = re.compile(r".*(src/(?:runtime|check|algo|ops)/.*)")
 
 
 def branches_of(function):
