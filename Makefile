@@ -4,6 +4,8 @@ VENV ?= .venv
 BUILD ?= build/dev
 CMAKE_ARGS ?=
 ARGS ?=
+# Only the goals that compare instruction sets need more than the best one of this machine.
+ISAS ?= $(if $(filter test lint bench,$(MAKECMDGOALS)),all,native)
 
 BIN := $(abspath $(VENV))/bin
 OUTER_PATH := $(PATH)
@@ -12,14 +14,34 @@ export PYTHONPATH := $(CURDIR)/python
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
-.PHONY: build demo test test-arm dist bench lint format clean
+.PHONY: build demo demo-extension test test-arm dist bench docs lint format clean
 
-build: $(BUILD)/build.ninja
+# $(call configure_dev,TESTS): CMake runs again only if its options have changed. Objects of other
+# instruction sets stay in the folder, so going back and forth compiles nothing twice.
+dev_options = -DSUREOPS_PYTHON=ON -DSUREOPS_TESTS=$(1) -DSUREOPS_ISAS='$(ISAS)' \
+  -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS)
+configure_dev = options=$$(printf '%s\n' $(dev_options)); \
+  if [ "$$options" != "$$(cat $(BUILD)/options 2>/dev/null)" ]; then \
+    rm -f $(BUILD)/options && cmake -S . -B $(BUILD) -G Ninja $(dev_options) && \
+    echo "$$options" >$(BUILD)/options; \
+  fi
+install_extension = cmake --install $(BUILD) --component python --prefix python >/dev/null
+
+build: | $(VENV)/.ready
+	@$(call configure_dev,ON)
 	@cmake --build $(BUILD)
-	@cmake --install $(BUILD) --component python --prefix python >/dev/null
+	@$(install_extension)
 
-demo: build
+# The kernels compile while pip installs PyTorch.
+demo: | $(VENV)/.tools
+	@$(MAKE) --no-print-directory -j2 $(VENV)/.demo demo-extension
 	$(BIN)/python examples/pointnet2.py $(ARGS)
+
+# Ninja must not take its number of jobs from that make.
+demo-extension: | $(VENV)/.tools
+	@$(call configure_dev,OFF)
+	@MAKEFLAGS= cmake --build $(BUILD) --target sureops_python
+	@$(install_extension)
 
 # The C tests try each instruction set themselves; pytest runs once for each.
 test: build
@@ -112,6 +134,9 @@ dist: | $(VENV)/.ready
 bench: build
 	$(or $(PEERS),$(BIN)/python) -m bench $(ARGS)
 
+docs: $(VENV)/.docs
+	mkdocs build --strict --site-dir build/site
+
 lint: build $(VENV)/.linters
 	clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python .ci/tidy.py $(BUILD)
@@ -129,19 +154,38 @@ clean:
 
 include tests/checks.mk
 
-$(BUILD)/build.ninja: | $(VENV)/.ready
-	cmake -S . -B $(BUILD) -G Ninja -DSUREOPS_PYTHON=ON -DSUREOPS_TESTS=ON \
-	  -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS)
+# Byte-compiling every module of PyTorch takes longer than the demo's imports of a few.
+pip_install = $(BIN)/python -m pip install --quiet --no-compile
 
-# The editable install only points at python/, where `build` puts the extension.
+# The environment finds the package in python/, where `build` puts the extension. An editable
+# install would do that with an import hook, which overrules PYTHONPATH.
+define create_environment
+test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+@echo '$(CURDIR)/python' >"$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/sureops.pth"
+@printf '#!%s\nfrom sureops.cli import main\nraise SystemExit(main())\n' $(BIN)/python >$(BIN)/sureops
+@chmod +x $(BIN)/sureops
+endef
+
+$(VENV)/.tools:
+	$(create_environment)
+	$(pip_install) -c requirements-dev.txt cmake ninja
+	touch $@
+
+$(VENV)/.demo: requirements-dev.txt | $(VENV)/.tools
+	$(pip_install) -c requirements-dev.txt torch numpy matplotlib tqdm trimesh
+	touch $@
+
 $(VENV)/.ready: requirements-dev.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --upgrade 'pip>=23.1'
-	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
-	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --editable . \
-	  -Cwheel.cmake=false -Cwheel.platlib=true -Ceditable.mode=inplace
+	@! test -x $(BIN)/python || $(BIN)/python -m pip uninstall -qq --yes sureops
+	$(create_environment)
+	$(pip_install) --upgrade 'pip>=23.1'
+	$(pip_install) -r requirements-dev.txt
 	touch $@
 
 $(VENV)/.linters: requirements-lint.txt | $(VENV)/.ready
-	$(BIN)/python -m pip install --quiet -r requirements-lint.txt
+	$(pip_install) -r $<
+	touch $@
+
+$(VENV)/.docs: requirements-docs.txt | $(VENV)/.ready
+	$(pip_install) -r $<
 	touch $@
