@@ -33,19 +33,50 @@ SURE_INLINE int64_t rows_in_step(const segment *s, int64_t step) {
   return sure_min(SURE_LANES, s->count - step * SURE_LANES);
 }
 
+/* Loads from[order[i] * stride] into lane i < n, or from[i * stride] if `order` is NULL. This and
+ * scatter_lanes() are scalar loops, which inlining into every pass would not speed up. */
+static __attribute__((noinline)) sure_vec gather_lanes(const sure_elem *from, const int64_t *order,
+                                                       int64_t stride, int64_t n) {
+  if (!order)
+    return sure_load_strided(from, stride, n);
+  sure_elem buffer[SURE_LANES] = {0};
+  for (int64_t i = 0; i < n; i++)
+    buffer[i] = from[order[i] * stride];
+  return sure_load(buffer);
+}
+
+static __attribute__((noinline)) void scatter_lanes(sure_elem *to, const int64_t *order,
+                                                    int64_t stride, sure_vec v, int64_t n) {
+  if (!order)
+    return sure_store_strided(to, stride, v, n);
+  sure_elem buffer[SURE_LANES];
+  sure_store(buffer, v);
+  for (int64_t i = 0; i < n; i++)
+    to[order[i] * stride] = buffer[i];
+}
+
+SURE_INLINE sure_vec load_lanes(const sure_elem *from, int64_t stride, int64_t n) {
+  return SURE_LIKELY(stride == 1) ? sure_load_strided(from, 1, n)
+                                  : gather_lanes(from, NULL, stride, n);
+}
+
+SURE_INLINE void store_lanes(sure_elem *to, int64_t stride, sure_vec v, int64_t n) {
+  if (SURE_LIKELY(stride == 1))
+    sure_store_strided(to, 1, v, n);
+  else
+    scatter_lanes(to, NULL, stride, v, n);
+}
+
 SURE_INLINE sure_vec load_step(const segment *s, bool across_rows, int64_t step) {
   const sure_slot_layout *layout = &s->job->layout;
   const int64_t stride = layout->along.stride[SRC];
   if (!across_rows)
-    return sure_load_strided(s->src + sure_slot_position(s->batch, s->first + step) * stride,
-                             layout->channel.stride[SRC], s->width);
+    return load_lanes(s->src + sure_slot_position(s->batch, s->first + step) * stride,
+                      layout->channel.stride[SRC], s->width);
   const int64_t entry = s->first + step * SURE_LANES, n = rows_in_step(s, step);
   if (!s->batch->order)
-    return sure_load_strided(s->src + entry * stride, stride, n);
-  sure_elem buffer[SURE_LANES] = {0};
-  for (int64_t i = 0; i < n; i++)
-    buffer[i] = s->src[s->batch->order[entry + i] * stride];
-  return sure_load(buffer);
+    return load_lanes(s->src + entry * stride, stride, n);
+  return gather_lanes(s->src, s->batch->order + entry, stride, n);
 }
 
 SURE_INLINE void store_step(const segment *s, bool across_rows, int64_t step, sure_vec v) {
@@ -54,15 +85,12 @@ SURE_INLINE void store_step(const segment *s, bool across_rows, int64_t step, su
   sure_elem *out = (sure_elem *)layout->problem->out.data +
                    sure_slot_offset(layout, &s->batch->start, OUT, 0, s->channel);
   if (!across_rows)
-    return sure_store_strided(out + sure_slot_position(s->batch, s->first + step) * stride,
-                              layout->channel.stride[OUT], v, s->width);
+    return store_lanes(out + sure_slot_position(s->batch, s->first + step) * stride,
+                       layout->channel.stride[OUT], v, s->width);
   const int64_t entry = s->first + step * SURE_LANES, n = rows_in_step(s, step);
   if (!s->batch->order)
-    return sure_store_strided(out + entry * stride, stride, v, n);
-  sure_elem buffer[SURE_LANES];
-  sure_store(buffer, v);
-  for (int64_t i = 0; i < n; i++)
-    out[s->batch->order[entry + i] * stride] = buffer[i];
+    return store_lanes(out + entry * stride, stride, v, n);
+  scatter_lanes(out, s->batch->order + entry, stride, v, n);
 }
 
 /* `v`, with `filler` in the lanes past the slot's end. */
@@ -153,15 +181,15 @@ SURE_INLINE void compute_segment(const segment *s, bool across_rows) {
   if (initial) {
     initial += sure_slot_offset(layout, start, INITIAL, s->slot, s->channel);
     result = across_rows ? sure_splat(sure_get(initial))
-                         : sure_load_strided(initial, layout->channel.stride[INITIAL], s->width);
+                         : load_lanes(initial, layout->channel.stride[INITIAL], s->width);
   }
   if (s->job->op == SURE_STD)
     result = standard_deviation(s, across_rows, result);
   else if (s->count > 0)
     result = logsumexp(s, across_rows, initial ? result : sure_splat(SURE_REAL_BOTTOM));
   sure_elem *out = layout->problem->out.data;
-  sure_store_strided(out + sure_slot_offset(layout, start, OUT, s->slot, s->channel),
-                     layout->channel.stride[OUT], result, s->width);
+  store_lanes(out + sure_slot_offset(layout, start, OUT, s->slot, s->channel),
+              layout->channel.stride[OUT], result, s->width);
 }
 
 /* An item is one slot of one batch, for a vector of channels, or for one channel if

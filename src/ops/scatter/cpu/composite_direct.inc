@@ -24,7 +24,7 @@ typedef struct {
 
 typedef enum { COUNT_AND_ADD, FIND_MAXIMUM, ADD_TERMS, WRITE_SOFTMAX } pass;
 
-static void run_pass(const column *c, pass kind) {
+static __attribute__((noinline)) void run_pass(const column *c, pass kind) {
   const sure_slot_layout *layout = &c->job->layout;
   const sure_slot_problem *problem = layout->problem;
   const sure_composite op = c->job->op;

@@ -186,8 +186,9 @@ static void reduce_interior_blocks(const void *arg, int64_t begin, int64_t end, 
   }
 }
 
-static void merge(sure_reduce reduce, accumulator *totals, int64_t *winners,
-                  const sure_real *values, const int64_t *positions, int64_t width) {
+static __attribute__((noinline)) void merge(sure_reduce reduce, accumulator *totals,
+                                            int64_t *winners, const sure_real *values,
+                                            const int64_t *positions, int64_t width) {
   for (int64_t i = 0; i < width; i++) {
     if (!sure_is_min_or_max(reduce)) {
       totals[i] = combine(reduce, totals[i], values[i]);
@@ -200,8 +201,9 @@ static void merge(sure_reduce reduce, accumulator *totals, int64_t *winners,
 
 /* A slot that contains whole blocks: merges its head, those blocks' partial results, and its
  * tail. */
-static void reduce_long_slot(const segmented_job *job, int64_t batch_index, segment r,
-                             sure_real *values, int64_t *positions) {
+static __attribute__((noinline)) void reduce_long_slot(const segmented_job *job,
+                                                       int64_t batch_index, segment r,
+                                                       sure_real *values, int64_t *positions) {
   const sure_reduce reduce = job->base.reduce;
   const int64_t first_block = sure_ceil_div(r.first, job->block), last_block = r.last / job->block;
   accumulator totals[CHANNEL_TILE];
