@@ -5,7 +5,8 @@
 #include "runtime/context.h"
 #include "runtime/loop.h"
 
-/* Rows of keys in host memory, each sorted by itself. */
+/* Rows of keys in host memory, each sorted by itself. They are read twice, to count and to place,
+ * so they must be private memory or a snapshot: see check/values.h. */
 typedef struct {
   const sure_tensor *index; /* int32 or int64. Only its data and dtype are used. */
   sure_loop rows;           /* Operand 0 is where a row starts. Zeroed for one row. */

@@ -5,8 +5,10 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "runtime/copy.h"
 #include "runtime/device.h"
 #include "runtime/loop.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "runtime/rows.h"
 
@@ -49,6 +51,13 @@ static void atomic_min_or_max(int64_t *shared, int64_t value, int sign) {
   }
 }
 
+static void merge_summary(sure_index_summary *shared, const sure_index_summary *found) {
+  atomic_min_or_max(&shared->least, found->least, -1);
+  atomic_min_or_max(&shared->greatest, found->greatest, 1);
+  if (!found->sorted)
+    __atomic_store_n(&shared->sorted, false, __ATOMIC_RELAXED);
+}
+
 static void summarise_runs(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const scan_job *job = arg;
@@ -60,10 +69,7 @@ static void summarise_runs(const void *arg, int64_t begin, int64_t end, int work
     job->kernels->summarise(start, job->row.stride[0], count + (first + count < job->row.size),
                             &found);
   }
-  atomic_min_or_max(&job->summary->least, found.least, -1);
-  atomic_min_or_max(&job->summary->greatest, found.greatest, 1);
-  if (!found.sorted)
-    __atomic_store_n(&job->summary->sorted, false, __ATOMIC_RELAXED);
+  merge_summary(job->summary, &found);
 }
 
 /* Unless `by_row`, sortedness is not needed, and short rows are joined into long ones. */
@@ -132,6 +138,11 @@ static sure_status refuse_first_index(sure_context *ctx, const char *name, const
   return sure_fail(ctx, SURE_BAD_VALUE, "{%s} changed while it was being checked", name);
 }
 
+static bool satisfies(const sure_index_summary *found, const sure_index_rule *rule) {
+  return found->least >= rule->least && found->greatest <= rule->greatest &&
+         (found->sorted || !rule->sorted);
+}
+
 sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
                                const sure_index_rule *rule, sure_index_summary *summary) {
   sure_index_summary found = {0, -1, true};
@@ -141,13 +152,129 @@ sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_t
     const bool single = t->ndim == 0 || t->shape[t->ndim - 1] == 1;
     SURE_TRY(summarise(ctx, t, !single && (rule->sorted || summary), &found));
     found.sorted |= single;
-    if (found.least < rule->least || found.greatest > rule->greatest ||
-        (rule->sorted && !found.sorted))
+    if (!satisfies(&found, rule))
       return refuse_first_index(ctx, name, t, rule);
   }
   if (summary)
     *summary = found;
   return SURE_OK;
+}
+
+/* A snapshot is cut into blocks, each summarised while it is still in the L1 cache. */
+enum { BLOCK = 2048 };
+
+typedef struct {
+  const sure_rows_kernels *from_kernels, *to_kernels;
+  const sure_tensor *from, *to; /* `to` is contiguous. */
+  sure_loop rows;               /* Of `from`, coalesced. */
+  sure_axis row;
+  int64_t count, width; /* All elements, and those of the last axis. */
+  sure_index_summary *summary;
+} snapshot_job;
+
+/* Whether elements [first, last) of the copy decrease only where a row starts. */
+static bool rows_are_sorted(const snapshot_job *job, int64_t first, int64_t last) {
+  for (int64_t end = (first / job->width + 1) * job->width; first < last; end += job->width)
+    for (first++; first < sure_min(end, last); first++)
+      if (sure_index_at(job->to, first) < sure_index_at(job->to, first - 1))
+        return false;
+  return true;
+}
+
+static void snapshot_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const snapshot_job *job = arg;
+  const int64_t from_size = sure_dtype_size(job->from->dtype), stride = job->row.stride[0];
+  const int64_t to_size = sure_dtype_size(job->to->dtype);
+  char *to = job->to->data;
+  sure_index_summary found = {INT64_MAX, INT64_MIN, true};
+  for (int64_t block = begin; block < end; block++) {
+    const int64_t first = block * BLOCK, last = sure_min(first + BLOCK, job->count);
+    int64_t row = first / job->row.size, column = first % job->row.size;
+    for (int64_t at = first; at < last; row++, column = 0) {
+      const int64_t count = sure_min(job->row.size - column, last - at);
+      const int64_t offset = sure_loop_offsets(&job->rows, row).of[0] + column * stride;
+      job->from_kernels->read_indices((const char *)job->from->data + offset * from_size, stride,
+                                      count, job->to->dtype, to + at * to_size);
+      at += count;
+    }
+    const bool was_sorted = found.sorted;
+    job->to_kernels->summarise(to + first * to_size, 1, last - first, &found);
+    if (was_sorted && !found.sorted)
+      found.sorted = rows_are_sorted(job, first, last);
+  }
+  merge_summary(job->summary, &found);
+}
+
+static sure_status copy_and_summarise(sure_context *ctx, const sure_tensor *from,
+                                      const sure_tensor *to, bool wants_order,
+                                      sure_index_summary *summary) {
+  *summary = (sure_index_summary){INT64_MAX, INT64_MIN, true};
+  snapshot_job job = {.from_kernels = SURE_KERNELS(ctx, rows, from->dtype),
+                      .to_kernels = SURE_KERNELS(ctx, rows, to->dtype),
+                      .from = from,
+                      .to = to,
+                      .rows = sure_loop_over(from, NULL),
+                      .count = sure_numel(to),
+                      .width = to->ndim ? to->shape[to->ndim - 1] : 1,
+                      .summary = summary};
+  job.row = sure_loop_take(&job.rows, job.rows.ndim - 1);
+  if (!wants_order) /* As one row, the first decrease ends the search for more. */
+    job.width = job.count;
+  SURE_TRY(
+      sure_parallel_for(ctx, sure_ceil_div(job.count, BLOCK), 0.5 * BLOCK, snapshot_blocks, &job));
+  for (int64_t seam = BLOCK; summary->sorted && seam < job.count; seam += BLOCK)
+    summary->sorted = rows_are_sorted(&job, seam - 1, seam + 1);
+  return SURE_OK;
+}
+
+/* A contiguous tensor in host memory, wherever the call runs. */
+static sure_status scratch_like(sure_context *ctx, const sure_tensor *t, sure_dtype dtype,
+                                sure_tensor *scratch) {
+  *scratch = *t;
+  scratch->dtype = dtype;
+  int64_t count = 1;
+  for (int d = t->ndim - 1; d >= 0; d--) {
+    scratch->stride[d] = count;
+    count = sure_size_mul(count, sure_max(t->shape[d], 1));
+  }
+  return sure_scratch_on(ctx, SURE_HOST, sure_numel(t), sure_dtype_size(dtype), &scratch->data);
+}
+
+sure_status sure_snapshot_indices(sure_context *ctx, const char *name, const sure_tensor *t,
+                                  const sure_index_rule *rule, sure_dtype dtype, sure_tensor *copy,
+                                  sure_index_summary *summary) {
+  const sure_tensor given = *t;
+  const bool compact = dtype == SURE_NO_DTYPE;
+  if (given.device.type != SURE_CPU || sure_numel(&given) == 0) {
+    SURE_TRY(sure_check_indices(ctx, name, &given, rule, summary));
+    *copy = given;
+    return compact ? SURE_OK : sure_pack(ctx, &given, dtype, copy);
+  }
+  if (compact) /* Narrowing saturates, so the rule must refuse both ends of int32. */
+    dtype = rule->least > INT32_MIN && rule->greatest < INT32_MAX ? SURE_I32 : given.dtype;
+  const sure_tensor from = compact ? sure_distinct(&given) : given;
+  SURE_TRY(scratch_like(ctx, &from, dtype, copy));
+  sure_index_summary found;
+  SURE_TRY(copy_and_summarise(ctx, &from, copy, rule->sorted || summary, &found));
+  if (!satisfies(&found, rule))
+    return refuse_first_index(ctx, name, &given, rule);
+  for (int d = 0; d < given.ndim; d++) {
+    copy->stride[d] = compact && given.stride[d] == 0 ? 0 : copy->stride[d];
+    copy->shape[d] = given.shape[d];
+  }
+  if (summary)
+    *summary = found;
+  return SURE_OK;
+}
+
+sure_status sure_snapshot(sure_context *ctx, const sure_tensor *t, sure_dtype dtype,
+                          sure_tensor *copy) {
+  const sure_tensor given = *t;
+  if (given.device.type != SURE_CPU)
+    return sure_pack(ctx, &given, dtype, copy);
+  SURE_TRY(scratch_like(ctx, &given, dtype, copy));
+  return sure_copy(ctx, copy, &given);
 }
 
 static void find_special_in_runs(const void *arg, int64_t begin, int64_t end, int worker) {

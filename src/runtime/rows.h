@@ -15,6 +15,8 @@ typedef struct {
   void (*copy)(void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t count);
   /* Integers: merges a non-empty row's minimum, maximum and sortedness into `summary`. */
   void (*summarise)(const void *row, int64_t stride, int64_t count, sure_index_summary *summary);
+  /* Integers: converts to a contiguous `buffer` of SURE_I64, or of SURE_I32 by saturating. */
+  void (*read_indices)(const void *row, int64_t stride, int64_t count, sure_dtype as, void *buffer);
   /* Floats: the position of the first NaN or (unless allowed) infinity, else `count`. */
   int64_t (*find_special)(const void *row, int64_t stride, int64_t count, bool allow_infinity);
 } sure_rows_kernels;

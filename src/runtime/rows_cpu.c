@@ -103,7 +103,25 @@ static void summarise(const void *row, int64_t stride, int64_t count, sure_index
     summarise_with_stride(row, stride, count, summary);
 }
 
-#define DTYPE_SPECIFIC .summarise = summarise
+SURE_INLINE void read_indices_with_stride(const sure_elem *restrict row, int64_t stride,
+                                          int64_t count, sure_dtype as, void *restrict buffer) {
+  if (as == SURE_I64)
+    for (int64_t i = 0; i < count; i++)
+      ((int64_t *)buffer)[i] = (int64_t)row[i * stride];
+  else
+    for (int64_t i = 0; i < count; i++)
+      ((int32_t *)buffer)[i] = (int32_t)sure_max(INT32_MIN, sure_min(row[i * stride], INT32_MAX));
+}
+
+static void read_indices(const void *row, int64_t stride, int64_t count, sure_dtype as,
+                         void *buffer) {
+  if (stride == 1)
+    read_indices_with_stride(row, 1, count, as, buffer);
+  else
+    read_indices_with_stride(row, stride, count, as, buffer);
+}
+
+#define DTYPE_SPECIFIC .summarise = summarise, .read_indices = read_indices
 
 #endif
 

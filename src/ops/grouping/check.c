@@ -29,10 +29,9 @@ sure_status sure_check_agree(sure_context *ctx, const char *what, const char *a_
 sure_status sure_pack_checked_index(sure_context *ctx, const char *name, const sure_tensor *index,
                                     int64_t least, const char *owner, int64_t rows,
                                     sure_tensor *packed) {
-  SURE_TRY(sure_pack(ctx, index, index->dtype, packed));
   const sure_index_rule rule = {
       .least = least, .greatest = rows - 1, .owner = owner, .amount = rows, .unit = " rows"};
-  return sure_check_indices(ctx, name, packed, &rule, NULL);
+  return sure_snapshot_indices(ctx, name, index, &rule, index->dtype, packed, NULL);
 }
 
 sure_status sure_optional_output(sure_context *ctx, const char *name, sure_tensor *out,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "check/shapes.h"
+#include "check/values.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -96,7 +97,7 @@ sure_status sure_offset_to_ptr(sure_context *ctx, const sure_host_tensor *offset
     return sure_fail(ctx, SURE_BAD_DEVICE, "{ptr} is on %s; expected cpu",
                      sure_device_text(ptr->device).text);
   sure_tensor ends;
-  SURE_TRY(sure_pack(ctx, offset, SURE_F64, &ends));
+  SURE_TRY(sure_snapshot(ctx, offset, SURE_F64, &ends));
   const cloud_ends clouds = {ends.data, ends.shape[0], points};
   SURE_TRY(check_ends(ctx, &clouds));
   SURE_TRY(sure_output(ctx, "ptr", ptr, SURE_I64, 1, (int64_t[]){clouds.count + 1}));

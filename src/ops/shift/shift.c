@@ -1,6 +1,7 @@
 /* The entry points of sureops/shift.h. Each checks its arguments, allocates its results and
  * calls one kernel. */
 #include "check/shapes.h"
+#include "check/values.h"
 #include "ops/shift/check.h"
 #include "ops/shift/kernels.h"
 #include "runtime/copy.h"
@@ -14,8 +15,8 @@ static sure_status make_problem(sure_context *ctx, const sure_tensor *input,
   /* Any greater stride also gives no frames, and might overflow an offset. */
   problem->stride = sure_min(stride, input->shape[2] + 1);
   problem->adds_half = half_frame && stride != 1;
-  SURE_TRY(sure_pack(ctx, xpos, sure_working_dtype(input->dtype), &problem->xpos));
-  return sure_pack(ctx, ypos, sure_working_dtype(input->dtype), &problem->ypos);
+  SURE_TRY(sure_snapshot(ctx, xpos, sure_working_dtype(input->dtype), &problem->xpos));
+  return sure_snapshot(ctx, ypos, sure_working_dtype(input->dtype), &problem->ypos);
 }
 
 sure_status sure_shift(sure_context *ctx, const sure_tensor *input, const sure_tensor *xpos,
