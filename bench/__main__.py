@@ -12,7 +12,7 @@ import torch
 
 import sureops
 from bench import workloads
-from bench.harness import MissingDataError, Workload, measure, peer
+from bench.harness import MissingDataError, Workload, measure, peer, show_time
 from bench.limits import Machine
 from bench.memory import measure_memory
 
@@ -20,10 +20,6 @@ from bench.memory import measure_memory
 def all_workloads() -> Iterator[Workload]:
     for module in pkgutil.iter_modules(workloads.__path__):
         yield from importlib.import_module(f"{workloads.__name__}.{module.name}").WORKLOADS
-
-
-def show_time(seconds: float) -> str:
-    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.4g} ms"
 
 
 def show_row(workload: Workload, times: dict[str, float], limits: Container[str]) -> str:

@@ -80,6 +80,10 @@ def with_backward(function: Callable[..., torch.Tensor], *inputs: torch.Tensor) 
     return call
 
 
+def show_time(seconds: float) -> str:
+    return f"{seconds * 1e6:.3g} µs" if seconds < 0.9995e-3 else f"{seconds * 1e3:.4g} ms"
+
+
 def _seconds(call: Call, repeats: int) -> float:
     start = time.perf_counter()
     for _ in range(repeats):
