@@ -1,11 +1,11 @@
-/* Binary search of `count` ascending values, with no branch that depends on them. */
+/* Branchless binary search of `count` ascending values. */
 #ifndef SURE_ALGO_BISECT_H
 #define SURE_ALGO_BISECT_H
 
 #include "runtime/base.h"
 
-/* The last position that holds at most `value`, or 0 if none does. Over the boundaries of runs, it
- * finds the run that holds `value`. */
+/* The last i with values[i] <= value, or 0 if there is none. Over CSR offsets, this is the row
+ * that holds entry `value`. */
 SURE_INLINE int64_t sure_last_at_most(const int64_t *values, int64_t count, int64_t value) {
   int64_t first = 0;
   for (; count > 1; count -= count / 2)
@@ -13,6 +13,7 @@ SURE_INLINE int64_t sure_last_at_most(const int64_t *values, int64_t count, int6
   return first;
 }
 
+/* How many values are <= `value`: C++'s upper_bound. */
 SURE_INLINE int64_t sure_count_at_most(const int64_t *values, int64_t count, int64_t value) {
   const int64_t last = sure_last_at_most(values, count, value);
   return last + (count > 0 && values[last] <= value);

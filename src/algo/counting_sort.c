@@ -1,3 +1,5 @@
+/* Counting sort in three passes: a histogram of each part of a row, an exclusive prefix sum in
+ * (key, part) order, and a scatter of each position to its key's cursor. */
 #include "algo/counting_sort.h"
 
 #include <string.h>
@@ -5,10 +7,10 @@
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { POLL_EVERY = 1 << 18, MOST_PARTS = 16 };
+enum { POLL_EVERY = 1 << 18, MAX_PARTS = 16 };
 
-/* A row is cut into `parts` that are counted and placed side by side; the result does not depend
- * on their number. */
+/* A row is cut into `parts`, which threads count and scatter in parallel. The result does not
+ * depend on their number. */
 typedef struct {
   sure_context *ctx;
   const sure_keys *keys;
@@ -17,8 +19,9 @@ typedef struct {
   int64_t *cursors; /* [row][part][key] */
 } sort_job;
 
-SURE_INLINE void sweep_parts(const sort_job *job, int64_t begin, int64_t end, int worker,
-                             bool place) {
+/* The first pass, or with `scatter` the third. An item is one part of one row. */
+SURE_INLINE void count_or_scatter(const sort_job *job, int64_t begin, int64_t end, int worker,
+                                  bool scatter) {
   const sure_keys *keys = job->keys;
   const sure_tensor index = *keys->index;
   const int64_t stride = keys->stride, least = keys->least;
@@ -28,27 +31,27 @@ SURE_INLINE void sweep_parts(const sort_job *job, int64_t begin, int64_t end, in
     const int64_t first = item % job->parts * size, last = sure_min(first + size, keys->length);
     int64_t *cursors = job->cursors + item * keys->key_count;
     int64_t *order = job->order + row * keys->length;
-    if (!place)
+    if (!scatter)
       memset(cursors, 0, (size_t)keys->key_count * sizeof *cursors);
     for (int64_t e = first; e < last; e++) {
       if (SURE_UNLIKELY((e + 1) % POLL_EVERY == 0) && sure_cancelled(job->ctx, worker))
         return;
       const int64_t entry = cursors[sure_index_at(&index, start + e * stride) - least]++;
-      if (place)
+      if (scatter)
         order[entry] = e;
     }
   }
 }
 
 static void count_parts(const void *arg, int64_t begin, int64_t end, int worker) {
-  sweep_parts(arg, begin, end, worker, false);
+  count_or_scatter(arg, begin, end, worker, false);
 }
 
-static void place_parts(const void *arg, int64_t begin, int64_t end, int worker) {
-  sweep_parts(arg, begin, end, worker, true);
+static void scatter_parts(const void *arg, int64_t begin, int64_t end, int worker) {
+  count_or_scatter(arg, begin, end, worker, true);
 }
 
-static void counts_to_cursors(const void *arg, int64_t begin, int64_t end, int worker) {
+static void prefix_sums(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const sort_job *job = arg;
   const int64_t key_count = job->keys->key_count, parts = job->parts;
@@ -71,12 +74,13 @@ sure_status sure_counting_sort(sure_context *ctx, const sure_keys *keys, int64_t
                                int64_t *order) {
   SURE_SCRATCH_SCOPE(ctx);
   const int64_t rows = sure_loop_count(&keys->rows), key_count = keys->key_count;
-  const int64_t worthwhile = sure_min(keys->length / (2 * key_count + 8192), MOST_PARTS);
-  const int64_t parts = sure_max(1, sure_min(ctx->threads / rows, worthwhile));
+  /* Each part has a histogram of its own, so it must be long enough to pay for one. */
+  const int64_t useful_parts = sure_min(keys->length / (2 * key_count + 8192), MAX_PARTS);
+  const int64_t parts = sure_max(1, sure_min(ctx->threads / rows, useful_parts));
   sort_job job = {.ctx = ctx, .keys = keys, .parts = parts, .offsets = offsets, .order = order};
   SURE_TRY(SURE_SCRATCH(ctx, job.cursors, sure_size_mul(rows * parts, key_count)));
   const double part_ns = (double)keys->length / (double)parts + (double)key_count + 10;
   SURE_TRY(sure_parallel_for(ctx, rows * parts, part_ns, count_parts, &job));
-  SURE_TRY(sure_parallel_for(ctx, rows, (double)key_count, counts_to_cursors, &job));
-  return sure_parallel_for(ctx, rows * parts, 2 * part_ns, place_parts, &job);
+  SURE_TRY(sure_parallel_for(ctx, rows, (double)key_count, prefix_sums, &job));
+  return sure_parallel_for(ctx, rows * parts, 2 * part_ns, scatter_parts, &job);
 }

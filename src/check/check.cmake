@@ -1,1 +1,1 @@
-sure_sources(clouds.c overlap.c shapes.c values.c)
+sure_sources(clouds.c csr.c overlap.c shapes.c values.c)

@@ -1,28 +1,30 @@
-/* A step waits for memory twice: for its node's offsets, then for the edge. So a team of walks
- * advances together, each asking early for what it needs next. */
-#include "ops/cluster/walk_step.h"
+/* Random walks, uniform or node2vec, with group prefetching.
+ *
+ * A step misses the cache twice: on rowptr[node], then on col[edge]. So GROUP walks advance in
+ * lockstep, and each prefetches its next read while the others take their turn. */
+#include "ops/cluster/formulas.h"
 #include "runtime/pacer.h"
 #include "simd/simd.h"
 
-enum { TEAM = 32 };
+enum { GROUP = 32 };
 
 typedef struct {
   sure_context *ctx;
   const sure_walk_problem *problem;
-  bool *sound;
+  bool *in_bounds;
 } walk_job;
 
-/* Every explorer here is the first member of one of these. */
+/* `graph` comes first, so that the two functions below can cast their argument back to this. */
 typedef struct {
-  explorer graph;
+  walk_graph graph;
   sure_pacer pace;
 } walk_task;
 
-SURE_INLINE bool keep_going(explorer *graph, int64_t work) {
+SURE_INLINE bool keep_going(walk_graph *graph, int64_t work) {
   return !sure_must_stop(&((walk_task *)graph)->pace, work);
 }
 
-SURE_INLINE bool leads_to(explorer *graph, edge_range range, int64_t to) {
+SURE_INLINE bool leads_to(walk_graph *graph, edge_range range, int64_t to) {
   const sure_tensor *col = &graph->col;
   ((walk_task *)graph)->pace.work += range.degree;
   int64_t e = range.first, left = range.degree;
@@ -40,52 +42,52 @@ SURE_INLINE bool leads_to(explorer *graph, edge_range range, int64_t to) {
   return false;
 }
 
-static void walk_team(explorer *graph, const sure_walk_problem *problem, int64_t first,
-                      int64_t size) {
+static void walk_group(walk_graph *graph, const sure_walk_problem *problem, int64_t first,
+                       int64_t size) {
   const int64_t length = problem->length, *draw_stride = problem->draws.stride;
   const float *draws = problem->draws.data;
   int64_t *restrict nodes = problem->nodes.data, *restrict edges = problem->edges.data;
-  walker team[TEAM];
+  walker group[GROUP];
   for (int64_t i = 0; i < size; i++) {
-    team[i] = (walker){.at = sure_index(&problem->start, first + i),
-                       .stream = sure_walk_stream(problem->seed, first + i)};
-    nodes[(first + i) * (length + 1)] = team[i].at;
+    group[i] = (walker){.current = sure_index(&problem->start, first + i),
+                        .stream = sure_random_stream(problem->seed, first + i)};
+    nodes[(first + i) * (length + 1)] = group[i].current;
   }
   for (int64_t step = 0; step < length && keep_going(graph, 4 * size); step++) {
     for (int64_t i = 0; i < size; i++) {
-      propose(graph, &team[i],
+      propose(graph, &group[i],
               draws ? draws + (first + i) * draw_stride[0] + step * draw_stride[1] : NULL);
-      if (team[i].edge >= 0)
-        sure_prefetch_index(&graph->col, team[i].edge);
+      if (group[i].edge >= 0)
+        sure_prefetch_index(&graph->col, group[i].edge);
     }
     for (int64_t i = 0; i < size; i++) {
-      walker *walk = &team[i];
+      walker *walk = &group[i];
       advance(graph, walk, step == 0);
-      sure_prefetch_index(&graph->rowptr, walk->at);
-      nodes[(first + i) * (length + 1) + step + 1] = walk->at;
+      sure_prefetch_index(&graph->rowptr, walk->current);
+      nodes[(first + i) * (length + 1) + step + 1] = walk->current;
       if (edges)
         edges[(first + i) * length + step] = walk->edge;
     }
   }
 }
 
-static void take_walks(const void *arg, int64_t begin, int64_t end, int worker) {
+static void walk_groups(const void *arg, int64_t begin, int64_t end, int worker) {
   const walk_job *job = arg;
   const sure_walk_problem *problem = job->problem;
-  walk_task task = {.graph = explorer_for(problem), .pace = {.ctx = job->ctx, .worker = worker}};
-  for (int64_t team = begin; team < end && !task.pace.stopped; team++)
-    walk_team(&task.graph, problem, team * TEAM,
-              sure_min(TEAM, problem->start.shape[0] - team * TEAM));
-  if (!task.graph.sound)
-    __atomic_store_n(job->sound, false, __ATOMIC_RELAXED);
+  walk_task task = {.graph = walk_graph_of(problem), .pace = {.ctx = job->ctx, .worker = worker}};
+  for (int64_t group = begin; group < end && !task.pace.stopped; group++)
+    walk_group(&task.graph, problem, group * GROUP,
+               sure_min(GROUP, problem->start.shape[0] - group * GROUP));
+  if (!task.graph.in_bounds)
+    __atomic_store_n(job->in_bounds, false, __ATOMIC_RELAXED);
 }
 
-static sure_status walk(sure_context *ctx, const sure_walk_problem *problem, bool *sound) {
-  const walk_job job = {ctx, problem, sound};
+static sure_status walk(sure_context *ctx, const sure_walk_problem *problem, bool *in_bounds) {
+  const walk_job job = {ctx, problem, in_bounds};
   const double step_ns = problem->p == 1 && problem->q == 1 ? 5 : 40;
-  *sound = true;
-  return sure_parallel_for(ctx, sure_ceil_div(problem->start.shape[0], TEAM),
-                           TEAM * step_ns * ((double)problem->length + 1), take_walks, &job);
+  *in_bounds = true;
+  return sure_parallel_for(ctx, sure_ceil_div(problem->start.shape[0], GROUP),
+                           GROUP * step_ns * ((double)problem->length + 1), walk_groups, &job);
 }
 
 const sure_walk_kernels SURE_VARIANT(walk) = {.walk = walk};

@@ -1,3 +1,7 @@
+/* Voxel-grid clustering. A reduction finds the bounding box, then a thread owns one point.
+ *
+ *     id = sum over axes a of trunc((x[a] - start[a]) / size[a]) * stride[a]
+ */
 #include "cuda/elements.cuh"
 #include "cuda/points.cuh"
 extern "C" {
@@ -8,7 +12,7 @@ namespace sure {
 namespace {
 
 template <class Real>
-sure_status bound_as(sure_context *ctx, const sure_tensor *points, sure_grid_axis *axes) {
+sure_status find_bounds_as(sure_context *ctx, const sure_tensor *points, sure_grid_axis *axes) {
   const int64_t width = points->shape[1];
   SURE_SCRATCH_SCOPE(ctx);
   const Real *corners;
@@ -23,8 +27,8 @@ sure_status bound_as(sure_context *ctx, const sure_tensor *points, sure_grid_axi
   return SURE_OK;
 }
 
-sure_status bound(sure_context *ctx, const sure_tensor *points, sure_grid_axis *axes) {
-  return SURE_BY_FLOAT(points->dtype, bound_as, ctx, points, axes);
+sure_status find_bounds(sure_context *ctx, const sure_tensor *points, sure_grid_axis *axes) {
+  return SURE_BY_FLOAT(points->dtype, find_bounds_as, ctx, points, axes);
 }
 
 /* Only grids of about 2^62 voxels need this, and it takes 128-bit integers, so the host does it. */
@@ -34,33 +38,33 @@ sure_status find_overflow(sure_context *ctx, const sure_tensor *points, const su
   sure_tensor copy;
   SURE_TRY(sure_on_host(ctx, points, &copy));
   const host_scope on_host(ctx);
-  return SURE_KERNELS(ctx, voxels, copy.dtype)->find_overflow(ctx, &copy, axes, row);
+  return SURE_KERNELS(ctx, grid, copy.dtype)->find_overflow(ctx, &copy, axes, row);
 }
 
 /* The sum may wrap on its way to a result that fits. */
 template <class Real>
-sure_status number_as(sure_context *ctx, const sure_tensor *points, const sure_grid_axis *axes,
-                      int64_t *out) {
+sure_status voxel_ids_as(sure_context *ctx, const sure_tensor *points, const sure_grid_axis *axes,
+                         int64_t *out) {
   const Real *rows = (const Real *)points->data;
   const int64_t width = points->shape[1];
   SURE_TRY(upload(ctx, &axes, axes, width));
   return for_each(ctx, points->shape[0], [=] __device__(int64_t i) {
-    uint64_t number = 0;
+    uint64_t id = 0;
     for (int64_t a = 0; a < width; a++) {
       const Real cells = (rows[i * width + a] - (Real)axes[a].start) / (Real)axes[a].size;
-      number += (uint64_t)(int64_t)cells * (uint64_t)axes[a].step;
+      id += (uint64_t)(int64_t)cells * (uint64_t)axes[a].stride;
     }
-    out[i] = (int64_t)number;
+    out[i] = (int64_t)id;
   });
 }
 
-sure_status number(sure_context *ctx, const sure_tensor *points, const sure_grid_axis *axes, bool,
-                   const sure_tensor *out) {
-  return SURE_BY_FLOAT(points->dtype, number_as, ctx, points, axes, (int64_t *)out->data);
+sure_status voxel_ids(sure_context *ctx, const sure_tensor *points, const sure_grid_axis *axes,
+                      bool, const sure_tensor *out) {
+  return SURE_BY_FLOAT(points->dtype, voxel_ids_as, ctx, points, axes, (int64_t *)out->data);
 }
 
-const sure_voxels_kernels kernels = {bound, find_overflow, number};
-SURE_CUDA_KERNELS(voxels, kernels, "grid_cluster");
+const sure_grid_kernels kernels = {find_bounds, find_overflow, voxel_ids};
+SURE_CUDA_KERNELS(grid, kernels, "grid_cluster");
 
 } // namespace
 } // namespace sure

@@ -1,4 +1,4 @@
-#include "ops/cluster/graph.h"
+#include "check/csr.h"
 
 #include "check/shapes.h"
 #include "runtime/memory.h"

@@ -1,7 +1,8 @@
-/* Edge lists to CSR, by counting sorts. */
+/* COO to CSR on the CPU. Sorted rows only need compressing to offsets. Others take one stable
+ * counting sort by row, after one by column if neighbours must ascend. */
 #include "algo/bisect.h"
 #include "algo/counting_sort.h"
-#include "ops/cluster/kernels.h"
+#include "algo/csr.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -11,7 +12,7 @@ enum { POLL_EVERY = 1 << 16 };
 /* Edges as contiguous int64. */
 typedef struct {
   int64_t count;
-  int64_t *from, *to;
+  int64_t *row, *col;
 } edge_list;
 
 static sure_tensor view_of(const int64_t *values, int64_t count) {
@@ -28,42 +29,43 @@ static sure_status pack(sure_context *ctx, const sure_graph *graph, edge_list *e
 
 static sure_status new_edges(sure_context *ctx, int64_t count, edge_list *edges) {
   edges->count = count;
-  SURE_TRY(SURE_SCRATCH(ctx, edges->from, count));
-  return SURE_SCRATCH(ctx, edges->to, count);
+  SURE_TRY(SURE_SCRATCH(ctx, edges->row, count));
+  return SURE_SCRATCH(ctx, edges->col, count);
 }
 
 typedef struct {
   const int64_t *values;
   sure_tensor order;
-  int64_t *taken;
-} take_job;
+  int64_t *out;
+} permute_job;
 
-static void take_entries(const void *arg, int64_t begin, int64_t end, int worker) {
+static void permute_entries(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const take_job job = *(const take_job *)arg;
+  const permute_job job = *(const permute_job *)arg;
   for (int64_t i = begin; i < end; i++)
-    job.taken[i] = job.values[sure_index(&job.order, i)];
+    job.out[i] = job.values[sure_index(&job.order, i)];
 }
 
-/* Points `*values` at a copy of its entries in `order`. */
-static sure_status reorder(sure_context *ctx, int64_t **values, const sure_tensor *order) {
-  take_job job = {.values = *values, .order = *order};
-  SURE_TRY(SURE_SCRATCH(ctx, job.taken, order->shape[0]));
-  *values = job.taken;
-  return sure_parallel_for(ctx, order->shape[0], 2, take_entries, &job);
+/* Replaces `*values` by a new array that holds values[order[i]]. */
+static sure_status permute(sure_context *ctx, int64_t **values, const sure_tensor *order) {
+  permute_job job = {.values = *values, .order = *order};
+  SURE_TRY(SURE_SCRATCH(ctx, job.out, order->shape[0]));
+  *values = job.out;
+  return sure_parallel_for(ctx, order->shape[0], 2, permute_entries, &job);
 }
 
-/* Sorts stably by `from`. */
-static sure_status group(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
-  int64_t *rowptr, *origin;
+/* CSR by a stable counting sort on `row`. */
+static sure_status sort_to_csr(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+  int64_t *rowptr, *edge_ids;
   SURE_TRY(SURE_SCRATCH(ctx, rowptr, sure_size_add(nodes, 1)));
-  SURE_TRY(SURE_SCRATCH(ctx, origin, edges.count));
-  const sure_tensor from = view_of(edges.from, edges.count);
-  const sure_keys keys = {.index = &from, .length = edges.count, .stride = 1, .key_count = nodes};
-  SURE_TRY(sure_counting_sort(ctx, &keys, rowptr, origin));
-  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .origin = view_of(origin, edges.count)};
-  SURE_TRY(reorder(ctx, &edges.to, &csr->origin));
-  csr->col = view_of(edges.to, edges.count);
+  SURE_TRY(SURE_SCRATCH(ctx, edge_ids, edges.count));
+  const sure_tensor row = view_of(edges.row, edges.count);
+  const sure_keys keys = {.index = &row, .length = edges.count, .stride = 1, .key_count = nodes};
+  SURE_TRY(sure_counting_sort(ctx, &keys, rowptr, edge_ids));
+  *csr =
+      (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .edge_ids = view_of(edge_ids, edges.count)};
+  SURE_TRY(permute(ctx, &edges.col, &csr->edge_ids));
+  csr->col = view_of(edges.col, edges.count);
   return SURE_OK;
 }
 
@@ -96,15 +98,16 @@ static double ns_per_node(int64_t nodes, int64_t edges) {
   return 3 + 0.5 * (double)edges / ((double)nodes + 1);
 }
 
-static sure_status compress(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
-  offsets_job job = {.rows = edges.from, .edge_count = edges.count};
+/* CSR of edges that are sorted by row: rowptr[v] counts the edges with row < v. */
+static sure_status sorted_to_csr(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+  offsets_job job = {.rows = edges.row, .edge_count = edges.count};
   SURE_TRY(SURE_SCRATCH(ctx, job.rowptr, sure_size_add(nodes, 1)));
   *csr =
-      (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.to, edges.count)};
+      (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.col, edges.count)};
   return sure_parallel_for(ctx, nodes + 1, ns_per_node(nodes, edges.count), compress_rows, &job);
 }
 
-/* A sum over items, which is the same in any order. */
+/* An integer count over two index arrays. Atomic adds give the same total in any order. */
 typedef struct {
   const sure_tensor *a, *b;
   int64_t *total;
@@ -120,12 +123,13 @@ static void count_equal(const void *arg, int64_t begin, int64_t end, int worker)
   __atomic_add_fetch(job->total, count, __ATOMIC_RELAXED);
 }
 
-static sure_status count_loops(sure_context *ctx, const sure_graph *graph, int64_t *loops) {
+static sure_status count_self_loops(sure_context *ctx, const sure_graph *graph, int64_t *loops) {
   *loops = 0;
   const count_job job = {&graph->row, &graph->col, loops};
   return sure_parallel_for(ctx, graph->edge_count, 0.5, count_equal, &job);
 }
 
+/* Only whether the total is 0 matters, so tasks stop at the first unsorted node. */
 static void count_descents(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const count_job *job = arg;
@@ -138,21 +142,21 @@ static void count_descents(const void *arg, int64_t begin, int64_t end, int work
     __atomic_store_n(job->total, count, __ATOMIC_RELAXED);
 }
 
-static sure_status neighbors_ascend(sure_context *ctx, const sure_csr *csr, bool *ascend) {
+static sure_status neighbors_sorted(sure_context *ctx, const sure_csr *csr, bool *sorted) {
   int64_t descents = 0;
   const int64_t nodes = csr->rowptr.shape[0] - 1;
   const count_job job = {&csr->rowptr, &csr->col, &descents};
   SURE_TRY(
       sure_parallel_for(ctx, nodes, ns_per_node(nodes, csr->col.shape[0]), count_descents, &job));
-  *ascend = descents == 0;
+  *sorted = descents == 0;
   return SURE_OK;
 }
 
 static sure_status sort_by_row(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
   edge_list edges;
   SURE_TRY(pack(ctx, graph, &edges));
-  return graph->row_is_sorted ? compress(ctx, edges, graph->node_count, csr)
-                              : group(ctx, edges, graph->node_count, csr);
+  return graph->row_is_sorted ? sorted_to_csr(ctx, edges, graph->node_count, csr)
+                              : sort_to_csr(ctx, edges, graph->node_count, csr);
 }
 
 static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
@@ -161,17 +165,17 @@ static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *grap
   SURE_TRY(pack(ctx, graph, &edges));
   if (graph->row_is_sorted) {
     bool done;
-    SURE_TRY(compress(ctx, edges, nodes, csr));
-    SURE_TRY(neighbors_ascend(ctx, csr, &done));
+    SURE_TRY(sorted_to_csr(ctx, edges, nodes, csr));
+    SURE_TRY(neighbors_sorted(ctx, csr, &done));
     if (done)
       return SURE_OK;
   }
   sure_csr by_col;
-  SURE_TRY(group(ctx, (edge_list){edges.count, edges.to, edges.from}, nodes, &by_col));
+  SURE_TRY(sort_to_csr(ctx, (edge_list){edges.count, edges.col, edges.row}, nodes, &by_col));
   offsets_job cols = {.rowptr = by_col.rowptr.data};
   SURE_TRY(SURE_SCRATCH(ctx, cols.rows, edges.count));
   SURE_TRY(sure_parallel_for(ctx, nodes, ns_per_node(nodes, edges.count), expand_rows, &cols));
-  return group(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, csr);
+  return sort_to_csr(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, csr);
 }
 
 static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remaining) {
@@ -180,26 +184,26 @@ static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remai
   for (int64_t e = 0, kept = 0; e < all.count && kept < remaining; e++) {
     if (e % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
-    edges->from[kept] = all.from[e];
-    edges->to[kept] = all.to[e];
-    kept += all.from[e] != all.to[e];
+    edges->row[kept] = all.row[e];
+    edges->col[kept] = all.col[e];
+    kept += all.row[e] != all.col[e];
   }
   return SURE_OK;
 }
 
-static sure_status shuffle(sure_context *ctx, const sure_graph *graph, const sure_tensor *order,
-                           sure_csr *csr) {
+static sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph,
+                                    const sure_tensor *order, sure_csr *csr) {
   edge_list edges;
   SURE_TRY(pack(ctx, graph, &edges));
   if (order->shape[0] < edges.count)
     SURE_TRY(drop_loops(ctx, &edges, order->shape[0]));
-  SURE_TRY(reorder(ctx, &edges.from, order));
-  SURE_TRY(reorder(ctx, &edges.to, order));
-  return group(ctx, edges, graph->node_count, csr);
+  SURE_TRY(permute(ctx, &edges.row, order));
+  SURE_TRY(permute(ctx, &edges.col, order));
+  return sort_to_csr(ctx, edges, graph->node_count, csr);
 }
 
-const sure_edges_kernels SURE_VARIANT(edges) = {.count_loops = count_loops,
-                                                .sort_by_row = sort_by_row,
-                                                .sort_by_row_and_col = sort_by_row_and_col,
-                                                .shuffle = shuffle,
-                                                .neighbors_ascend = neighbors_ascend};
+const sure_csr_kernels SURE_VARIANT(csr) = {.count_self_loops = count_self_loops,
+                                            .sort_by_row = sort_by_row,
+                                            .sort_by_row_and_col = sort_by_row_and_col,
+                                            .permute_and_sort = permute_and_sort,
+                                            .neighbors_sorted = neighbors_sorted};
