@@ -29,7 +29,7 @@ SURE_API sure_status sure_grid_cluster(sure_context *ctx, const sure_tensor *pos
                                        const sure_host_tensor *size, const sure_host_tensor *start,
                                        const sure_host_tensor *end, sure_tensor *out);
 
-/** Pairs neighbours greedily, and labels both with the smaller of their numbers.
+/** Graclus matching: pairs neighbours greedily, and labels both with the smaller node id.
  *
  * Each unmatched node in turn takes its first unmatched neighbour or, with `weight`, the one with
  * the greatest weight >= 0, the last on a tie. Self-loops are skipped. A node that finds no
@@ -50,7 +50,7 @@ SURE_API sure_status sure_graclus(sure_context *ctx, const sure_tensor *row,
 /** Checks a graph as sure_graclus() does, and gives the lengths of its two permutations.
  *
  * @param out [2], int64: the length of `node_order`, and that of `edge_order` or 0 if it takes
- * none.
+ *            none.
  */
 SURE_API sure_status sure_graclus_sizes(sure_context *ctx, const sure_tensor *row,
                                         const sure_tensor *rowptr, const sure_tensor *col,

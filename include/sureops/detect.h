@@ -4,7 +4,7 @@
  * Arithmetic and float results are float64 if the first tensor is, else float32, and thresholds
  * are rounded to that type. Every back end rounds each step of
  *
- *     iou = shared area / ((area(a) + area(b)) - shared area)
+ *     iou = intersection / ((area(a) + area(b)) - intersection)
  *
  * so all agree on ties. `variances` is two positive numbers (v0, v1), with which a box is encoded
  * against a prior as ((its centre - cx) / (v0 * w), the same in y, log(its width / w) / v1, the
@@ -39,7 +39,8 @@ SURE_API sure_status sure_ssd_priors(sure_context *ctx, double image_size,
 SURE_API sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1,
                                   const sure_tensor *boxes2, sure_tensor *out);
 
-/** Its gradients, each like its boxes, or NULL to skip it. Equal coordinates share theirs. */
+/** The gradients of sure_box_iou(). Each has the shape and dtype of its boxes, or is NULL to skip
+ *  it. Where a coordinate of two boxes is equal, each box gets half of its gradient. */
 SURE_API sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor *boxes1,
                                            const sure_tensor *boxes2, const sure_tensor *grad,
                                            sure_tensor *grad_boxes1, sure_tensor *grad_boxes2);
@@ -47,9 +48,9 @@ SURE_API sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor 
 /** What can be wrong with a box to match and its label. Bit 1 << fault stands for each. */
 typedef enum sure_fault {
   SURE_FAULT_LABEL,      /**< Not a whole number in [0, classes - 2]. */
-  SURE_FAULT_NOT_FINITE, /**< This hides the two below. */
+  SURE_FAULT_NOT_FINITE, /**< If set, the two below are not tested. */
   SURE_FAULT_NO_AREA,    /**< x2 <= x1 or y2 <= y1. */
-  SURE_FAULT_PIXELS,     /**< A coordinate is beyond 4 or -4, though no prior's centre passes 2. */
+  SURE_FAULT_PIXELS,     /**< A coordinate is outside [-4, 4], but no prior's centre exceeds 2. */
 } sure_fault;
 
 /** Finds the faults that sure_multibox_loss() would refuse in float32.
@@ -79,8 +80,8 @@ SURE_API sure_status sure_match_priors(sure_context *ctx, const sure_tensor *box
                                        int64_t variances_count, sure_tensor *offsets,
                                        sure_tensor *classes);
 
-/** Entries of `selection`. One above 0 is a positive prior, and counts its box from 1 through the
- *  rows of all targets. */
+/** Entries of `selection`. An entry g + 1 > 0 marks a positive prior, whose box is row g of all
+ *  targets concatenated. NEGATIVE is a hard negative. DIVERGED fills it if the losses are NaN. */
 enum { SURE_PRIOR_DIVERGED = -2, SURE_PRIOR_UNUSED = -1, SURE_PRIOR_NEGATIVE = 0 };
 
 /** SSD's loss. In an image with n positive priors, `loc_loss` sums their smooth L1 distances from
@@ -103,15 +104,17 @@ SURE_API sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *lo
                                         bool check_finite, sure_tensor *loc_loss,
                                         sure_tensor *conf_loss, sure_tensor *selection);
 
-/** Its gradients, like `loc` and `conf`, given the 0-D gradients of the two losses. */
+/** The gradients of sure_multibox_loss(), with the shapes and dtypes of `loc` and `conf`, given
+ *  its `selection` and the 0-D gradients of the two losses. */
 SURE_API sure_status sure_multibox_loss_backward(
     sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf, const sure_tensor *priors,
     const sure_tensor targets[], int64_t targets_count, const double variances[],
     int64_t variances_count, const sure_tensor *selection, const sure_tensor *grad_loc_loss,
     const sure_tensor *grad_conf_loss, sure_tensor *grad_loc, sure_tensor *grad_conf);
 
-/** Visits boxes by falling score, the first among equals, and keeps each one unless its IoU with a
- *  kept box of its group is above `iou_threshold`. Empty and inverted boxes are legal.
+/** Greedy non-maximum suppression. Visits boxes by descending score, the first among equals, and
+ *  keeps each one unless its IoU with a kept box of its group is above `iou_threshold`. Empty and
+ *  inverted boxes are legal.
  *
  * @param boxes  [N, 4], finite.
  * @param scores [N], without NaN, compared in their own dtype.

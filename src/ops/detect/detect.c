@@ -1,12 +1,13 @@
+/* Box IoU, SSD's matching, loss and decoding, NMS and gather: checks, then dispatch. */
 #include <math.h>
-#include <string.h>
 
 #include "check/values.h"
-#include "ops/detect/checks.h"
+#include "ops/detect/check.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/precision.h"
 #include "sureops/detect.h"
+#include "sureops/scatter.h"
 
 sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
                          sure_tensor *out) {
@@ -23,6 +24,7 @@ sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sur
   return sure_unstage(ctx, out, &staged);
 }
 
+/* The gradient of `own`. IoU is symmetric, so one kernel serves both arguments. */
 static sure_status iou_gradient(sure_context *ctx, sure_dtype real, const sure_tensor *own,
                                 const sure_tensor *others, const sure_tensor *grad,
                                 const sure_tensor *out) {
@@ -68,15 +70,15 @@ sure_status sure_target_faults(sure_context *ctx, const sure_tensor targets[],
                      "{num_classes} is %" PRId64
                      "; it counts the background, so must be at least 2",
                      num_classes);
-  sure_targets joined;
-  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &joined));
-  SURE_TRY(sure_output(ctx, "faults", faults, SURE_U8, 1, joined.table.shape));
+  sure_targets all_targets;
+  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &all_targets));
+  SURE_TRY(sure_output(ctx, "faults", faults, SURE_U8, 1, all_targets.table.shape));
   sure_tensor staged;
-  sure_offender first;
+  sure_bad_row first;
   SURE_TRY(sure_stage(ctx, faults, SURE_U8, &staged));
   SURE_TRY(SURE_KERNELS(ctx, boxes, SURE_F32)
-               ->survey_targets(ctx, SURE_F32, &joined.table, num_classes - 2, !pixels, &staged,
-                                &first));
+               ->check_targets(ctx, SURE_F32, &all_targets.table, num_classes - 2, !pixels, &staged,
+                               &first));
   return sure_unstage(ctx, faults, &staged);
 }
 
@@ -108,45 +110,6 @@ sure_status sure_match_priors(sure_context *ctx, const sure_tensor *boxes,
   return sure_unstage(ctx, classes, &staged_classes);
 }
 
-/* Everything that the loss and its backward pass both take. */
-static sure_status check_loss(sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf,
-                              const sure_tensor *priors, const sure_tensor *targets,
-                              int64_t targets_count, const double *variances,
-                              int64_t variances_count, sure_multibox_problem *problem) {
-  SURE_TRY(sure_check_predictions(ctx, loc, "conf", conf, priors));
-  if (conf->shape[2] < 2)
-    return sure_fail(ctx, SURE_BAD_SHAPE,
-                     "{conf} has shape %s; expected at least 2 classes, since the first is the "
-                     "background",
-                     sure_shape_text(conf).text);
-  if (targets_count != loc->shape[0])
-    return sure_fail(ctx, SURE_BAD_SHAPE,
-                     "{targets} has length %" PRId64 ", but {loc} has shape %s; expected %" PRId64
-                     ", one tensor for each image",
-                     targets_count, sure_shape_text(loc).text, loc->shape[0]);
-  *problem = (sure_multibox_problem){.loc = *loc, .conf = *conf, .priors = *priors};
-  const sure_dtype real = sure_working_dtype(loc->dtype);
-  SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem->variances));
-  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem->targets));
-  return sure_check_matching(ctx, problem, real, targets, NULL);
-}
-
-static sure_status refuse_predictions(sure_context *ctx, const sure_tensor *loc,
-                                      const sure_tensor *conf) {
-  static const char advice[] = ". With {check_finite}=False the loss is NaN instead, so that a "
-                               "gradient scaler can skip the step";
-  sure_status status = sure_check_finite(ctx, "loc", loc);
-  if (status == SURE_OK)
-    status = sure_check_finite(ctx, "conf", conf);
-  if (status == SURE_OK)
-    return sure_fail(ctx, SURE_BAD_VALUE, "{conf} has a value that is not finite in %s%s",
-                     sure_dtype_name(sure_working_dtype(loc->dtype)), advice);
-  if (status != SURE_BAD_VALUE)
-    return status;
-  const char *finding = strchr(ctx->message, ' '); /* After the operator's name. */
-  return sure_fail(ctx, status, "%s%s", finding ? finding + 1 : "", advice);
-}
-
 sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf,
                                const sure_tensor *priors, const sure_tensor targets[],
                                int64_t targets_count, const double variances[],
@@ -155,8 +118,8 @@ sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *loc, const 
                                sure_tensor *conf_loss, sure_tensor *selection) {
   SURE_BEGIN(ctx, "multibox_loss");
   sure_multibox_problem problem;
-  SURE_TRY(check_loss(ctx, loc, conf, priors, targets, targets_count, variances, variances_count,
-                      &problem));
+  SURE_TRY(sure_check_multibox(ctx, loc, conf, priors, targets, targets_count, variances,
+                               variances_count, &problem));
   SURE_TRY(sure_check_iou_threshold(ctx, "overlap_threshold", overlap_threshold));
   if (!(neg_pos_ratio >= 0 && isfinite(neg_pos_ratio)))
     return sure_fail(ctx, SURE_BAD_VALUE, "{neg_pos_ratio} is %g; it must be finite and at least 0",
@@ -164,16 +127,16 @@ sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *loc, const 
   problem.overlap_threshold = overlap_threshold;
   problem.neg_pos_ratio = neg_pos_ratio;
 
-  /* The pass that reads all of `conf` is also its check, so it comes before the results. */
+  /* This pass reads all of `conf` and so also checks it. It must come before any output. */
   const sure_dtype real = sure_working_dtype(loc->dtype);
   const sure_multibox_kernels *kernels = SURE_KERNELS(ctx, multibox, real);
   sure_tensor background, staged;
   bool finite;
   SURE_TRY(sure_scratch_tensor(ctx, real, 2, loc->shape, &background));
   SURE_TRY(sure_pack(ctx, loc, real, &problem.loc));
-  SURE_TRY(kernels->rate_background(ctx, &problem, &background, &finite));
+  SURE_TRY(kernels->background_loss(ctx, &problem, &background, &finite));
   if (!finite && check_finite)
-    return refuse_predictions(ctx, loc, conf);
+    return sure_refuse_predictions(ctx, loc, conf);
 
   SURE_TRY(sure_output(ctx, "loc_loss", loc_loss, real, 0, loc->shape));
   SURE_TRY(sure_output(ctx, "conf_loss", conf_loss, real, 0, loc->shape));
@@ -194,8 +157,8 @@ sure_status sure_multibox_loss_backward(
     const sure_tensor *grad_conf_loss, sure_tensor *grad_loc, sure_tensor *grad_conf) {
   SURE_BEGIN(ctx, "multibox_loss_backward");
   sure_multibox_problem problem;
-  SURE_TRY(check_loss(ctx, loc, conf, priors, targets, targets_count, variances, variances_count,
-                      &problem));
+  SURE_TRY(sure_check_multibox(ctx, loc, conf, priors, targets, targets_count, variances,
+                               variances_count, &problem));
   SURE_TRY(sure_check_input(ctx, "selection", selection, 2, SURE_ONLY(SURE_I32)));
   SURE_TRY(sure_check_shape(ctx, "selection", selection, 2, loc->shape));
   SURE_TRY(sure_check_input(ctx, "grad_loc_loss", grad_loc_loss, 0, SURE_FLOATS));
@@ -203,15 +166,15 @@ sure_status sure_multibox_loss_backward(
   const int64_t rows = problem.targets.table.shape[0];
   const sure_index_rule rule = {SURE_PRIOR_DIVERGED, rows, "{targets} has", rows, .unit = " rows"};
   const sure_dtype real = sure_working_dtype(loc->dtype);
-  sure_tensor packed, seeds[2];
+  sure_tensor packed, grad_losses[2];
   SURE_TRY(sure_pack(ctx, selection, SURE_I32, &packed));
   SURE_TRY(sure_check_indices(ctx, "selection", &packed, &rule, NULL));
-  SURE_TRY(sure_pack(ctx, grad_loc_loss, real, &seeds[0]));
-  SURE_TRY(sure_pack(ctx, grad_conf_loss, real, &seeds[1]));
+  SURE_TRY(sure_pack(ctx, grad_loc_loss, real, &grad_losses[0]));
+  SURE_TRY(sure_pack(ctx, grad_conf_loss, real, &grad_losses[1]));
   SURE_TRY(sure_output(ctx, "grad_loc", grad_loc, loc->dtype, 3, loc->shape));
   SURE_TRY(sure_output(ctx, "grad_conf", grad_conf, conf->dtype, 3, conf->shape));
   return SURE_KERNELS(ctx, multibox_gradient, real)
-      ->backward(ctx, &problem, &packed, seeds, grad_loc, grad_conf);
+      ->backward(ctx, &problem, &packed, grad_losses, grad_loc, grad_conf);
 }
 
 sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
@@ -232,7 +195,7 @@ sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_ten
   int64_t kept = 0;
   SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, boxes->shape, &found));
   if (boxes->shape[0] > 0)
-    SURE_TRY(SURE_KERNELS(ctx, suppress, sure_working_dtype(boxes->dtype))
+    SURE_TRY(SURE_KERNELS(ctx, nms, sure_working_dtype(boxes->dtype))
                  ->nms(ctx, boxes, scores, idxs, iou_threshold, &found, &kept));
   found.shape[0] = kept;
   SURE_TRY(sure_output(ctx, "keep", keep, SURE_I64, 1, &kept));
@@ -259,14 +222,27 @@ sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sur
 
   sure_blame_size(ctx, "{top_k}", top_k);
   const int64_t shape[] = {loc->shape[0], scores->shape[2], top_k, 5};
-  const bool given = !sure_is_new(out);
+  const bool is_callers = !sure_is_new(out);
   SURE_TRY(sure_output(ctx, "out", out, real, 4, shape));
   sure_tensor staged = *out;
-  if (given) /* It must stay as it is if the kernel runs out of memory. */
+  if (is_callers) /* It must stay as it is if the kernel runs out of memory. */
     SURE_TRY(sure_scratch_tensor(ctx, real, 4, shape, &staged));
   SURE_TRY(sure_zero(ctx, &staged));
   sure_blame_size(ctx, NULL, 0);
   if (shape[0] > 0 && shape[1] > 1)
-    SURE_TRY(SURE_KERNELS(ctx, suppress, real)->detect(ctx, &problem, &staged));
+    SURE_TRY(SURE_KERNELS(ctx, nms, real)->detect(ctx, &problem, &staged));
   return sure_unstage(ctx, out, &staged);
+}
+
+/* torch.gather's rules, on the scatter family's kernel. */
+sure_status sure_gather(sure_context *ctx, const sure_tensor *src, int64_t dim,
+                        const sure_tensor *index, sure_tensor *out) {
+  SURE_BEGIN(ctx, "gather");
+  SURE_TRY(sure_check_input(ctx, "src", src, SURE_ANY_RANK, SURE_ANY_DTYPE));
+  SURE_TRY(sure_check_input(ctx, "index", index, SURE_ANY_RANK, SURE_INDICES));
+  int axis;
+  SURE_TRY(sure_check_axis(ctx, "dim", dim, "src", src, &axis));
+  sure_tensor cropped;
+  SURE_TRY(sure_check_gather_shapes(ctx, src, index, axis, &cropped));
+  return sure_gather_slots(ctx, &cropped, index, SURE_SLOTS_SCATTER, axis, NULL, NULL, out);
 }

@@ -1,6 +1,7 @@
-/* What detect.c asks of a back end. Tables are chosen by the dtype of the arithmetic, called
- * "real" here. Inputs may have any dtype and strides, and results are contiguous and real, unless
- * stated. */
+/* The kernel tables that detect.c dispatches to, on the CPU or a GPU.
+ *
+ * A table is chosen by the dtype of the arithmetic, float32 or float64, called "real" here.
+ * Unless stated, inputs have any dtype and strides, and results are contiguous and real. */
 #ifndef SURE_OPS_DETECT_KERNELS_H
 #define SURE_OPS_DETECT_KERNELS_H
 
@@ -8,17 +9,18 @@
 
 enum { SURE_MAX_BOXES = 1 << 26, SURE_MAX_CLASSES = 1 << 20 };
 
-/* All images' boxes to match, in one table. */
+/* The ground truth of all images, concatenated. A row is (x1, y1, x2, y2, label). */
 typedef struct {
-  sure_tensor table;     /* [rows, 5], contiguous float64, so that labels are as given. */
+  sure_tensor table;     /* [rows, 5], contiguous float64, so that labels are exact. */
   const int64_t *starts; /* In host memory: each image's first row, then the number of rows. */
 } sure_targets;
 
+/* The first row of priors or targets that fails its check. */
 typedef struct {
-  int64_t row; /* -1 if none is at fault. */
-  unsigned faults;
+  int64_t row;     /* -1 if none is at fault. */
+  unsigned faults; /* For a target: bits of sure_fault. */
   double values[5];
-} sure_offender;
+} sure_bad_row;
 
 typedef struct {
   sure_status (*iou)(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
@@ -26,12 +28,13 @@ typedef struct {
   /* The gradient of `own`, where `grad` is [own, others]. */
   sure_status (*iou_backward)(sure_context *ctx, const sure_tensor *own, const sure_tensor *others,
                               const sure_tensor *grad, const sure_tensor *out);
-  sure_status (*survey_priors)(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
-                               bool *normalised, sure_offender *first);
-  /* `faults` is contiguous uint8, or NULL. */
-  sure_status (*survey_targets)(sure_context *ctx, sure_dtype real, const sure_tensor *table,
-                                int64_t last_label, bool normalised, const sure_tensor *faults,
-                                sure_offender *first);
+  /* Finds the first invalid prior, and whether priors are normalised; see sure_check_priors(). */
+  sure_status (*check_priors)(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                              bool *normalised, sure_bad_row *first);
+  /* Finds the first invalid target. `faults`, contiguous uint8 or NULL, gets every row's bits. */
+  sure_status (*check_targets)(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                               int64_t last_label, bool normalised, const sure_tensor *faults,
+                               sure_bad_row *first);
 } sure_boxes_kernels;
 
 typedef struct {
@@ -47,9 +50,9 @@ typedef struct {
 } sure_match_kernels;
 
 typedef struct {
-  /* Each prior's cross-entropy as background, into [B, P], and whether all predictions are finite.
-   * `loc` is contiguous and real. */
-  sure_status (*rate_background)(sure_context *ctx, const sure_multibox_problem *problem,
+  /* background[b, p] = the cross-entropy of conf[b, p] against class 0, by which hard negatives
+   * are ranked. Also finds whether all predictions are finite. `loc` is contiguous and real. */
+  sure_status (*background_loss)(sure_context *ctx, const sure_multibox_problem *problem,
                                  const sure_tensor *background, bool *finite);
   /* May overwrite `background`. The losses are real and `selection` is int32. */
   sure_status (*loss)(sure_context *ctx, const sure_multibox_problem *problem,
@@ -58,10 +61,10 @@ typedef struct {
 } sure_multibox_kernels;
 
 typedef struct {
-  /* `selection` is contiguous, and `seeds` holds the two losses' real gradients. The results have
-   * any float dtype and strides. */
+  /* `selection` is contiguous. `grad_losses` holds the real gradients of loc_loss and conf_loss.
+   * The results have any float dtype and strides. */
   sure_status (*backward)(sure_context *ctx, const sure_multibox_problem *problem,
-                          const sure_tensor *selection, const sure_tensor seeds[2],
+                          const sure_tensor *selection, const sure_tensor grad_losses[2],
                           const sure_tensor *grad_loc, const sure_tensor *grad_conf);
 } sure_multibox_gradient_kernels;
 
@@ -71,16 +74,16 @@ typedef struct {
 } sure_detection_problem;
 
 typedef struct {
-  /* `keep` is int64 [N], of which the first `*kept` get filled. `idxs` may be NULL. */
+  /* `keep` is int64 [N], and its first `*kept` entries are filled. `idxs` may be NULL. */
   sure_status (*nms)(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
                      const sure_tensor *idxs, double threshold, const sure_tensor *keep,
                      int64_t *kept);
   /* `out` starts as zeros. */
   sure_status (*detect)(sure_context *ctx, const sure_detection_problem *problem,
                         const sure_tensor *out);
-} sure_suppress_kernels;
+} sure_nms_kernels;
 
 extern sure_variants sure_boxes_variants, sure_match_variants, sure_multibox_variants,
-    sure_multibox_gradient_variants, sure_suppress_variants;
+    sure_multibox_gradient_variants, sure_nms_variants;
 
 #endif

@@ -1,11 +1,14 @@
-/* IoU of all pairs, and the value checks of priors and targets. */
+/* Pairwise IoU with its gradient, and the value checks of priors and targets.
+ *
+ * Both lists of boxes are first transposed into tiles of SURE_LANES. The forward pass broadcasts
+ * one box against a tile of columns. The backward pass owns a tile of rows and sums over all
+ * columns, so it needs no reduction across lanes or threads. */
 #include "ops/detect/cpu/matrix.h"
 #include "ops/detect/kernels.h"
-#include "ops/detect/rules.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { STRIP = 4096, POLL_EVERY = 1 << 14 };
+enum { COLUMN_BLOCK = 4096, POLL_EVERY = 1 << 14 };
 
 typedef struct {
   sure_matrix matrix;
@@ -44,22 +47,22 @@ static sure_status start_pairs(sure_context *ctx, const sure_tensor *own, const 
   return tile_boxes(ctx, others, &job->others);
 }
 
-/* An item is up to STRIP columns of one row. Rows run fastest, so the strip's boxes stay cached. */
-static void iou_strips(const void *arg, int64_t begin, int64_t end, int worker) {
+/* An item is one row of a block of columns. Rows vary fastest, so the block's boxes stay cached. */
+static void iou_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const pairs_job job = *(const pairs_job *)arg;
-  int64_t row = begin % job.own_count, first = begin / job.own_count * STRIP;
+  int64_t row = begin % job.own_count, first = begin / job.own_count * COLUMN_BLOCK;
   for (int64_t item = begin; item < end; item++) {
     const sure_boxes box = sure_splat_box(job.own, row), *other = job.others + first / SURE_LANES;
     sure_real *out = job.out + row * job.other_count + first;
-    int64_t left = sure_min(STRIP, job.other_count - first);
+    int64_t left = sure_min(COLUMN_BLOCK, job.other_count - first);
     for (; left >= SURE_LANES; left -= SURE_LANES, out += SURE_LANES)
       sure_store_real(out, sure_iou(&box, other++));
     if (left)
       sure_store_real_n(out, sure_iou(&box, other), left);
     if (++row == job.own_count) {
       row = 0;
-      first += STRIP;
+      first += COLUMN_BLOCK;
     }
   }
 }
@@ -68,8 +71,9 @@ static sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_
                        const sure_tensor *out) {
   pairs_job job;
   SURE_TRY(start_pairs(ctx, boxes1, boxes2, out, &job));
-  return sure_parallel_for(ctx, job.own_count * sure_ceil_div(job.other_count, STRIP),
-                           3 + 0.2 * (double)sure_min(STRIP, job.other_count), iou_strips, &job);
+  return sure_parallel_for(ctx, job.own_count * sure_ceil_div(job.other_count, COLUMN_BLOCK),
+                           3 + 0.2 * (double)sure_min(COLUMN_BLOCK, job.other_count), iou_blocks,
+                           &job);
 }
 
 static void iou_gradients(const void *arg, int64_t begin, int64_t end, int worker) {
@@ -83,10 +87,10 @@ static void iou_gradients(const void *arg, int64_t begin, int64_t end, int worke
         return;
       const int64_t n = sure_lanes_left(first, job->other_count);
       sure_vec grads[SURE_LANES];
-      sure_read_square(&job->grad, row, first, n, grads);
+      sure_load_transposed(&job->grad, row, first, n, grads);
       for (int64_t j = 0; j < n; j++) {
         const sure_boxes other = sure_splat_box(job->others, first + j);
-        sure_add_pair(&own, &other, grads[j], &sum);
+        sure_iou_backward_add(&own, &other, grads[j], &sum);
       }
     }
     const sure_quads corners = sure_corner_gradients(&own, &sum);
@@ -104,51 +108,53 @@ static sure_status iou_backward(sure_context *ctx, const sure_tensor *own,
                            20 + 6 * (double)job.other_count, iou_gradients, &job);
 }
 
-static sure_status survey_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
-                                 bool *normalised, sure_offender *first) {
+static sure_status check_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                                bool *normalised, sure_bad_row *first) {
   (void)real;
   const sure_matrix matrix = sure_matrix_of(ctx, priors, 0);
   const sure_vec zero = sure_splat(0);
-  sure_vec farthest = zero;
-  *first = (sure_offender){.row = -1};
+  sure_vec max_centre = zero;
+  *first = (sure_bad_row){.row = -1};
   for (int64_t row = 0; row < matrix.rows && first->row < 0; row += SURE_LANES) {
     if (row % POLL_EVERY == POLL_EVERY - SURE_LANES)
       SURE_TRY(sure_poll(ctx));
     const sure_quads q = sure_read_quads(&matrix, row);
-    const sure_vec probe = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
-    const sure_mask good = sure_eq(probe, zero) & sure_lt(zero, sure_vmin(q.of[2], q.of[3]));
+    /* x * 0 is 0 for a finite x, and NaN for any other. */
+    const sure_vec zero_if_finite = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
+    const sure_mask good =
+        sure_eq(zero_if_finite, zero) & sure_lt(zero, sure_vmin(q.of[2], q.of[3]));
     const unsigned bad =
         sure_bits(sure_not(good) & sure_first_lanes(sure_lanes_left(row, matrix.rows)));
-    farthest = sure_vmax(farthest, sure_vmax(q.of[0], q.of[1]));
+    max_centre = sure_vmax(max_centre, sure_vmax(q.of[0], q.of[1]));
     if (bad) {
       const int lane = __builtin_ctz(bad);
-      *first = (sure_offender){
+      *first = (sure_bad_row){
           row + lane, 0, {q.of[0][lane], q.of[1][lane], q.of[2][lane], q.of[3][lane]}};
     }
   }
-  *normalised = !sure_bits(sure_lt(sure_splat(2), farthest));
+  *normalised = !sure_bits(sure_lt(sure_splat(2), max_centre));
   return SURE_OK;
 }
 
-static sure_status survey_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
-                                  int64_t last_label, bool normalised, const sure_tensor *faults,
-                                  sure_offender *first) {
+static sure_status check_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                                 int64_t last_label, bool normalised, const sure_tensor *faults,
+                                 sure_bad_row *first) {
   (void)real;
-  *first = (sure_offender){.row = -1};
+  *first = (sure_bad_row){.row = -1};
   for (int64_t row = 0; row < table->shape[0]; row++) {
     if (row % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
     const double *values = (const double *)table->data + 5 * row;
-    const unsigned found = sure_faults_of(values, last_label, normalised);
+    const unsigned found = sure_faults_of_target(values, last_label, normalised);
     if (faults)
       ((uint8_t *)faults->data)[row] = (uint8_t)found;
     if (found && first->row < 0)
-      *first = (sure_offender){row, found, {values[0], values[1], values[2], values[3], values[4]}};
+      *first = (sure_bad_row){row, found, {values[0], values[1], values[2], values[3], values[4]}};
   }
   return SURE_OK;
 }
 
 const sure_boxes_kernels SURE_VARIANT(boxes) = {.iou = iou,
                                                 .iou_backward = iou_backward,
-                                                .survey_priors = survey_priors,
-                                                .survey_targets = survey_targets};
+                                                .check_priors = check_priors,
+                                                .check_targets = check_targets};

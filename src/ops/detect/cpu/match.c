@@ -1,11 +1,12 @@
-/* Matches one image's boxes to the priors, and encodes them as offsets. */
+/* match_priors: matches one image's boxes to the priors, and encodes them as offsets. Threads
+ * split the blocks of priors, and their best priors for each box are then merged. */
 #include "ops/detect/cpu/matching.h"
 #include "ops/detect/cpu/multibox.h"
 
 typedef struct {
   const sure_multibox_problem *problem;
   sure_matcher matcher;
-  sure_claim *claims; /* One set for each worker. */
+  sure_best_prior *best_priors; /* One set for each worker. */
   int32_t *matches;
   sure_real *offsets;
   int64_t *classes;
@@ -16,7 +17,7 @@ static void match_blocks(const void *arg, int64_t begin, int64_t end, int worker
   const int64_t count = job->problem->targets.starts[1];
   for (int64_t block = begin; block < end; block++)
     if (!sure_match_block(&job->matcher, worker, block, target_row(job->problem, 0), count,
-                          job->claims + worker * count, job->matches))
+                          job->best_priors + worker * count, job->matches))
       return;
 }
 
@@ -32,7 +33,7 @@ static void encode_tiles(const void *arg, int64_t begin, int64_t end, int worker
       rows[i] = match < 0 ? ~match : match;
       job->classes[first + i] = match < 0 ? 0 : class_of(job->problem, match);
     }
-    const sure_quads offsets = sure_encode(pick_targets(job->problem, rows, n),
+    const sure_quads offsets = sure_encode(gather_targets(job->problem, rows, n),
                                            sure_read_quads(priors, first), job->problem->variances);
     sure_write_quads(job->offsets + 4 * first, 4, &offsets, n);
   }
@@ -46,16 +47,16 @@ static sure_status match(sure_context *ctx, const sure_multibox_problem *problem
   const double block_ns = 50 + 20 * (double)count;
   const int workers = sure_workers(ctx, job.matcher.block_count, block_ns);
   SURE_TRY(SURE_SCRATCH(ctx, job.matches, priors));
-  SURE_TRY(SURE_SCRATCH(ctx, job.claims, workers * count));
-  memset(job.claims, 0, (size_t)(workers * count) * sizeof *job.claims);
+  SURE_TRY(SURE_SCRATCH(ctx, job.best_priors, workers * count));
+  memset(job.best_priors, 0, (size_t)(workers * count) * sizeof *job.best_priors);
   SURE_TRY(sure_parallel_for(ctx, job.matcher.block_count, block_ns, match_blocks, &job));
   for (int64_t i = count; i < workers * count; i++) {
-    sure_claim *best = &job.claims[i % count];
-    const sure_claim other = job.claims[i];
+    sure_best_prior *best = &job.best_priors[i % count];
+    const sure_best_prior other = job.best_priors[i];
     if (other.iou > best->iou || (other.iou == best->iou && other.prior < best->prior))
       *best = other;
   }
-  sure_grant_claims(job.claims, count, job.matches);
+  sure_force_matches(job.best_priors, count, job.matches);
   return sure_parallel_for(ctx, sure_ceil_div(priors, SURE_LANES), 5 * SURE_LANES, encode_tiles,
                            &job);
 }

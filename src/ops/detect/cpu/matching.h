@@ -1,4 +1,9 @@
-/* Pairs priors with boxes, without ever holding all their IoUs. */
+/* SSD's matching of priors to ground-truth boxes, without storing the IoU matrix.
+ *
+ *   1. Each prior takes the box of greatest IoU, and is positive if that reaches the threshold.
+ *   2. Each box takes its prior of greatest IoU, which is forced to be positive.
+ *
+ * One pass over blocks of priors finds both maxima. */
 #ifndef SURE_OPS_DETECT_CPU_MATCHING_H
 #define SURE_OPS_DETECT_CPU_MATCHING_H
 
@@ -6,19 +11,20 @@
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-/* Priors come in the order of the image's rows, so a block of them misses most small boxes. */
-enum { SURE_BLOCK = 256, SURE_BLOCK_TILES = SURE_BLOCK / SURE_LANES };
+/* Priors come in raster order, so a block covers a band of the image, and a test of its bounding
+ * box skips most small boxes. */
+enum { SURE_PRIOR_BLOCK = 256, SURE_PRIOR_BLOCK_TILES = SURE_PRIOR_BLOCK / SURE_LANES };
 
 typedef struct {
-  sure_boxes tiles[SURE_BLOCK_TILES];
-  sure_real x1, y1, x2, y2; /* Their hull. */
+  sure_boxes tiles[SURE_PRIOR_BLOCK_TILES];
+  sure_real x1, y1, x2, y2; /* The bounding box of the block. */
 } sure_prior_block;
 
-/* A box's best prior so far. Zeroed, it claims prior 0. */
+/* A box's best prior so far. Zeroed, it is prior 0. */
 typedef struct {
   sure_real iou;
   int32_t prior;
-} sure_claim;
+} sure_best_prior;
 
 typedef struct {
   sure_context *ctx;
@@ -29,7 +35,7 @@ typedef struct {
 } sure_matcher;
 
 SURE_INLINE int64_t sure_priors_in_block(const sure_matcher *matcher, int64_t block) {
-  return sure_min(SURE_BLOCK, matcher->priors.rows - block * SURE_BLOCK);
+  return sure_min(SURE_PRIOR_BLOCK, matcher->priors.rows - block * SURE_PRIOR_BLOCK);
 }
 
 static void sure_fill_prior_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
@@ -39,8 +45,8 @@ static void sure_fill_prior_blocks(const void *arg, int64_t begin, int64_t end, 
     sure_prior_block *block = &matcher->blocks[b];
     sure_vec x1 = sure_splat(SURE_REAL_TOP), y1 = x1, x2 = -x1, y2 = x2;
     for (int64_t t = 0; t * SURE_LANES < sure_priors_in_block(matcher, b); t++) {
-      const sure_boxes tile = block->tiles[t] =
-          sure_prior_boxes(sure_read_quads(&matcher->priors, b * SURE_BLOCK + t * SURE_LANES));
+      const sure_boxes tile = block->tiles[t] = sure_prior_boxes(
+          sure_read_quads(&matcher->priors, b * SURE_PRIOR_BLOCK + t * SURE_LANES));
       x1 = sure_vmin(x1, tile.x1);
       y1 = sure_vmin(y1, tile.y1);
       x2 = sure_vmax(x2, tile.x2);
@@ -55,24 +61,27 @@ static void sure_fill_prior_blocks(const void *arg, int64_t begin, int64_t end, 
 
 static sure_status sure_start_matcher(sure_context *ctx, const sure_tensor *priors,
                                       double threshold, sure_matcher *matcher) {
-  *matcher = (sure_matcher){ctx, sure_matrix_of(ctx, priors, 0), NULL,
-                            sure_ceil_div(priors->shape[0], SURE_BLOCK), (sure_real)threshold};
+  *matcher =
+      (sure_matcher){ctx, sure_matrix_of(ctx, priors, 0), NULL,
+                     sure_ceil_div(priors->shape[0], SURE_PRIOR_BLOCK), (sure_real)threshold};
   SURE_TRY(SURE_SCRATCH(ctx, matcher->blocks, matcher->block_count));
-  return sure_parallel_for(ctx, matcher->block_count, SURE_BLOCK, sure_fill_prior_blocks, matcher);
+  return sure_parallel_for(ctx, matcher->block_count, SURE_PRIOR_BLOCK, sure_fill_prior_blocks,
+                           matcher);
 }
 
-/* Matches one block with `count` rows of a table of targets, and improves their `claims`; a caller
- * takes blocks in rising order. A prior with box g gets g in `matches` if it is positive, else ~g.
- * Returns false if the call is cancelled. */
+/* Step 1 for block `b` and `count` rows of a table of targets: a prior whose best box is g gets
+ * g in `matches` if it is positive, else ~g. Also updates each box's entry in `best_priors`;
+ * blocks must come in ascending order, so that the first prior wins a tie. Returns false if the
+ * call is cancelled. */
 SURE_LOCAL bool sure_match_block(const sure_matcher *matcher, int worker, int64_t b,
-                                 const double *rows, int64_t count, sure_claim *claims,
+                                 const double *rows, int64_t count, sure_best_prior *best_priors,
                                  int32_t *matches) {
   enum { POLL_EVERY = 256 };
   const sure_prior_block *block = &matcher->blocks[b];
   const int64_t priors = sure_priors_in_block(matcher, b);
   const int64_t tiles = sure_ceil_div(priors, SURE_LANES);
-  sure_vec best[SURE_BLOCK_TILES] = {{0}}, ious[SURE_BLOCK_TILES];
-  sure_ivec best_box[SURE_BLOCK_TILES] = {{0}};
+  sure_vec best_iou[SURE_PRIOR_BLOCK_TILES] = {{0}}, ious[SURE_PRIOR_BLOCK_TILES];
+  sure_ivec best_box[SURE_PRIOR_BLOCK_TILES] = {{0}};
   for (int64_t g = 0; g < count; g++) {
     if (g % POLL_EVERY == POLL_EVERY - 1 && sure_cancelled(matcher->ctx, worker))
       return false;
@@ -82,36 +91,39 @@ SURE_LOCAL bool sure_match_block(const sure_matcher *matcher, int worker, int64_
       continue;
     const sure_boxes box =
         sure_boxes_at(sure_splat(x1), sure_splat(y1), sure_splat(x2), sure_splat(y2));
-    sure_vec peak = sure_splat(0);
+    sure_vec max_iou = sure_splat(0);
     for (int64_t t = 0; t < tiles; t++) {
       const sure_vec iou = ious[t] = sure_iou(&box, &block->tiles[t]);
       best_box[t] =
-          sure_select_int(sure_lt(best[t], iou), sure_splat_int((sure_int)g), best_box[t]);
-      best[t] = sure_vmax(iou, best[t]);
-      peak = sure_vmax(iou, peak);
+          sure_select_int(sure_lt(best_iou[t], iou), sure_splat_int((sure_int)g), best_box[t]);
+      best_iou[t] = sure_vmax(iou, best_iou[t]);
+      max_iou = sure_vmax(iou, max_iou);
     }
-    if (!sure_bits(sure_lt(sure_splat(claims[g].iou), peak)))
+    if (!sure_bits(sure_lt(sure_splat(best_priors[g].iou), max_iou)))
       continue;
-    peak = sure_fold_max(peak);
+    max_iou = sure_fold_max(max_iou);
     int64_t t = 0;
-    while (!sure_bits(sure_eq(ious[t], peak)))
+    while (!sure_bits(sure_eq(ious[t], max_iou)))
       t++;
-    const int lane = __builtin_ctz(sure_bits(sure_eq(ious[t], peak)));
-    claims[g] = (sure_claim){peak[0], (int32_t)(b * SURE_BLOCK + t * SURE_LANES + lane)};
+    const int lane = __builtin_ctz(sure_bits(sure_eq(ious[t], max_iou)));
+    best_priors[g] =
+        (sure_best_prior){max_iou[0], (int32_t)(b * SURE_PRIOR_BLOCK + t * SURE_LANES + lane)};
   }
-  sure_int wide[SURE_BLOCK];
+  sure_int wide[SURE_PRIOR_BLOCK];
   for (int64_t t = 0; t < tiles; t++)
     sure_store_int(wide + t * SURE_LANES,
-                   sure_select_int(sure_le(sure_splat(matcher->threshold), best[t]), best_box[t],
-                                   ~best_box[t]));
+                   sure_select_int(sure_le(sure_splat(matcher->threshold), best_iou[t]),
+                                   best_box[t], ~best_box[t]));
   for (int64_t p = 0; p < priors; p++) /* NOLINTNEXTLINE(clang-analyzer-core.*): tiles cover it. */
-    matches[b * SURE_BLOCK + p] = (int32_t)wide[p];
+    matches[b * SURE_PRIOR_BLOCK + p] = (int32_t)wide[p];
   return true;
 }
 
-SURE_INLINE void sure_grant_claims(const sure_claim *claims, int64_t count, int32_t *matches) {
+/* Step 2. If two boxes have the same best prior, the later box gets it. */
+SURE_INLINE void sure_force_matches(const sure_best_prior *best_priors, int64_t count,
+                                    int32_t *matches) {
   for (int64_t g = 0; g < count; g++)
-    matches[claims[g].prior] = (int32_t)g;
+    matches[best_priors[g].prior] = (int32_t)g;
 }
 
 #endif

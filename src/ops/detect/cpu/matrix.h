@@ -1,12 +1,15 @@
-/* Reads a matrix of any dtype and strides so that each lane holds one of its rows. Boxes, priors
- * and class scores all have rows that are too short to fill a vector. */
+/* Transposing loads and stores, between arrays of rows (AoS) and vectors of columns (SoA).
+ *
+ * A row of boxes, priors or class scores is too short to fill a vector, so kernels give each
+ * lane a row of its own. A matrix may have any dtype and strides. */
 #ifndef SURE_OPS_DETECT_CPU_MATRIX_H
 #define SURE_OPS_DETECT_CPU_MATRIX_H
 
-#include "ops/detect/geometry.h"
+#include "ops/detect/formulas.h"
 #include "runtime/rows.h"
 #include "simd/transpose.h"
 
+/* For functions that are too large to inline at each call. */
 #define SURE_LOCAL static __attribute__((unused, noinline))
 
 typedef struct {
@@ -29,7 +32,7 @@ SURE_INLINE sure_matrix sure_matrix_of(const sure_context *ctx, const sure_tenso
                        t->dtype == SURE_REAL_DTYPE ? NULL : SURE_KERNELS(ctx, rows, t->dtype)};
 }
 
-SURE_INLINE void *sure_cell(const sure_matrix *m, int64_t row, int64_t column) {
+SURE_INLINE void *sure_element(const sure_matrix *m, int64_t row, int64_t column) {
   return m->data + (row * m->row_stride + column * m->column_stride) * m->element_size;
 }
 
@@ -38,58 +41,60 @@ SURE_INLINE int64_t sure_lanes_left(int64_t first, int64_t count) {
 }
 
 /* `n` elements from (row, column) on, `stride` apart, then zeros. */
-SURE_INLINE sure_vec sure_read_run(const sure_matrix *m, int64_t row, int64_t column,
-                                   int64_t stride, int64_t n) {
+SURE_INLINE sure_vec sure_load_lanes(const sure_matrix *m, int64_t row, int64_t column,
+                                     int64_t stride, int64_t n) {
   if (!m->converter)
-    return sure_load_strided(sure_cell(m, row, column), stride, n);
+    return sure_load_strided(sure_element(m, row, column), stride, n);
   sure_real lanes[SURE_LANES] = {0};
-  m->converter->read(sure_cell(m, row, column), stride, n, SURE_REAL_DTYPE, lanes);
+  m->converter->read(sure_element(m, row, column), stride, n, SURE_REAL_DTYPE, lanes);
   return sure_load_real(lanes);
 }
 
-/* Reads up to SURE_LANES of each, and may fill all SURE_LANES vectors of `out`. */
-SURE_LOCAL void sure_read_square(const sure_matrix *m, int64_t row, int64_t column, int64_t columns,
-                                 sure_vec *out) {
+/* Loads and transposes a block of up to SURE_LANES rows and columns: lane r of out[c] is m[row +
+ * r, column + c]. May write all SURE_LANES vectors of `out`. */
+SURE_LOCAL void sure_load_transposed(const sure_matrix *m, int64_t row, int64_t column,
+                                     int64_t columns, sure_vec *out) {
   const int64_t rows = sure_lanes_left(row, m->rows);
   if (sure_magnitude(m->row_stride) < sure_magnitude(m->column_stride)) {
     for (int64_t c = 0; c < columns; c++)
-      out[c] = sure_read_run(m, row, column + c, m->row_stride, rows);
+      out[c] = sure_load_lanes(m, row, column + c, m->row_stride, rows);
     return;
   }
-  /* A whole vector may be read from a short row as long as the next rows follow it directly. */
+  /* A full vector may be loaded from a short row if the overrun stays within later, adjacent
+   * rows. */
   const bool overrun_is_safe = m->row_stride == m->columns &&
                                (m->rows - row - SURE_LANES + 1) * m->columns - column >= SURE_LANES;
-  const bool whole =
+  const bool full_vectors =
       m->column_stride == 1 && rows == SURE_LANES && (columns == SURE_LANES || overrun_is_safe);
-  const sure_real *from = sure_cell(m, row, column);
+  const sure_real *from = sure_element(m, row, column);
   int64_t stride = m->row_stride;
   sure_real copy[SURE_LANES * SURE_LANES];
-  if (m->converter || !whole) {
+  if (m->converter || !full_vectors) {
     for (int64_t r = 0; r < SURE_LANES; r++)
       sure_store_real(copy + r * SURE_LANES,
-                      r < rows ? sure_read_run(m, row + r, column, m->column_stride,
-                                               whole ? SURE_LANES : columns)
+                      r < rows ? sure_load_lanes(m, row + r, column, m->column_stride,
+                                                 full_vectors ? SURE_LANES : columns)
                                : sure_splat(0));
     from = copy;
     stride = SURE_LANES;
   }
-  sure_vec square[SURE_LANES];
-  SURE_UNROLL for (int r = 0; r < SURE_LANES; r++) square[r] = sure_load_real(from + r * stride);
-  sure_transpose(square);
-  SURE_UNROLL for (int c = 0; c < SURE_LANES; c++) out[c] = square[c];
+  sure_vec block[SURE_LANES];
+  SURE_UNROLL for (int r = 0; r < SURE_LANES; r++) block[r] = sure_load_real(from + r * stride);
+  sure_transpose(block);
+  SURE_UNROLL for (int c = 0; c < SURE_LANES; c++) out[c] = block[c];
 }
 
-/* All columns of the rows from `row` on, with zeros past the last row. The length of `out` is a
- * multiple of SURE_LANES. */
+/* The same for all columns, with zeros past the last row. The length of `out` is a multiple of
+ * SURE_LANES. */
 SURE_INLINE void sure_read_columns(const sure_matrix *m, int64_t row, sure_vec *out) {
   for (int64_t c = 0; c < m->columns; c += SURE_LANES)
-    sure_read_square(m, row, c, sure_lanes_left(c, m->columns), out + c);
+    sure_load_transposed(m, row, c, sure_lanes_left(c, m->columns), out + c);
 }
 
-/* SURE_LANES rows of four that follow each other. */
-SURE_INLINE sure_quads sure_split_quads(const sure_real *cells) {
+/* Deinterleaves SURE_LANES contiguous rows of four. */
+SURE_INLINE sure_quads sure_deinterleave_quads(const sure_real *elements) {
   sure_quads q;
-  SURE_UNROLL for (int i = 0; i < 4; i++) q.of[i] = sure_load_real(cells + i * SURE_LANES);
+  SURE_UNROLL for (int i = 0; i < 4; i++) q.of[i] = sure_load_real(elements + i * SURE_LANES);
   const sure_ivec even = 2 * sure_iota(), odd = even + 1;
   SURE_UNROLL for (int round = 0; round < 2; round++) {
     q = (sure_quads){
@@ -99,39 +104,42 @@ SURE_INLINE sure_quads sure_split_quads(const sure_real *cells) {
   return q;
 }
 
+/* The first four columns of SURE_LANES rows from `row` on, with zeros past the last row. */
 SURE_INLINE sure_quads sure_read_quads(const sure_matrix *m, int64_t row) {
   if (!m->converter && m->row_stride == 4 && m->column_stride == 1 && row + SURE_LANES <= m->rows)
-    return sure_split_quads(sure_cell(m, row, 0));
+    return sure_deinterleave_quads(sure_element(m, row, 0));
   sure_vec columns[SURE_LANES < 4 ? 4 : SURE_LANES];
   for (int c = 0; c < 4; c += SURE_LANES)
-    sure_read_square(m, row, c, sure_lanes_left(c, 4), columns + c);
+    sure_load_transposed(m, row, c, sure_lanes_left(c, 4), columns + c);
   return (sure_quads){{columns[0], columns[1], columns[2], columns[3]}};
 }
 
 /* The first `count` columns of one row. */
-SURE_INLINE void sure_read_cells(const sure_matrix *m, int64_t row, int64_t count, sure_real *to) {
+SURE_INLINE void sure_read_matrix_row(const sure_matrix *m, int64_t row, int64_t count,
+                                      sure_real *to) {
   if (m->converter)
-    m->converter->read(sure_cell(m, row, 0), m->column_stride, count, SURE_REAL_DTYPE, to);
+    m->converter->read(sure_element(m, row, 0), m->column_stride, count, SURE_REAL_DTYPE, to);
   else if (count == 4 && m->column_stride == 1)
-    memcpy(to, sure_cell(m, row, 0), 4 * sizeof *to);
+    memcpy(to, sure_element(m, row, 0), 4 * sizeof *to);
   else
-    sure_read_row(to, sure_cell(m, row, 0), m->column_stride, count);
+    sure_read_row(to, sure_element(m, row, 0), m->column_stride, count);
 }
 
-SURE_INLINE void sure_write_cells(const sure_matrix *m, int64_t row, const sure_real *from) {
+SURE_INLINE void sure_write_matrix_row(const sure_matrix *m, int64_t row, const sure_real *from) {
   if (m->converter)
-    m->converter->write(sure_cell(m, row, 0), m->column_stride, m->columns, SURE_REAL_DTYPE, from);
+    m->converter->write(sure_element(m, row, 0), m->column_stride, m->columns, SURE_REAL_DTYPE,
+                        from);
   else
-    sure_write_row(sure_cell(m, row, 0), m->column_stride, from, m->columns);
+    sure_write_row(sure_element(m, row, 0), m->column_stride, from, m->columns);
 }
 
-/* The first four columns of `n` listed rows, then zeros. */
-SURE_LOCAL sure_quads sure_pick_quads(const sure_matrix *m, const int32_t *rows, int64_t n) {
+/* The first four columns of the `n` rows that `rows` indexes, then zeros. */
+SURE_LOCAL sure_quads sure_gather_quads(const sure_matrix *m, const int32_t *rows, int64_t n) {
   const sure_matrix matrix = *m;
-  sure_real cells[4 * SURE_LANES] = {0};
+  sure_real elements[4 * SURE_LANES] = {0};
   for (int64_t i = 0; i < n; i++)
-    sure_read_cells(&matrix, rows[i], 4, cells + 4 * i);
-  return sure_split_quads(cells);
+    sure_read_matrix_row(&matrix, rows[i], 4, elements + 4 * i);
+  return sure_deinterleave_quads(elements);
 }
 
 /* Writes the first `n` lanes as rows that are `stride` apart. */

@@ -1,5 +1,8 @@
-/* IoU of all pairs, and the value checks of priors and targets. */
-#include "ops/detect/cuda/geometry.cuh"
+/* Pairwise IoU with its gradient, and the value checks of priors and targets.
+ *
+ * Forward, a thread owns one column of ROWS_PER_THREAD rows, so stores coalesce. Backward, a
+ * warp or a thread owns one row and sums over its columns, without atomics. */
+#include "ops/detect/cuda/common.cuh"
 
 namespace sure::detection {
 namespace {
@@ -37,21 +40,23 @@ sure_status iou_backward_as(sure_context *ctx, const sure_tensor *own_boxes,
   const quad<Real> *own, *others;
   SURE_TRY(pack_quads<Real>(ctx, *own_boxes, &own));
   SURE_TRY(pack_quads<Real>(ctx, *other_boxes, &others));
-  const bool rows_adjoin = sure_magnitude(grad.stride[0]) < sure_magnitude(grad.stride[1]);
-  const bool by_warps = columns >= WARP && !(rows_adjoin && rows >= MANY_ROWS);
-  return for_each_row(ctx, rows, by_warps, [=] __device__(int64_t row, team crew) {
+  /* With a transposed `grad`, a thread per row coalesces, if there are enough rows to fill the
+   * GPU. */
+  const bool column_major = sure_magnitude(grad.stride[0]) < sure_magnitude(grad.stride[1]);
+  const bool by_warps = columns >= WARP && !(column_major && rows >= MANY_ROWS);
+  return for_each_row(ctx, rows, by_warps, [=] __device__(int64_t row, row_threads threads) {
     const box<Real> a = F::sure_boxes_from(own[row]);
     box<Real> sum = {};
-    for (int64_t j = crew.lane; j < columns; j += crew.size) {
+    for (int64_t j = threads.lane; j < columns; j += threads.size) {
       const box<Real> b = F::sure_boxes_from(others[j]);
-      const Real seed = load_as<Real>(grad, row * grad.stride[0] + j * grad.stride[1]);
-      F::sure_add_pair(&a, &b, seed, &sum);
+      const Real grad_iou = load_as<Real>(grad, row * grad.stride[0] + j * grad.stride[1]);
+      F::sure_iou_backward_add(&a, &b, grad_iou, &sum);
     }
     const auto add = [](const box<Real> &p, const box<Real> &q) {
       return box<Real>{p.x1 + q.x1, p.y1 + q.y1, p.x2 + q.x2, p.y2 + q.y2, p.area + q.area};
     };
-    sum = warp_reduce(sum, add, crew.size);
-    if (crew.lane == 0)
+    sum = warp_reduce(sum, add, threads.size);
+    if (threads.lane == 0)
       ((quad<Real> *)out)[row] = F::sure_corner_gradients(&a, &sum);
   });
 }
@@ -61,27 +66,29 @@ sure_status iou_backward(sure_context *ctx, const sure_tensor *own, const sure_t
   return SURE_BY_FLOAT(out->dtype, iou_backward_as, ctx, own, others, *grad, out->data);
 }
 
-/* Both only grow, from 0, so that one read brings them back. */
-struct prior_findings {
-  uint64_t not_offender, in_pixels;
+/* Both start at 0 and only grow, so one zeroed buffer and one download serve. The first bad row
+ * is stored complemented: the maximum of ~row is the least row, and 0 means -1, or none. */
+struct prior_summary {
+  uint64_t complement_of_row, in_pixels;
 };
 
 template <class Real>
-sure_status survey_priors_as(sure_context *ctx, const sure_tensor priors, bool *normalised,
-                             sure_offender *first) {
-  prior_findings *on_device, found;
+sure_status check_priors_as(sure_context *ctx, const sure_tensor priors, bool *normalised,
+                            sure_bad_row *first) {
+  prior_summary *on_device, found;
   SURE_TRY(zeroed_scratch(ctx, &on_device, 1));
   SURE_TRY(for_each(ctx, priors.shape[0], [=] __device__(int64_t row) {
     const quad<Real> q = quad_at<Real>(priors, row);
-    const Real probe = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
-    if (!(probe == 0 && q.of[2] > 0 && q.of[3] > 0))
-      atomic_max(&on_device->not_offender, ~(uint64_t)row);
+    /* x * 0 is 0 for a finite x, and NaN for any other. */
+    const Real zero_if_finite = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
+    if (!(zero_if_finite == 0 && q.of[2] > 0 && q.of[3] > 0))
+      atomic_max(&on_device->complement_of_row, ~(uint64_t)row);
     if (q.of[0] > 2 || q.of[1] > 2)
       on_device->in_pixels = 1;
   }));
   SURE_TRY(download(ctx, &found, on_device));
   *normalised = !found.in_pixels;
-  const int64_t row = (int64_t)~found.not_offender;
+  const int64_t row = (int64_t)~found.complement_of_row;
   *first = {row, 0, {}};
   if (row < 0)
     return SURE_OK;
@@ -93,21 +100,22 @@ sure_status survey_priors_as(sure_context *ctx, const sure_tensor priors, bool *
   return download(ctx, first->values, values, 4);
 }
 
-sure_status survey_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
-                          bool *normalised, sure_offender *first) {
-  return SURE_BY_FLOAT(real, survey_priors_as, ctx, *priors, normalised, first);
+sure_status check_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                         bool *normalised, sure_bad_row *first) {
+  return SURE_BY_FLOAT(real, check_priors_as, ctx, *priors, normalised, first);
 }
 
 template <class Real>
-sure_status survey_targets_as(sure_context *ctx, const sure_tensor *table, int64_t last_label,
-                              bool normalised, uint8_t *faults, sure_offender *first) {
+sure_status check_targets_as(sure_context *ctx, const sure_tensor *table, int64_t last_label,
+                             bool normalised, uint8_t *faults, sure_bad_row *first) {
   const double *rows = (const double *)table->data;
   *first = {-1, 0, {}};
   if (table->shape[0] == 0)
     return SURE_OK;
   int64_t row;
   SURE_TRY(find_first(ctx, table->shape[0], &row, [=] __device__(int64_t i) {
-    const unsigned found = formulas<Real>::sure_faults_of(rows + 5 * i, last_label, normalised);
+    const unsigned found =
+        formulas<Real>::sure_faults_of_target(rows + 5 * i, last_label, normalised);
     if (faults)
       faults[i] = (uint8_t)found;
     return found != 0;
@@ -116,18 +124,18 @@ sure_status survey_targets_as(sure_context *ctx, const sure_tensor *table, int64
     return SURE_OK;
   SURE_TRY(download(ctx, first->values, rows + 5 * row, 5));
   first->row = row;
-  first->faults = formulas<Real>::sure_faults_of(first->values, last_label, normalised);
+  first->faults = formulas<Real>::sure_faults_of_target(first->values, last_label, normalised);
   return SURE_OK;
 }
 
-sure_status survey_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
-                           int64_t last_label, bool normalised, const sure_tensor *faults,
-                           sure_offender *first) {
-  return SURE_BY_FLOAT(real, survey_targets_as, ctx, table, last_label, normalised,
+sure_status check_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
+                          int64_t last_label, bool normalised, const sure_tensor *faults,
+                          sure_bad_row *first) {
+  return SURE_BY_FLOAT(real, check_targets_as, ctx, table, last_label, normalised,
                        faults ? (uint8_t *)faults->data : nullptr, first);
 }
 
-const sure_boxes_kernels kernels = {iou, iou_backward, survey_priors, survey_targets};
+const sure_boxes_kernels kernels = {iou, iou_backward, check_priors, check_targets};
 /* gather needs only the scatter family's table. */
 SURE_CUDA_KERNELS(boxes, kernels, "box_iou box_iou_backward target_faults gather");
 

@@ -1,14 +1,16 @@
-#include "ops/detect/checks.h"
+#include "ops/detect/check.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "check/values.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/precision.h"
 #include "sureops/detect.h"
 
-/* printf would write "-nan" for some. */
+/* Clears the sign of a NaN, which printf would write as "-nan". */
 static double unsigned_nan(double value) { return isnan(value) ? fabs(value) : value; }
 
 static sure_text four_values_text(const double *values) {
@@ -96,8 +98,8 @@ sure_status sure_check_priors(sure_context *ctx, const sure_tensor *priors, sure
   if (priors->shape[0] == 0)
     return sure_fail(ctx, SURE_BAD_SHAPE, "{priors} has shape (0, 4); expected at least one row");
   SURE_TRY(sure_check_amount(ctx, "priors", priors->shape[0], "rows", SURE_MAX_BOXES));
-  sure_offender bad;
-  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->survey_priors(ctx, real, priors, normalised, &bad));
+  sure_bad_row bad;
+  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->check_priors(ctx, real, priors, normalised, &bad));
   if (bad.row < 0)
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_VALUE,
@@ -119,13 +121,14 @@ static sure_status check_target(sure_context *ctx, const char *name, const sure_
                    name, sure_shape_text(t).text);
 }
 
-/* Checks once more under a name such as "targets[3]", which is too slow to print for every call. */
+/* Repeats a failed check under a name such as "targets[3]". Formatting that name for every
+ * target of every call would be slow. */
 static sure_status refuse_target(sure_context *ctx, const sure_tensor *targets, int64_t image) {
   sure_text name;
   (void)snprintf(name.text, sizeof name.text, "targets[%" PRId64 "]", image);
-  const int remembered = ctx->argument_count;
+  const int saved_count = ctx->argument_count;
   const sure_status status = check_target(ctx, name.text, &targets[image]);
-  ctx->argument_count = remembered;
+  ctx->argument_count = saved_count;
   return status;
 }
 
@@ -170,7 +173,7 @@ sure_status sure_join_labels(sure_context *ctx, const sure_tensor *boxes, const 
   return sure_copy(ctx, &last, &column);
 }
 
-/* `classes` is 0 if there is no such number. */
+/* `classes` is 0 if the operator has no number of classes. */
 static sure_status refuse_label(sure_context *ctx, const char *subject, double label,
                                 sure_dtype dtype, int64_t classes, int64_t last_label) {
   sure_text value, cause = {""};
@@ -190,7 +193,7 @@ static sure_status refuse_label(sure_context *ctx, const char *subject, double l
                        : "");
 }
 
-static sure_status refuse_box(sure_context *ctx, const char *subject, const sure_offender *bad) {
+static sure_status refuse_box(sure_context *ctx, const char *subject, const sure_bad_row *bad) {
   const char *rule = "it seems to be in pixels, but the priors are normalised; divide x by the "
                      "image's width and y by its height";
   if (bad->faults & 1U << SURE_FAULT_NOT_FINITE)
@@ -208,27 +211,163 @@ sure_status sure_check_matching(sure_context *ctx, const sure_multibox_problem *
   SURE_TRY(sure_check_priors(ctx, &problem->priors, real, &normalised));
   const int64_t classes = labels ? 0 : problem->conf.shape[2];
   const int64_t last_label = labels ? INT32_MAX : classes - 2;
-  sure_offender bad;
+  sure_bad_row bad;
   SURE_TRY(
       SURE_KERNELS(ctx, boxes, real)
-          ->survey_targets(ctx, real, &problem->targets.table, last_label, normalised, NULL, &bad));
+          ->check_targets(ctx, real, &problem->targets.table, last_label, normalised, NULL, &bad));
   if (bad.row < 0)
     return SURE_OK;
 
-  const bool of_label = bad.faults & 1U << SURE_FAULT_LABEL;
+  const bool is_label_fault = bad.faults & 1U << SURE_FAULT_LABEL;
   int64_t image = 0;
   while (problem->targets.starts[image + 1] <= bad.row)
     image++;
   sure_text subject;
   if (labels)
     (void)snprintf(subject.text, sizeof subject.text, "{%s}[%" PRId64 "] is",
-                   of_label ? "labels" : "boxes", bad.row);
+                   is_label_fault ? "labels" : "boxes", bad.row);
   else
     (void)snprintf(subject.text, sizeof subject.text,
                    "in {targets}, image %" PRId64 ", row %" PRId64 " has %s", image,
-                   bad.row - problem->targets.starts[image], of_label ? "label" : "box");
-  if (!of_label)
+                   bad.row - problem->targets.starts[image], is_label_fault ? "label" : "box");
+  if (!is_label_fault)
     return refuse_box(ctx, subject.text, &bad);
   return refuse_label(ctx, subject.text, bad.values[4], (labels ? labels : &targets[image])->dtype,
                       classes, last_label);
+}
+
+sure_status sure_check_multibox(sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf,
+                                const sure_tensor *priors, const sure_tensor *targets,
+                                int64_t targets_count, const double *variances,
+                                int64_t variances_count, sure_multibox_problem *problem) {
+  SURE_TRY(sure_check_predictions(ctx, loc, "conf", conf, priors));
+  if (conf->shape[2] < 2)
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{conf} has shape %s; expected at least 2 classes, since the first is the "
+                     "background",
+                     sure_shape_text(conf).text);
+  if (targets_count != loc->shape[0])
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{targets} has length %" PRId64 ", but {loc} has shape %s; expected %" PRId64
+                     ", one tensor for each image",
+                     targets_count, sure_shape_text(loc).text, loc->shape[0]);
+  *problem = (sure_multibox_problem){.loc = *loc, .conf = *conf, .priors = *priors};
+  const sure_dtype real = sure_working_dtype(loc->dtype);
+  SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem->variances));
+  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem->targets));
+  return sure_check_matching(ctx, problem, real, targets, NULL);
+}
+
+sure_status sure_refuse_predictions(sure_context *ctx, const sure_tensor *loc,
+                                    const sure_tensor *conf) {
+  static const char advice[] = ". With {check_finite}=False the loss is NaN instead, so that a "
+                               "gradient scaler can skip the step";
+  sure_status status = sure_check_finite(ctx, "loc", loc);
+  if (status == SURE_OK)
+    status = sure_check_finite(ctx, "conf", conf);
+  if (status == SURE_OK)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{conf} has a value that is not finite in %s%s",
+                     sure_dtype_name(sure_working_dtype(loc->dtype)), advice);
+  if (status != SURE_BAD_VALUE)
+    return status;
+  const char *detail = strchr(ctx->message, ' '); /* After the operator's name. */
+  return sure_fail(ctx, status, "%s%s", detail ? detail + 1 : "", advice);
+}
+
+static sure_status check_list(sure_context *ctx, const char *name, const void *list, int64_t count,
+                              int64_t levels) {
+  if (count < 0 || (count > 0 && !list))
+    return sure_fail(ctx, SURE_BAD_VALUE, "{%s} is needed, but was not given", name);
+  if (count == levels)
+    return SURE_OK;
+  return sure_fail(ctx, SURE_BAD_SHAPE,
+                   "{%s} has length %" PRId64 ", but {feature_maps} has length %" PRId64
+                   "; each level needs one entry",
+                   name, count, levels);
+}
+
+static bool is_size(double value) { return value > 0 && isfinite(value); }
+
+static sure_status refuse_size(sure_context *ctx, const char *name, sure_text position,
+                               double value) {
+  return sure_fail(ctx, SURE_BAD_VALUE, "{%s}%s is %g; it must be positive and finite", name,
+                   position.text, value);
+}
+
+static sure_text list_position(int64_t i) {
+  return sure_position_text(&(sure_tensor){.ndim = 1, .shape = {i + 1}}, i);
+}
+
+static sure_status check_sizes(sure_context *ctx, const char *name, const double *list,
+                               int64_t count, int64_t levels) {
+  SURE_TRY(check_list(ctx, name, list, count, levels));
+  for (int64_t k = 0; k < count; k++)
+    if (!is_size(list[k]))
+      return refuse_size(ctx, name, list_position(k), list[k]);
+  return SURE_OK;
+}
+
+static sure_status check_ratios(sure_context *ctx, const int64_t *counts, int64_t levels,
+                                const double *ratios, int64_t total) {
+  SURE_TRY(check_list(ctx, "aspect_ratios", ratios, total, total));
+  int64_t used = 0, k = 0;
+  for (; k < levels && counts[k] >= 0 && counts[k] <= total - used; used += counts[k++])
+    for (int64_t r = 0; r < counts[k]; r++)
+      if (!is_size(ratios[used + r]))
+        return sure_fail(ctx, SURE_BAD_VALUE,
+                         "{aspect_ratios}[%" PRId64 "][%" PRId64
+                         "] is %g; it must be positive and finite",
+                         k, r, ratios[used + r]);
+  if (k == levels && used == total)
+    return SURE_OK;
+  return sure_fail(ctx, SURE_BAD_SHAPE,
+                   "{ratio_counts} must be at least 0 and add up to %" PRId64
+                   ", the length of {aspect_ratios}",
+                   total);
+}
+
+static sure_status count_priors(sure_context *ctx, const int64_t *sides,
+                                const int64_t *ratio_counts, int64_t levels, int64_t *count) {
+  *count = 0;
+  for (int64_t k = 0; k < levels; k++) {
+    if (sides[k] < 1)
+      return sure_fail(ctx, SURE_BAD_VALUE,
+                       "{feature_maps}[%" PRId64 "] is %" PRId64 "; it must be at least 1", k,
+                       sides[k]);
+    const int64_t cells = sure_size_mul(sides[k], sides[k]);
+    *count = sure_size_add(*count, sure_size_mul(cells, 2 + 2 * ratio_counts[k]));
+  }
+  return sure_check_amount(ctx, "feature_maps", *count, "priors", SURE_MAX_BOXES);
+}
+
+sure_status sure_check_prior_config(sure_context *ctx, const sure_prior_config *c, int64_t *count) {
+  if (!is_size(c->image_size))
+    return refuse_size(ctx, "image_size", (sure_text){""}, c->image_size);
+  SURE_TRY(check_list(ctx, "feature_maps", c->feature_maps, c->levels, c->levels));
+  SURE_TRY(check_sizes(ctx, "steps", c->steps, c->steps_count, c->levels));
+  SURE_TRY(check_sizes(ctx, "min_sizes", c->min_sizes, c->min_sizes_count, c->levels));
+  SURE_TRY(check_sizes(ctx, "max_sizes", c->max_sizes, c->max_sizes_count, c->levels));
+  SURE_TRY(check_list(ctx, "ratio_counts", c->ratio_counts, c->ratio_counts_count, c->levels));
+  SURE_TRY(check_ratios(ctx, c->ratio_counts, c->levels, c->aspect_ratios, c->aspect_ratios_count));
+  return count_priors(ctx, c->feature_maps, c->ratio_counts, c->levels, count);
+}
+
+sure_status sure_check_gather_shapes(sure_context *ctx, const sure_tensor *src,
+                                     const sure_tensor *index, int axis, sure_tensor *cropped) {
+  if (index->ndim != src->ndim)
+    return sure_fail(ctx, SURE_BAD_SHAPE,
+                     "{index} has shape %s, but {src} has shape %s; they must have one rank",
+                     sure_shape_text(index).text, sure_shape_text(src).text);
+  *cropped = *src;
+  for (int d = 0; d < src->ndim; d++) {
+    if (d == axis)
+      continue;
+    if (index->shape[d] > src->shape[d])
+      return sure_fail(ctx, SURE_BAD_SHAPE,
+                       "{index} has shape %s, but {src} has shape %s; {index} may be larger only "
+                       "on axis %d",
+                       sure_shape_text(index).text, sure_shape_text(src).text, axis);
+    cropped->shape[d] = index->shape[d];
+  }
+  return SURE_OK;
 }

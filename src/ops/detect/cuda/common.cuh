@@ -1,6 +1,7 @@
-/* What the family's CUDA kernels share: the CPU's arithmetic, and ways to read rows. */
-#ifndef SURE_OPS_DETECT_CUDA_GEOMETRY_CUH
-#define SURE_OPS_DETECT_CUDA_GEOMETRY_CUH
+/* What the family's CUDA kernels share: formulas.h on scalars, loads of rows, and a loop that
+ * gives each row a thread or a warp. */
+#ifndef SURE_OPS_DETECT_CUDA_COMMON_CUH
+#define SURE_OPS_DETECT_CUDA_COMMON_CUH
 
 #include "cuda/arrays.cuh"
 #include "cuda/scalar.cuh"
@@ -11,18 +12,17 @@ extern "C" {
 
 namespace sure::detection {
 
-/* The CPU's formulas, on vectors of one lane. */
+/* formulas.h as static members, once for each float type. */
 template <class Real> struct formulas {
   using sure_real = Real;
   using sure_vec = Real;
-#include "ops/detect/geometry.h"
-#include "ops/detect/rules.h"
+#include "ops/detect/formulas.h"
 };
 
 template <class Real> using quad = typename formulas<Real>::sure_quads;
 template <class Real> using box = typename formulas<Real>::sure_boxes;
 
-/* Of a row of a 3-D tensor, where rows are counted through all images. */
+/* The offset of t[image, prior], where row = image * priors + prior. */
 SURE_DEVICE int64_t offset_of_row(const sure_tensor &t, int64_t row) {
   const int64_t image = row / t.shape[1];
   return image * t.stride[0] + (row - image * t.shape[1]) * t.stride[1];
@@ -49,17 +49,18 @@ SURE_MUST_CHECK sure_status pack_quads(sure_context *ctx, const sure_tensor &t,
 }
 
 /* The threads that share a row: one, or a whole warp. */
-struct team {
+struct row_threads {
   int lane, size;
 };
 
+/* Calls body(row, threads) with one thread for each row, or if `by_warps` with a whole warp. */
 template <class Body>
 SURE_MUST_CHECK sure_status for_each_row(sure_context *ctx, int64_t rows, bool by_warps,
                                          Body body) {
   return for_each_warp(ctx, by_warps ? rows : sure_ceil_div(rows, WARP), [=] __device__(int64_t i) {
     const int64_t row = by_warps ? i : i * WARP + lane_id();
     if (row < rows)
-      body(row, by_warps ? team{lane_id(), WARP} : team{0, 1});
+      body(row, by_warps ? row_threads{lane_id(), WARP} : row_threads{0, 1});
   });
 }
 

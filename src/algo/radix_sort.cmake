@@ -1,0 +1,1 @@
+sure_sources(radix_sort.c)
