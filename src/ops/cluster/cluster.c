@@ -1,5 +1,6 @@
 /* Voxel-grid clustering, Graclus matching and random walks: checks, then dispatch. */
 #include "sureops/cluster.h"
+
 #include "check/csr.h"
 #include "check/flat_points.h"
 #include "ops/cluster/check.h"

@@ -105,7 +105,8 @@ sure_status sure_match_priors(sure_context *ctx, const sure_tensor *boxes,
   sure_tensor staged_offsets, staged_classes;
   SURE_TRY(sure_stage(ctx, offsets, real, &staged_offsets));
   SURE_TRY(sure_stage(ctx, classes, SURE_I64, &staged_classes));
-  SURE_TRY(SURE_KERNELS(ctx, match, real)->match(ctx, &problem, &staged_offsets, &staged_classes));
+  SURE_TRY(
+      SURE_KERNELS(ctx, multibox, real)->match(ctx, &problem, &staged_offsets, &staged_classes));
   SURE_TRY(sure_unstage(ctx, offsets, &staged_offsets));
   return sure_unstage(ctx, classes, &staged_classes);
 }
@@ -173,7 +174,7 @@ sure_status sure_multibox_loss_backward(
   SURE_TRY(sure_pack(ctx, grad_conf_loss, real, &grad_losses[1]));
   SURE_TRY(sure_output(ctx, "grad_loc", grad_loc, loc->dtype, 3, loc->shape));
   SURE_TRY(sure_output(ctx, "grad_conf", grad_conf, conf->dtype, 3, conf->shape));
-  return SURE_KERNELS(ctx, multibox_gradient, real)
+  return SURE_KERNELS(ctx, multibox, real)
       ->backward(ctx, &problem, &packed, grad_losses, grad_loc, grad_conf);
 }
 

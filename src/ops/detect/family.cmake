@@ -1,7 +1,5 @@
 sure_sources(detect.c check.c priors.c)
 sure_kernels(boxes SOURCE cpu/boxes.c DTYPES f32 f64)
-sure_kernels(match SOURCE cpu/match.c DTYPES f32 f64)
 sure_kernels(multibox SOURCE cpu/multibox.c DTYPES f32 f64)
-sure_kernels(multibox_gradient SOURCE cpu/multibox_gradient.c DTYPES f32 f64)
 sure_kernels(nms SOURCE cpu/nms.c DTYPES f32 f64)
 sure_cuda_sources(cuda/boxes.cu cuda/multibox.cu cuda/nms.cu)

@@ -47,9 +47,6 @@ typedef struct {
   /* There is one image, with at least one box. `classes` is int64. */
   sure_status (*match)(sure_context *ctx, const sure_multibox_problem *problem,
                        const sure_tensor *offsets, const sure_tensor *classes);
-} sure_match_kernels;
-
-typedef struct {
   /* background[b, p] = the cross-entropy of conf[b, p] against class 0, by which hard negatives
    * are ranked. Also finds whether all predictions are finite. `loc` is contiguous and real. */
   sure_status (*background_loss)(sure_context *ctx, const sure_multibox_problem *problem,
@@ -58,15 +55,12 @@ typedef struct {
   sure_status (*loss)(sure_context *ctx, const sure_multibox_problem *problem,
                       const sure_tensor *background, bool finite, const sure_tensor *loc_loss,
                       const sure_tensor *conf_loss, const sure_tensor *selection);
-} sure_multibox_kernels;
-
-typedef struct {
   /* `selection` is contiguous. `grad_losses` holds the real gradients of loc_loss and conf_loss.
    * The results have any float dtype and strides. */
   sure_status (*backward)(sure_context *ctx, const sure_multibox_problem *problem,
                           const sure_tensor *selection, const sure_tensor grad_losses[2],
                           const sure_tensor *grad_loc, const sure_tensor *grad_conf);
-} sure_multibox_gradient_kernels;
+} sure_multibox_kernels;
 
 typedef struct {
   sure_tensor loc, scores, priors;
@@ -83,7 +77,6 @@ typedef struct {
                         const sure_tensor *out);
 } sure_nms_kernels;
 
-extern sure_variants sure_boxes_variants, sure_match_variants, sure_multibox_variants,
-    sure_multibox_gradient_variants, sure_nms_variants;
+extern sure_variants sure_boxes_variants, sure_multibox_variants, sure_nms_variants;
 
 #endif

@@ -7,7 +7,9 @@
  * An image is summed by one thread, in double, and images are added in order. */
 #include "ops/detect/cpu/multibox.h"
 #include "algo/top_k.h"
-#include "ops/detect/cpu/matching.h"
+
+#include "ops/detect/cpu/match.inc"
+#include "ops/detect/cpu/multibox_backward.inc"
 
 typedef struct {
   sure_context *ctx;
@@ -76,8 +78,8 @@ typedef struct {
 
 typedef struct {
   const sure_multibox_problem *problem;
-  sure_matcher matcher;
-  sure_best_prior *best_priors;
+  prior_matcher matcher;
+  best_prior *best_priors;
   sure_real *background, *rows;
   int64_t pitch;
   int32_t *selection, *lists; /* A list of priors for each worker. */
@@ -93,11 +95,11 @@ static bool select_positives(const loss_job *job, int worker, int64_t image, int
   for (int64_t block = 0; block < job->matcher.block_count; block++) {
     if (block % 256 == 255 && sure_cancelled(job->matcher.ctx, worker))
       return false;
-    if (!sure_match_block(&job->matcher, worker, block, target_row(job->problem, start), count,
-                          job->best_priors + start, selection))
+    if (!match_block(&job->matcher, worker, block, target_row(job->problem, start), count,
+                     job->best_priors + start, selection))
       return false;
   }
-  sure_force_matches(job->best_priors + start, count, selection);
+  force_matches(job->best_priors + start, count, selection);
   for (int64_t p = 0; p < priors; p++)
     selection[p] =
         selection[p] < 0 || count == 0 ? SURE_PRIOR_UNUSED : selection[p] + (int32_t)start + 1;
@@ -171,7 +173,7 @@ static sure_status loss(sure_context *ctx, const sure_multibox_problem *problem,
   }
   const double image_ns = (double)priors * (2 + 0.1 * (double)boxes / (double)sure_max(images, 1));
   const int workers = sure_workers(ctx, images, image_ns);
-  SURE_TRY(sure_start_matcher(ctx, &problem->priors, problem->overlap_threshold, &job.matcher));
+  SURE_TRY(start_matcher(ctx, &problem->priors, problem->overlap_threshold, &job.matcher));
   SURE_TRY(SURE_SCRATCH(ctx, job.best_priors, boxes));
   SURE_TRY(SURE_SCRATCH(ctx, job.lists, workers * priors));
   SURE_TRY(SURE_SCRATCH(ctx, job.sums, images));
@@ -191,5 +193,5 @@ static sure_status loss(sure_context *ctx, const sure_multibox_problem *problem,
   return SURE_OK;
 }
 
-const sure_multibox_kernels SURE_VARIANT(multibox) = {.background_loss = background_loss,
-                                                      .loss = loss};
+const sure_multibox_kernels SURE_VARIANT(multibox) = {
+    .match = match, .background_loss = background_loss, .loss = loss, .backward = backward};

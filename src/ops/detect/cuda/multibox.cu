@@ -327,12 +327,8 @@ sure_status backward(sure_context *ctx, const sure_multibox_problem *problem,
                        (const int *)selection->data, grad_losses, *grad_loc, *grad_conf);
 }
 
-const sure_match_kernels match_kernels = {match};
-const sure_multibox_kernels loss_kernels = {background_loss, loss};
-const sure_multibox_gradient_kernels gradient_kernels = {backward};
-SURE_CUDA_KERNELS(match, match_kernels, "match_priors");
-SURE_CUDA_KERNELS(multibox, loss_kernels, "multibox_loss");
-SURE_CUDA_KERNELS(multibox_gradient, gradient_kernels, "multibox_loss_backward");
+const sure_multibox_kernels kernels = {match, background_loss, loss, backward};
+SURE_CUDA_KERNELS(multibox, kernels, "match_priors multibox_loss multibox_loss_backward");
 
 } // namespace
 } // namespace sure::detection

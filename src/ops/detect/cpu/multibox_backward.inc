@@ -4,7 +4,7 @@
  *     grad_conf = grad_conf_loss / N * (softmax(conf) - one_hot(class))    and for hard negatives
  * too
  *
- * All other rows are 0. */
+ * All other rows are 0. Part of multibox.c. */
 #include "ops/detect/cpu/multibox.h"
 #include "runtime/copy.h"
 
@@ -121,5 +121,3 @@ static sure_status backward(sure_context *ctx, const sure_multibox_problem *prob
   }
   return sure_parallel_for(ctx, spans, span_ns, write_gradients, &job);
 }
-
-const sure_multibox_gradient_kernels SURE_VARIANT(multibox_gradient) = {.backward = backward};
