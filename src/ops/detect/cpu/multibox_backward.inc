@@ -1,8 +1,7 @@
 /* The gradients of the MultiBox loss. With N positives in the batch:
  *
  *     grad_loc  = grad_loc_loss / N * clamp(loc - encoded box, -1, 1)      for positives
- *     grad_conf = grad_conf_loss / N * (softmax(conf) - one_hot(class))    and for hard negatives
- * too
+ *     grad_conf = grad_conf_loss / N * (softmax(conf) - one_hot(class))    and hard negatives
  *
  * All other rows are 0. Part of multibox.c. */
 #include "ops/detect/cpu/multibox.h"
