@@ -6,6 +6,10 @@
  *     weight [M, C / G, kernel...]   mask   [N, Q * K, out...], or NULL for ones
  *     bias   [M], or NULL for zeros  result [N, M, out...]
  *
+ *     result[i, m, p] = bias[m] + sum over taps k, and channels c of m's group, of
+ *         weight[m, c, k] * mask[i, q, k, p]
+ *                         * input[i, c](p * stride - padding + k * dilation + offset[i, q, k, p])
+ *
  * `out` is that of an ordinary convolution. G divides C and M, and Q divides C. Only N may be 0.
  * The tensors are all float64, or any mix of float32, float16 and bfloat16, computed in float32.
  *
@@ -21,7 +25,7 @@
 
 #include "sureops/core.h"
 
-/** Where a coordinate of exactly -1 lies. Its sample is 0 either way, but not its slope. */
+/** Where a coordinate of exactly -1 lies. Its sample is 0 either way, but not its derivative. */
 typedef enum sure_rim {
   SURE_RIM_INSIDE,  /**< As in torchvision. */
   SURE_RIM_OUTSIDE, /**< As in DCNv2 and D3Dnet. */
@@ -43,7 +47,7 @@ SURE_API sure_status sure_deform_conv(
     const int64_t dilation[], int64_t dilation_count, const int64_t kernel[], int64_t kernel_count,
     const int64_t *groups, const int64_t *offset_groups, sure_tensor *out);
 
-/** The gradients of sure_deform_conv(). At a whole coordinate the slope is that to its right.
+/** The gradients of sure_deform_conv(). At a whole coordinate they use the right derivative.
  *
  * Each has the dtype and shape of its tensor, and is not computed if NULL.
  *

@@ -1,5 +1,6 @@
+/* Deformable convolution: the checks, then one dispatch. README.md describes the kernels. */
 #include "check/shapes.h"
-#include "ops/deform/problem.h"
+#include "ops/deform/check.h"
 #include "runtime/copy.h"
 
 sure_status sure_deform_conv(sure_context *ctx, const sure_tensor *input, const sure_tensor *offset,
@@ -10,18 +11,19 @@ sure_status sure_deform_conv(sure_context *ctx, const sure_tensor *input, const 
                              const int64_t kernel[], int64_t kernel_count, const int64_t *groups,
                              const int64_t *offset_groups, sure_tensor *out) {
   SURE_BEGIN(ctx, "deform_conv");
-  const sure_deform_arguments call = {{input, offset, weight, bias, mask},
-                                      axes,
-                                      {stride, stride_count},
-                                      {padding, padding_count},
-                                      {dilation, dilation_count},
-                                      {kernel, kernel_count},
-                                      groups,
-                                      offset_groups,
-                                      NULL,
-                                      false};
+  const sure_deform_arguments call = {.given = {input, offset, weight, bias, mask},
+                                      .axes = axes,
+                                      .stride = {stride, stride_count},
+                                      .padding = {padding, padding_count},
+                                      .dilation = {dilation, dilation_count},
+                                      .kernel = {kernel, kernel_count},
+                                      .groups = groups,
+                                      .offset_groups = offset_groups};
   sure_deform_problem problem;
-  SURE_TRY(sure_check_deform(ctx, &call, &problem));
+  SURE_TRY(sure_check_deform_tensors(ctx, &call));
+  SURE_TRY(sure_check_deform_settings(ctx, &call));
+  SURE_TRY(sure_check_deform_shapes(ctx, &call, &problem));
+  SURE_TRY(sure_check_deform_limits(ctx, &problem));
   const sure_deform_shape shape = sure_deform_result_shape(&problem, problem.filters);
   SURE_TRY(sure_output(ctx, "out", out, input->dtype, shape.ndim, shape.sizes));
   if (problem.images == 0)
@@ -45,18 +47,21 @@ sure_status sure_deform_conv_backward(
     sure_rim rim, sure_tensor *grad_input, sure_tensor *grad_offset, sure_tensor *grad_weight,
     sure_tensor *grad_bias, sure_tensor *grad_mask) {
   SURE_BEGIN(ctx, "deform_conv_backward");
-  const sure_deform_arguments call = {{input, offset, weight, bias, mask},
-                                      axes,
-                                      {stride, stride_count},
-                                      {padding, padding_count},
-                                      {dilation, dilation_count},
-                                      {kernel, kernel_count},
-                                      groups,
-                                      offset_groups,
-                                      grad_output,
-                                      true};
+  const sure_deform_arguments call = {.given = {input, offset, weight, bias, mask},
+                                      .axes = axes,
+                                      .stride = {stride, stride_count},
+                                      .padding = {padding, padding_count},
+                                      .dilation = {dilation, dilation_count},
+                                      .kernel = {kernel, kernel_count},
+                                      .groups = groups,
+                                      .offset_groups = offset_groups,
+                                      .grad_output = grad_output,
+                                      .backward = true};
   sure_deform_problem problem;
-  SURE_TRY(sure_check_deform(ctx, &call, &problem));
+  SURE_TRY(sure_check_deform_tensors(ctx, &call));
+  SURE_TRY(sure_check_deform_settings(ctx, &call));
+  SURE_TRY(sure_check_deform_shapes(ctx, &call, &problem));
+  SURE_TRY(sure_check_deform_limits(ctx, &problem));
   SURE_TRY(sure_check_enum(ctx, "rim", (int)rim, SURE_RIM_OUTSIDE + 1));
   problem.rim = rim;
   SURE_TRY(gradient_output(ctx, "grad_input", grad_input, input));

@@ -7,14 +7,11 @@
 
 enum { SURE_DEFORM_AXES = 3 };
 
-/* Every coordinate on an axis, before its offset is added, fits in 32 bits. */
+/* One spatial axis: `size` is the input's and `out` the result's. Every coordinate, before its
+ * offset is added, fits in 32 bits. */
 typedef struct {
   int64_t size, out, kernel, stride, padding, dilation;
 } sure_deform_axis;
-
-SURE_INLINE int64_t sure_deform_origin(const sure_deform_axis *axis, int64_t position) {
-  return position * axis->stride - axis->padding;
-}
 
 /* The five tensors, or their gradients. One that is absent is NULL. */
 typedef struct {

@@ -1,14 +1,24 @@
-/* Each tile's samples are written out as columns, which go into a matrix product. Tiles are as
- * large as they can be with scratch memory under three times the input plus 32 MiB. */
-#include "ops/deform/cuda/samples.cuh"
+/* Deformable convolution on CUDA: im2col and a batched GEMM over the weight groups, per tile.
+ *
+ *     forward   Y = W cols^T + bias
+ *     backward  dW += dY cols;  dCols = dY^T W;  dOffset, dMask and dX from dCols
+ *
+ * Tiles are as large as they can be with scratch memory under three times the input plus 32 MiB. */
+#include "algo/bilinear.cuh"
+#include "cuda/arrays.cuh"
+extern "C" {
+#include "ops/deform/formulas.h"
+}
+
+#include "ops/deform/cuda/im2col.inc"
 
 namespace sure::deform {
 namespace {
 
-constexpr int64_t ALLOWANCE = 30 << 20, LEAST_TILE_BYTES = 4 << 20, MOST_TILE_BYTES = 256 << 20;
+constexpr int64_t BASE_BYTES = 30 << 20, MIN_TILE_BYTES = 4 << 20, MAX_TILE_BYTES = 256 << 20;
 
 /* A tensor of the result's size, as 5-D. One that is absent has no data. */
-sure_tensor as_video(const sure_tensor *t) {
+sure_tensor as_5d(const sure_tensor *t) {
   return !t ? sure_tensor{} : t->ndim == 2 + AXES ? *t : sure_unsqueeze(t, 2);
 }
 
@@ -37,35 +47,37 @@ sure_tensor transposed(sure_tensor matrices) {
   return matrices;
 }
 
-/* A team is at least a sector of memory wide if it can be, and a thread has four channels. */
-int team_bits_for(int64_t channels) {
+/* A sample gets a thread for each channel up to 8, which read a 32-byte sector together. Beyond
+ * that it gets one for every four channels, up to a warp. */
+int log2_threads_for(int64_t channels) {
   int bits = 0;
   while ((1 << bits) < WARP && (bits < 3 ? 1 : 4) << bits < channels)
     bits++;
   return bits;
 }
 
-template <class Real> class pass {
+/* Owns the buffers of one tile, and moves it along the rows of the batch. */
+template <class Real> class tile_loop {
 public:
   tile<Real> current = {};
   Real *results = nullptr; /* [M, rows]: the tile of the result, or of its gradient. */
 
-  pass(sure_context *context, const sure_deform_problem *given) : ctx(context), problem(*given) {
+  tile_loop(sure_context *context, const sure_deform_problem *given)
+      : ctx(context), problem(*given) {
     tile<Real> &t = current;
     t.first_axis = AXES - problem.axes;
     for (int a = 0; a < AXES; a++)
       t.axis[a] =
           a < t.first_axis ? sure_deform_axis{1, 1, 1, 1, 0, 1} : problem.axis[a - t.first_axis];
-    t.rim_inside = problem.rim == SURE_RIM_INSIDE;
+    t.includes_minus_one = problem.rim == SURE_RIM_INSIDE;
     t.channels = problem.channels;
     t.offset_groups = problem.offset_groups;
     t.taps = problem.taps;
     t.group_channels = problem.channels / problem.groups;
     t.sample_channels = (int)(problem.channels / problem.offset_groups);
-    t.team_bits = team_bits_for(t.sample_channels);
+    t.log2_threads = log2_threads_for(t.sample_channels);
     for (int e = 0; e < CORNERS; e++)
-      t.corner_step[e] =
-          (((e >> 2) * t.axis[1].size + (e >> 1 & 1)) * t.axis[2].size + (e & 1)) * t.channels;
+      t.corner_offsets[e] = bilinear::corner_offset(e, t.axis[1].size, t.axis[2].size) * t.channels;
   }
 
   /* The tiles do not depend on which gradients are wanted, so neither do the bits. */
@@ -79,25 +91,24 @@ public:
     const int64_t spare =
         sure_numel(input) * (2 * sure_dtype_size(input->dtype) - (backward ? real : 0)) -
         sure_numel(problem.given.weight) * real * (backward ? 2 : 1);
-    int64_t bytes = sure_min(sure_max(ALLOWANCE + spare, LEAST_TILE_BYTES), MOST_TILE_BYTES);
+    int64_t bytes = sure_min(sure_max(BASE_BYTES + spare, MIN_TILE_BYTES), MAX_TILE_BYTES);
     if (ctx->memory_limit > 0)
       bytes = sure_min(bytes, ctx->memory_limit);
-    most_rows =
-        sure_ceil_div(all_rows(), sure_ceil_div(all_rows(), sure_max(bytes / row_bytes, 1)));
-    SURE_TRY(scratch(ctx, &current.samples, most_rows * samples));
-    SURE_TRY(scratch(ctx, &current.columns, most_rows * problem.channels * problem.taps));
-    return scratch(ctx, &results, most_rows * problem.filters);
+    max_rows = sure_ceil_div(all_rows(), sure_ceil_div(all_rows(), sure_max(bytes / row_bytes, 1)));
+    SURE_TRY(scratch(ctx, &current.samples, max_rows * samples));
+    SURE_TRY(scratch(ctx, &current.columns, max_rows * problem.channels * problem.taps));
+    return scratch(ctx, &results, max_rows * problem.filters);
   }
 
   /* Moves to the first tile or the next; false after the last. */
   bool advance() {
     current.first_row += current.rows;
-    current.rows = sure_min(most_rows, all_rows() - current.first_row);
+    current.rows = sure_min(max_rows, all_rows() - current.first_row);
     return current.rows > 0;
   }
 
   sure_status locate_samples() const {
-    return locate(ctx, current, as_video(problem.given.offset), as_video(problem.given.mask));
+    return locate(ctx, current, as_5d(problem.given.offset), as_5d(problem.given.mask));
   }
 
   /* One matrix for each group. `packed` is channels last. */
@@ -110,7 +121,7 @@ public:
 private:
   sure_context *ctx;
   const sure_deform_problem &problem;
-  int64_t most_rows = 0;
+  int64_t max_rows = 0;
 
   int64_t all_rows() const { return problem.images * problem.positions; }
   int64_t group_filters() const { return problem.filters / problem.groups; }
@@ -124,20 +135,21 @@ private:
   }
 };
 
-/* A thread moves this many filters of one row, to repay the divisions that find its place. */
-constexpr int FILTER_RUN = 8;
+/* A thread copies several filters of one row, to amortise the divisions in position_of(). */
+constexpr int FILTERS_PER_THREAD = 8;
 
 /* Runs body(filter, its element in `results`, its element in `maps`) over a tile. */
 template <class Real, class Body>
-sure_status for_each_result(sure_context *ctx, const tile<Real> &t, const sure_tensor &maps,
+sure_status for_each_result(sure_context *ctx, const tile<Real> &t, const sure_tensor &tensor,
                             const Body &body) {
-  const int64_t filters = maps.shape[1];
-  return for_each(ctx, sure_ceil_div(filters, FILTER_RUN) * t.rows, [=] __device__(int64_t i) {
-    const int64_t row = i % t.rows, first = i / t.rows * FILTER_RUN;
-    const place at = t.place_of(row);
-    for (int64_t m = first; m < sure_min(first + FILTER_RUN, filters); m++)
-      body(m, m * t.rows + row, at.in(maps, m));
-  });
+  const int64_t filters = tensor.shape[1];
+  return for_each(ctx, sure_ceil_div(filters, FILTERS_PER_THREAD) * t.rows,
+                  [=] __device__(int64_t i) {
+                    const int64_t row = i % t.rows, first = i / t.rows * FILTERS_PER_THREAD;
+                    const output_position at = t.position_of(row);
+                    for (int64_t m = first; m < sure_min(first + FILTERS_PER_THREAD, filters); m++)
+                      body(m, m * t.rows + row, at.in(tensor, m));
+                  });
 }
 
 template <class Real> struct result_writer {
@@ -164,18 +176,18 @@ sure_status forward_as(sure_context *ctx, const sure_deform_problem *problem,
                        const sure_tensor *out) {
   const sure_deform_tensors &given = problem->given;
   sure_tensor input, weight;
-  pass<Real> p(ctx, problem);
+  tile_loop<Real> loop(ctx, problem);
   SURE_TRY(pack_channels_last(ctx, given.input, given.input->dtype, &input));
   SURE_TRY(pack_channels_last(ctx, given.weight, problem->dtype, &weight));
-  SURE_TRY(p.allocate(false));
-  const result_writer<Real> writer = {p.results, given.bias ? *given.bias : sure_tensor{},
-                                      as_video(out)};
-  while (p.advance()) {
-    SURE_TRY(p.locate_samples());
-    SURE_TRY(fill_columns(ctx, p.current, input));
-    SURE_TRY(multiply(ctx, p.result_matrices(), p.weight_matrices(weight),
-                      transposed(p.column_matrices()), false));
-    SURE_TRY(for_each_result(ctx, p.current, writer.out, writer));
+  SURE_TRY(loop.allocate(false));
+  const result_writer<Real> writer = {loop.results, given.bias ? *given.bias : sure_tensor{},
+                                      as_5d(out)};
+  while (loop.advance()) {
+    SURE_TRY(loop.locate_samples());
+    SURE_TRY(im2col(ctx, loop.current, input));
+    SURE_TRY(multiply(ctx, loop.result_matrices(), loop.weight_matrices(weight),
+                      transposed(loop.column_matrices()), false));
+    SURE_TRY(for_each_result(ctx, loop.current, writer.out, writer));
   }
   return SURE_OK;
 }
@@ -195,7 +207,7 @@ sure_status add_to_bias(sure_context *ctx, const Real *results, int64_t filters,
 }
 
 /* A gradient that tiles add to, channels last if it has channels. Unless wanted it has no data. */
-struct running_sum {
+struct gradient_sum {
   sure_tensor result = {}, sums = {};
 
   sure_status start(sure_context *ctx, const sure_tensor *wanted, sure_dtype dtype) {
@@ -214,50 +226,50 @@ struct running_sum {
 };
 
 template <class Real>
-sure_status spread(sure_context *ctx, const tile<Real> &t, const sure_tensor &grad) {
-  return ctx->deterministic ? spread_in_order(ctx, t, (Real *)grad.data, sure_numel(&grad))
-                            : spread_atomically(ctx, t, (Real *)grad.data);
+sure_status col2im_add(sure_context *ctx, const tile<Real> &t, const sure_tensor &grad) {
+  return ctx->deterministic ? col2im_sorted(ctx, t, (Real *)grad.data, sure_numel(&grad))
+                            : col2im_atomic(ctx, t, (Real *)grad.data);
 }
 
 template <class Real>
 sure_status backward_as(sure_context *ctx, const sure_deform_problem *problem,
                         const sure_tensor *grad_output, const sure_deform_tensors *grads) {
   const sure_deform_tensors &given = problem->given;
-  const bool wants_slopes = grads->offset || grads->mask;
-  const bool traces_back = wants_slopes || grads->input;
+  const bool wants_offset_or_mask = grads->offset || grads->mask;
+  const bool needs_grad_cols = wants_offset_or_mask || grads->input;
   sure_tensor input = {}, weight = {};
-  running_sum grad_input, grad_weight, grad_bias;
-  pass<Real> p(ctx, problem);
-  if (wants_slopes || grads->weight)
+  gradient_sum grad_input, grad_weight, grad_bias;
+  tile_loop<Real> loop(ctx, problem);
+  if (wants_offset_or_mask || grads->weight)
     SURE_TRY(pack_channels_last(ctx, given.input, given.input->dtype, &input));
-  if (traces_back)
+  if (needs_grad_cols)
     SURE_TRY(pack_channels_last(ctx, given.weight, problem->dtype, &weight));
-  SURE_TRY(p.allocate(true));
+  SURE_TRY(loop.allocate(true));
   SURE_TRY(grad_input.start(ctx, grads->input, problem->dtype));
   SURE_TRY(grad_weight.start(ctx, grads->weight, problem->dtype));
   SURE_TRY(grad_bias.start(ctx, grads->bias, SURE_F64));
 
-  const gradient_reader<Real> reader = {p.results, as_video(grad_output)};
-  const tile<Real> &t = p.current;
-  while (p.advance()) {
+  const gradient_reader<Real> reader = {loop.results, as_5d(grad_output)};
+  const tile<Real> &t = loop.current;
+  while (loop.advance()) {
     SURE_TRY(for_each_result(ctx, t, reader.grad_output, reader));
     if (grads->bias)
       SURE_TRY(
-          add_to_bias(ctx, p.results, problem->filters, t.rows, (double *)grad_bias.sums.data));
-    if (traces_back || grads->weight)
-      SURE_TRY(p.locate_samples());
+          add_to_bias(ctx, loop.results, problem->filters, t.rows, (double *)grad_bias.sums.data));
+    if (needs_grad_cols || grads->weight)
+      SURE_TRY(loop.locate_samples());
     if (grads->weight) {
-      SURE_TRY(fill_columns(ctx, t, input));
-      SURE_TRY(multiply(ctx, p.weight_matrices(grad_weight.sums), p.result_matrices(),
-                        p.column_matrices(), true));
+      SURE_TRY(im2col(ctx, t, input));
+      SURE_TRY(multiply(ctx, loop.weight_matrices(grad_weight.sums), loop.result_matrices(),
+                        loop.column_matrices(), true));
     }
-    if (traces_back)
-      SURE_TRY(multiply(ctx, p.column_matrices(), transposed(p.result_matrices()),
-                        p.weight_matrices(weight), false));
-    if (wants_slopes)
-      SURE_TRY(write_slopes(ctx, t, input, as_video(grads->offset), as_video(grads->mask)));
+    if (needs_grad_cols)
+      SURE_TRY(multiply(ctx, loop.column_matrices(), transposed(loop.result_matrices()),
+                        loop.weight_matrices(weight), false));
+    if (wants_offset_or_mask)
+      SURE_TRY(write_offset_mask_grads(ctx, t, input, as_5d(grads->offset), as_5d(grads->mask)));
     if (grads->input)
-      SURE_TRY(spread(ctx, t, grad_input.sums));
+      SURE_TRY(col2im_add(ctx, t, grad_input.sums));
   }
   SURE_TRY(grad_input.finish(ctx));
   SURE_TRY(grad_weight.finish(ctx));

@@ -1,9 +1,10 @@
-#include "ops/deform/problem.h"
+/* The checks of a deformable convolution's arguments, for every back end. */
+#include "ops/deform/check.h"
 
 #include "check/shapes.h"
 #include "runtime/precision.h"
 
-enum { MOST_CHANNELS = 1 << 24, MOST_CELLS = 1 << 30 };
+enum { MAX_CHANNELS = 1 << 24, MAX_CELLS = 1 << 30 };
 
 static sure_status check_dtype(sure_context *ctx, const char *name, const sure_tensor *t,
                                const sure_tensor *input) {
@@ -27,7 +28,9 @@ static sure_status check_rank(sure_context *ctx, const char *name, const sure_te
   return SURE_OK;
 }
 
-static sure_status check_tensors(sure_context *ctx, const sure_deform_arguments *call) {
+sure_status sure_check_deform_tensors(sure_context *ctx, const sure_deform_arguments *call) {
+  if (call->axes < 2 || call->axes > SURE_DEFORM_AXES)
+    return sure_fail(ctx, SURE_BAD_VALUE, "{axes} is %" PRId64 "; expected 2 or 3", call->axes);
   const sure_deform_tensors *given = &call->given;
   const int rank = (int)call->axes + 2;
   const struct {
@@ -67,16 +70,16 @@ static sure_status check_count(sure_context *ctx, const char *name, sure_per_axi
 }
 
 static sure_status check_per_axis(sure_context *ctx, const char *name, sure_per_axis list,
-                                  int64_t axes, int least) {
+                                  int64_t axes, int minimum) {
   SURE_TRY(check_count(ctx, name, list, axes));
   for (int a = 0; a < axes; a++)
-    if (list.values[a] < least)
+    if (list.values[a] < minimum)
       return sure_fail(ctx, SURE_BAD_VALUE, "{%s[%d]} is %" PRId64 "; it must be at least %d", name,
-                       a, list.values[a], least);
+                       a, list.values[a], minimum);
   return SURE_OK;
 }
 
-static sure_status check_settings(sure_context *ctx, const sure_deform_arguments *call) {
+sure_status sure_check_deform_settings(sure_context *ctx, const sure_deform_arguments *call) {
   SURE_TRY(check_per_axis(ctx, "stride", call->stride, call->axes, 1));
   SURE_TRY(check_per_axis(ctx, "padding", call->padding, call->axes, 0));
   SURE_TRY(check_per_axis(ctx, "dilation", call->dilation, call->axes, 1));
@@ -142,9 +145,9 @@ static sure_status check_axes(sure_context *ctx, const sure_deform_arguments *ca
                                .padding = call->padding.values[a],
                                .dilation = call->dilation.values[a]};
     const int64_t padded = sure_size_add(axis->size, sure_size_mul(2, axis->padding));
-    if (padded > MOST_CELLS || padded < extent[a]) {
+    if (padded > MAX_CELLS || padded < extent[a]) {
       const sure_text padding = sure_sizes_text(problem->axes, call->padding.values);
-      if (padded > MOST_CELLS)
+      if (padded > MAX_CELLS)
         return sure_fail(ctx, SURE_TOO_LARGE,
                          "{input} has shape %s and {padding} is %s; the limit for a padded axis is "
                          "2^30",
@@ -206,13 +209,13 @@ static sure_status check_like_result(sure_context *ctx, const char *name, const 
   return t ? sure_check_shape(ctx, name, t, shape.ndim, shape.sizes) : SURE_OK;
 }
 
-static sure_status check_limits(sure_context *ctx, const sure_deform_problem *problem) {
-  if (problem->channels > MOST_CHANNELS || problem->cells > MOST_CELLS)
+sure_status sure_check_deform_limits(sure_context *ctx, const sure_deform_problem *problem) {
+  if (problem->channels > MAX_CHANNELS || problem->cells > MAX_CELLS)
     return sure_fail(ctx, SURE_TOO_LARGE,
                      "{input} has shape %s; the limits are 2^24 channels and 2^30 cells in each",
                      sure_shape_text(problem->given.input).text);
-  if (problem->filters > MOST_CHANNELS ||
-      sure_size_mul(problem->channels, problem->taps) > MOST_CELLS)
+  if (problem->filters > MAX_CHANNELS ||
+      sure_size_mul(problem->channels, problem->taps) > MAX_CELLS)
     return sure_fail(ctx, SURE_TOO_LARGE,
                      "{weight} has shape %s; the limits are 2^24 output channels, and 2^30 for "
                      "input channels times taps",
@@ -220,12 +223,8 @@ static sure_status check_limits(sure_context *ctx, const sure_deform_problem *pr
   return SURE_OK;
 }
 
-sure_status sure_check_deform(sure_context *ctx, const sure_deform_arguments *call,
-                              sure_deform_problem *problem) {
-  if (call->axes < 2 || call->axes > SURE_DEFORM_AXES)
-    return sure_fail(ctx, SURE_BAD_VALUE, "{axes} is %" PRId64 "; expected 2 or 3", call->axes);
-  SURE_TRY(check_tensors(ctx, call));
-  SURE_TRY(check_settings(ctx, call));
+sure_status sure_check_deform_shapes(sure_context *ctx, const sure_deform_arguments *call,
+                                     sure_deform_problem *problem) {
   const sure_deform_tensors *given = &call->given;
   *problem = (sure_deform_problem){.given = *given,
                                    .dtype = sure_working_dtype(given->input->dtype),
@@ -240,8 +239,7 @@ sure_status sure_check_deform(sure_context *ctx, const sure_deform_arguments *ca
       check_like_result(ctx, "mask", given->mask, problem, problem->offset_groups * problem->taps));
   if (given->bias)
     SURE_TRY(sure_check_shape(ctx, "bias", given->bias, 1, &problem->filters));
-  SURE_TRY(check_like_result(ctx, "grad_output", call->grad_output, problem, problem->filters));
-  return check_limits(ctx, problem);
+  return check_like_result(ctx, "grad_output", call->grad_output, problem, problem->filters);
 }
 
 sure_deform_shape sure_deform_result_shape(const sure_deform_problem *problem, int64_t channels) {

@@ -1,13 +1,7 @@
-/* Reads and writes tensors of shape [N, channels, space...], in any layout and dtype, at most a
- * tile at a time. So no whole tensor is ever converted. */
-#ifndef SURE_OPS_DEFORM_CPU_MAPS_H
-#define SURE_OPS_DEFORM_CPU_MAPS_H
+/* Loads and stores tiles of an [N, channels, space...] tensor of any layout and dtype, and
+ * transposes them between channels first and channels last. No whole tensor is ever converted. */
 
-#include "ops/deform/plan.h"
-#include "runtime/rows.h"
-#include "simd/pieces.h"
-
-enum { TILE = SURE_DEFORM_TILE, LINE = SURE_CACHE_LINE / sizeof(sure_real) };
+enum { TILE = SURE_DEFORM_TILE, REALS_PER_LINE = SURE_CACHE_LINE / sizeof(sure_real) };
 
 /* The spatial axes, innermost first, are merged where their strides allow. */
 typedef struct {
@@ -22,9 +16,9 @@ typedef struct {
 /* Consecutive positions of one image, in row-major order. */
 typedef struct {
   int64_t image, first, count;
-} span;
+} position_range;
 
-static feature_map map_of(const sure_context *ctx, const sure_tensor *t) {
+static feature_map feature_map_of(const sure_context *ctx, const sure_tensor *t) {
   if (!t)
     return (feature_map){0};
   feature_map map = {t, SURE_KERNELS(ctx, rows, t->dtype), .axes = 1, .size = {1}, .stride = {1}};
@@ -58,8 +52,9 @@ SURE_INLINE void *address_in(const feature_map *map, int64_t image, int64_t chan
   return (char *)t->data + offset * sure_dtype_size(t->dtype);
 }
 
-static void convert_channel(const feature_map *map, span at, int64_t channel, sure_real *buffer,
-                            bool write) {
+/* Copies one channel of a tile to `buffer`, or with `write` from it. */
+static void convert_channel(const feature_map *map, position_range at, int64_t channel,
+                            sure_real *buffer, bool write) {
   for (int64_t done = 0; done < at.count;) {
     const int64_t position = at.first + done;
     const int64_t run = sure_min(at.count - done, map->size[0] - position % map->size[0]);
@@ -74,7 +69,7 @@ static void convert_channel(const feature_map *map, span at, int64_t channel, su
 
 /* One channel as an array: the tensor's own memory if it is one, else `buffer`. A tile touches more
  * channels than hardware can follow, so this also prefetches the channel's next tile. */
-SURE_INLINE sure_real *channel_row(const feature_map *map, span at, int64_t channel,
+SURE_INLINE sure_real *channel_row(const feature_map *map, position_range at, int64_t channel,
                                    sure_real *buffer) {
   const sure_tensor *t = map->tensor;
   if (!map->direct)
@@ -82,25 +77,25 @@ SURE_INLINE sure_real *channel_row(const feature_map *map, span at, int64_t chan
   sure_real *row =
       (sure_real *)t->data + at.image * t->stride[0] + channel * t->stride[1] + at.first;
   const int64_t end = sure_min(2 * at.count, map->size[0] - at.first);
-  for (int64_t i = at.count; i < end; i += LINE)
+  for (int64_t i = at.count; i < end; i += REALS_PER_LINE)
     __builtin_prefetch(row + i, 0, 2);
   return row;
 }
 
-SURE_INLINE const sure_real *read_channel(const feature_map *map, span at, int64_t channel,
-                                          sure_real *buffer) {
+SURE_INLINE const sure_real *read_channel(const feature_map *map, position_range at,
+                                          int64_t channel, sure_real *buffer) {
   if (!map->direct)
     convert_channel(map, at, channel, buffer, false);
   return channel_row(map, at, channel, buffer);
 }
 
 /* Elements [i, count) of a row, up to a vector of them. */
-SURE_INLINE sure_vec load_rest(const sure_real *row, int64_t i, int64_t count) {
+SURE_INLINE sure_vec load_up_to(const sure_real *row, int64_t i, int64_t count) {
   return SURE_LIKELY(i + SURE_LANES <= count) ? sure_load_real(row + i)
                                               : sure_load_real_n(row + i, count - i);
 }
 
-SURE_INLINE void store_rest(sure_real *row, int64_t i, int64_t count, sure_vec v) {
+SURE_INLINE void store_up_to(sure_real *row, int64_t i, int64_t count, sure_vec v) {
   if (SURE_LIKELY(i + SURE_LANES <= count))
     sure_store_real(row + i, v);
   else
@@ -109,23 +104,24 @@ SURE_INLINE void store_rest(sure_real *row, int64_t i, int64_t count, sure_vec v
 
 static void copy_reals(sure_real *to, const sure_real *from, int64_t count) {
   for (int64_t i = 0; i < count; i += SURE_LANES)
-    store_rest(to, i, count, load_rest(from, i, count));
+    store_up_to(to, i, count, load_up_to(from, i, count));
 }
 
-static void write_channel(const feature_map *map, span at, int64_t channel, sure_real *values) {
+static void write_channel(const feature_map *map, position_range at, int64_t channel,
+                          sure_real *values) {
   if (map->direct)
     copy_reals(channel_row(map, at, channel, NULL), values, at.count);
   else
     convert_channel(map, at, channel, values, true);
 }
 
-/* Channels first, first + step, ..., and their place in scratch memory: a row of `pitch` for each
- * position. The rows go on to a whole vector of positions. */
+/* Channels first, first + channel_step, ... of a tile, and their channels-last copy in scratch
+ * memory: a row of `pitch` for each position, with rows up to a whole vector of positions. */
 typedef struct {
-  int64_t first, step, count;
+  int64_t first, channel_step, count;
   sure_real *rows;
   int64_t pitch;
-} channel_block;
+} channel_tile;
 
 SURE_INLINE void interleave_rows(sure_real *const *from, int64_t count, sure_real *to,
                                  int64_t pitch, int64_t width) {
@@ -151,24 +147,24 @@ SURE_INLINE void deinterleave_rows(sure_real *const *to, int64_t count, const su
   }
 }
 
-/* Padding is filled with zeros. */
-static void read_block(const feature_map *map, span at, channel_block block) {
+/* Copies from the tensor to `block.rows`, and fills the padding with zeros. */
+static void read_channels_last(const feature_map *map, position_range at, channel_tile block) {
   static const sure_real zeros[TILE];
-  if (map->channels_last && block.step == 1 && block.pitch >= SURE_LANES &&
+  if (map->channels_last && block.channel_step == 1 && block.pitch >= SURE_LANES &&
       block.count > block.pitch - SURE_LANES) {
     const sure_real *from = address_in(map, at.image, block.first, at.first);
     for (int64_t p = 0; p < at.count; p++)
       for (int64_t c = 0; c < block.count; c += SURE_LANES)
         sure_store_real(block.rows + p * block.pitch + c,
-                        load_rest(from + p * map->stride[0], c, block.count));
+                        load_up_to(from + p * map->stride[0], c, block.count));
     return;
   }
   const bool in_place = map->direct && at.count % SURE_LANES == 0;
   for (int64_t c = 0; c < block.pitch; c += SURE_LANES) {
     _Alignas(SURE_CACHE_LINE) sure_real buffer[SURE_LANES][TILE];
     sure_real *rows[SURE_LANES];
-    for (int64_t i = 0; i < SURE_LANES; i++) {
-      const int64_t channel = block.first + (c + i) * block.step;
+    NO_UNROLL for (int64_t i = 0; i < SURE_LANES; i++) {
+      const int64_t channel = block.first + (c + i) * block.channel_step;
       if (c + i >= block.count) {
         rows[i] = (sure_real *)zeros;
       } else if (in_place) {
@@ -183,7 +179,7 @@ static void read_block(const feature_map *map, span at, channel_block block) {
   }
 }
 
-static void write_block(const feature_map *map, span at, channel_block block) {
+static void write_channels_last(const feature_map *map, position_range at, channel_tile block) {
   const bool in_place = map->direct && at.count % SURE_LANES == 0;
   for (int64_t c = 0; c < block.count; c += SURE_LANES) {
     const int64_t channels = sure_min(SURE_LANES, block.count - c);
@@ -191,12 +187,13 @@ static void write_block(const feature_map *map, span at, channel_block block) {
     sure_real *rows[SURE_LANES];
     for (int64_t i = 0; i < SURE_LANES; i++)
       rows[i] = in_place && i < channels
-                    ? channel_row(map, at, block.first + (c + i) * block.step, NULL)
+                    ? channel_row(map, at, block.first + (c + i) * block.channel_step, NULL)
                     : buffer[i];
     SURE_WITH_WIDTH(block.pitch, deinterleave_rows, rows, at.count, block.rows + c, block.pitch);
-    for (int64_t i = 0; !in_place && i < channels; i++)
-      write_channel(map, at, block.first + (c + i) * block.step, buffer[i]);
+    if (in_place)
+      continue;
+    NO_UNROLL for (int64_t i = 0; i < channels; i++) {
+      write_channel(map, at, block.first + (c + i) * block.channel_step, buffer[i]);
+    }
   }
 }
-
-#endif

@@ -1,0 +1,131 @@
+/* Bilinear and trilinear gather, scatter-add and coordinate gradients, on channels-last images.
+ *
+ * The inline loops get `corners` and `width` as constants. They move `width` channels at a time: a
+ * vector, or all channels if those are fewer. */
+#include "algo/bilinear.h"
+#include "simd/pieces.h"
+
+enum { AXES = SURE_BILINEAR_AXES, CORNERS = SURE_BILINEAR_CORNERS };
+
+/* `m.channels`, in a form from which the compiler learns that it is `width`, or at least that. */
+SURE_INLINE int64_t known_channels(sure_bilinear_buffers m, int64_t width) {
+  if (width < SURE_LANES)
+    return width;
+  if (m.channels < SURE_LANES)
+    __builtin_unreachable();
+  return m.channels;
+}
+
+SURE_INLINE void gather_corners(const sure_bilinear_samples *s, sure_bilinear_buffers m,
+                                int corners, int64_t width) {
+  const int64_t channels = known_channels(m, width), count = s->count;
+  for (int64_t i = 0; i < count; i++) {
+    const sure_real *from[CORNERS];
+    sure_vec weight[CORNERS];
+    SURE_UNROLL for (int e = 0; e < corners; e++) {
+      from[e] = m.image + s->cell[e][i] * channels;
+      weight[e] = sure_splat(s->weight[e][i]);
+    }
+    for (int64_t c = 0; c < channels; c += width) {
+      sure_vec sum = weight[0] * sure_load_piece(from[0] + c, width);
+      SURE_UNROLL for (int e = 1; e < corners; e++) {
+        sum = sure_fma(weight[e], sure_load_piece(from[e] + c, width), sum);
+      }
+      sure_store_piece(m.values + i * m.value_stride + c, sum, width);
+    }
+  }
+}
+
+static void gather(const sure_bilinear_samples *s, sure_bilinear_buffers m) {
+  if (s->trilinear)
+    SURE_WITH_WIDTH(m.channels, gather_corners, s, m, 8);
+  else
+    SURE_WITH_WIDTH(m.channels, gather_corners, s, m, 4);
+}
+
+SURE_INLINE void scatter_corners(const sure_bilinear_samples *s, sure_bilinear_buffers m,
+                                 int corners, int64_t width) {
+  const int64_t channels = known_channels(m, width), count = s->count;
+  for (int64_t i = 0; i < count; i++) {
+    sure_real *to[CORNERS];
+    sure_vec weight[CORNERS];
+    SURE_UNROLL for (int e = 0; e < corners; e++) {
+      to[e] = m.image + s->cell[e][i] * channels;
+      weight[e] = sure_splat(s->weight[e][i]);
+    }
+    for (int64_t c = 0; c < channels; c += width) {
+      const sure_vec grad = sure_load_piece(m.values + i * m.value_stride + c, width);
+      /* Corners coincide only in the padding row, so all loads may go before the stores. */
+      sure_vec sums[CORNERS];
+      SURE_UNROLL for (int e = 0; e < corners; e++) {
+        sums[e] = sure_fma(weight[e], grad, sure_load_piece(to[e] + c, width));
+      }
+      SURE_UNROLL for (int e = 0; e < corners; e++) sure_store_piece(to[e] + c, sums[e], width);
+    }
+  }
+}
+
+static void scatter_add(const sure_bilinear_samples *s, sure_bilinear_buffers m) {
+  if (s->trilinear)
+    SURE_WITH_WIDTH(m.channels, scatter_corners, s, m, 8);
+  else
+    SURE_WITH_WIDTH(m.channels, scatter_corners, s, m, 4);
+}
+
+/* Lane i of dots[e] = sum over c of dValues[first + i, c] * image[that sample's corner e, c]. */
+SURE_INLINE void dot_corners(const sure_bilinear_samples *s, sure_bilinear_buffers m, int64_t first,
+                             sure_vec *dots, int corners, int64_t width) {
+  const int64_t channels = known_channels(m, width), count = sure_min(SURE_LANES, s->count - first);
+  _Alignas(SURE_CACHE_LINE) sure_real partial_sums[CORNERS][SURE_LANES * SURE_LANES];
+  if (count < SURE_LANES)
+    memset(partial_sums, 0, sizeof partial_sums);
+  for (int64_t i = 0; i < count; i++) {
+    const sure_real *from[CORNERS], *grads = m.values + (first + i) * m.value_stride;
+    sure_vec sums[CORNERS];
+    SURE_UNROLL for (int e = 0; e < corners; e++) {
+      from[e] = m.image + s->cell[e][first + i] * channels;
+      sums[e] = sure_splat(0);
+    }
+    for (int64_t c = 0; c < channels; c += width) {
+      const sure_vec grad = sure_load_piece(grads + c, width);
+      SURE_UNROLL for (int e = 0; e < corners; e++) {
+        sums[e] = sure_fma(grad, sure_load_piece(from[e] + c, width), sums[e]);
+      }
+    }
+    SURE_UNROLL for (int e = 0; e < corners; e++) {
+      sure_store_piece(partial_sums[e] + i * width, sums[e], width);
+    }
+  }
+  _Pragma("GCC unroll 1") for (int e = 0; e < corners; e++) {
+    dots[e] = sure_sum_pieces(partial_sums[e], width);
+  }
+}
+
+/* Interpolation is linear, so channels are summed at each corner first, and interpolated once. */
+SURE_INLINE void add_grads_on_axes(const sure_bilinear_samples *s, sure_bilinear_buffers m,
+                                   sure_real *grads, int64_t grad_stride, int axes) {
+  for (int64_t i = 0; i < s->count; i += SURE_LANES) {
+    sure_vec dots[CORNERS], fraction[AXES];
+    SURE_WITH_WIDTH(m.channels, dot_corners, s, m, i, dots, 1 << axes);
+    SURE_UNROLL for (int a = 0; a < axes; a++) fraction[a] = sure_load_real(s->fraction[a] + i);
+    const sure_mask inside = sure_lt(sure_splat(0), sure_load_real(s->inside + i));
+    SURE_UNROLL for (int a = 0; a <= axes; a++) {
+      sure_vec grad = sure_bilinear_derivative(dots, fraction, axes, a);
+      if (a < axes)
+        grad *= sure_load_real(s->scale + i);
+      sure_real *to = grads + a * grad_stride + i;
+      sure_store_real(to, sure_load_real(to) + sure_select(inside, grad, sure_splat(0)));
+    }
+  }
+}
+
+static void add_coordinate_grads(const sure_bilinear_samples *s, sure_bilinear_buffers m,
+                                 sure_real *grads, int64_t grad_stride) {
+  if (s->axes == 2)
+    add_grads_on_axes(s, m, grads, grad_stride, 2);
+  else
+    add_grads_on_axes(s, m, grads, grad_stride, 3);
+}
+
+const sure_bilinear_kernels SURE_VARIANT(bilinear) = {
+    .gather = gather, .scatter_add = scatter_add, .add_coordinate_grads = add_coordinate_grads};
