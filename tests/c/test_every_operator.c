@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "harness.h"
+#include "recipes.h"
 #include "trial.h"
 
 enum { CALLERS = 4, SMALL = 256, LARGE = 1 << 14 };
@@ -16,11 +17,20 @@ static tally run_trials(sure_context *ctx, int which, int trials, int64_t room, 
   return count;
 }
 
+TEST(every_operator_has_a_recipe) {
+  for (int which = 0; which < sure_binding_count; which++) {
+    const char *name = sure_bindings[which].name;
+    if (!find_recipe(name, 0))
+      printf("%s needs a recipe in tests/FAMILY/recipes.c\n", name);
+    CHECK(find_recipe(name, 0));
+  }
+}
+
 TEST(every_operator_succeeds_and_survives_failed_allocations) {
   for (int which = 0; which < sure_binding_count; which++) {
     const tally count = run_trials(ctx, which, 300, SMALL, (uint64_t)sure_isa(ctx)[3]);
     if (count.succeeded == 0)
-      printf("%s needs a recipe in tests/fuzz/recipes.c\n", sure_bindings[which].name);
+      printf("no recipe of %s gave a valid call\n", sure_bindings[which].name);
     CHECK(count.succeeded > 0 && count.starved > 0);
   }
 }

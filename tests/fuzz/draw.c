@@ -247,22 +247,11 @@ static sure_value unmentioned_value(reader *r, int i, bool has_recipe) {
   return read_value(r, i);
 }
 
-static bool has_word(const char *words, const char *word) {
-  const size_t length = strlen(word);
-  for (const char *at = words; (at = strstr(at, word)); at++)
-    if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-      return true;
-  return false;
-}
-
 static const char *choose_recipe(dice *d, const char *name) {
   int count = 0;
-  for (int i = 0; i < recipe_count; i++)
-    count += has_word(recipes[i].operators, name);
-  for (int i = 0, skipped = (int)roll(d, count); i < recipe_count; i++)
-    if (has_word(recipes[i].operators, name) && skipped-- == 0)
-      return recipes[i].words;
-  return NULL;
+  while (find_recipe(name, count))
+    count++;
+  return find_recipe(name, (int)roll(d, count));
 }
 
 static void read_word(reader *r, bool *mentioned) {

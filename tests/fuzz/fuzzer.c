@@ -24,7 +24,7 @@ static void report(void) {
     if (t->trials > 0)
       printf("%-28s %9" PRId64 " %9" PRId64 " %9" PRId64 " %9" PRId64 "%s\n", sure_bindings[i].name,
              t->trials, t->succeeded, t->starved, t->cancelled,
-             needs_recipe ? "  needs a recipe in recipes.c" : "");
+             needs_recipe ? "  needs a recipe in its family's recipes.c" : "");
     all_succeed &= !needs_recipe;
   }
   (void)fflush(stdout);

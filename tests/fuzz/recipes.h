@@ -1,4 +1,4 @@
-/* How to make a valid call of each operator. One without a recipe gets guesses.
+/* How to make a valid call of each operator. tests/FAMILY/recipes.c defines FAMILY_recipes.
  *
  * A recipe is a list of words. Those that name no parameter of the operator are skipped.
  *
@@ -17,11 +17,18 @@
 #ifndef SURE_FUZZ_RECIPES_H
 #define SURE_FUZZ_RECIPES_H
 
+#include "runtime/base.h"
+
 typedef struct {
   const char *operators, *words;
 } recipe;
 
-extern const recipe recipes[];
-extern const int recipe_count;
+typedef struct {
+  const recipe *recipes;
+  int count;
+} recipe_list;
+
+/* The words of the operator's next recipe after `skipped` others, or NULL. */
+const char *find_recipe(const char *name, int skipped);
 
 #endif
