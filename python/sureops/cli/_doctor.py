@@ -4,42 +4,21 @@ import dataclasses
 import json
 import platform
 import sys
-import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import sureops
-from sureops.cli._answers import Backend, KnownAnswer, check_families
+from sureops._answers import Backend, call_numpy, call_torch, check_family, families
 from sureops.cli._extensions import probe_extensions
-from sureops.numpy._kernels import Array
 
 Report = dict[str, Any]
 
 
-def _call_numpy(answer: KnownAnswer) -> tuple[Array, None]:
-    return getattr(sureops, answer.operator)(*answer.arguments), None
-
-
-def _call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
-    import torch
-
-    first, *rest = (
-        torch.tensor(value, device=device) if isinstance(value, np.ndarray) else value
-        for value in answer.arguments
-    )
-    first.requires_grad_(answer.gradient is not None)
-    with warnings.catch_warnings(record=True):  # The report already says which path is taken.
-        result = getattr(sureops.torch, answer.operator)(first, *rest)
-        if answer.gradient is not None:
-            result.sum().backward()
-    return result.detach().cpu().numpy(), None if first.grad is None else first.grad.cpu().numpy()
-
-
 def _device_report(device: str, name: str, path: str, reason: str, backend: Backend) -> Report:
-    families = check_families(backend)
-    return {"device": device, "name": name, "path": path, "reason": reason, "families": families}
+    outcomes = {family: check_family(family, backend) for family in families()}
+    return {"device": device, "name": name, "path": path, "reason": reason, "families": outcomes}
 
 
 def _torch_devices() -> dict[str, str]:
@@ -81,7 +60,7 @@ def _examine_torch(report: Report) -> None:
         return
     for device, name in _torch_devices().items():
         path, reason = device_path(device)
-        backend = partial(_call_torch, device)
+        backend = partial(call_torch, device)
         report["devices"].append(_device_report(device, name, path, reason, backend))
 
 
@@ -92,7 +71,7 @@ def examine(timeout: float) -> Report:
         "platform": platform.platform(),
         "numpy": {"version": np.__version__, "threads": sureops.get_num_threads()},
         "isa": {"used": sureops.isa(), "available": sureops.available_isas()},
-        "devices": [_device_report("numpy", platform.machine(), "cpu", "", _call_numpy)],
+        "devices": [_device_report("numpy", platform.machine(), "cpu", "", call_numpy)],
         "faults": [],
     }
     _examine_torch(report)

@@ -1,0 +1,84 @@
+"""Finds and checks the known answers of each family, in `_ops/FAMILY/answers.py`."""
+
+import importlib
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import sureops
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class KnownAnswer:
+    """`gradient` is that of the result's sum, for the first argument."""
+
+    operator: str
+    arguments: tuple[Any, ...]
+    result: Any
+    gradient: Any = None
+
+
+# Makes a known answer's call, and returns the result and the gradient, or None for that.
+Backend = Callable[[KnownAnswer], tuple[Array, Array | None]]
+
+
+def floats(values: Any) -> Array:
+    return np.array(values, dtype=np.float32)
+
+
+def families() -> list[str]:
+    return sorted(path.parent.name for path in Path(__file__).parent.glob("_ops/*/answers.py"))
+
+
+def call_numpy(answer: KnownAnswer) -> tuple[Array, None]:
+    return getattr(sureops, answer.operator)(*answer.arguments), None
+
+
+def call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
+    import torch
+
+    # The caller may have turned autograd off. It also says itself which path the device takes.
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        warnings.catch_warnings(record=True),
+    ):
+        first, *rest = (
+            torch.tensor(value, device=device) if isinstance(value, np.ndarray) else value
+            for value in answer.arguments
+        )
+        first.requires_grad_(answer.gradient is not None)
+        result = getattr(sureops.torch, answer.operator)(first, *rest)
+        if answer.gradient is not None:
+            result.sum().backward()
+    return result.detach().cpu().numpy(), None if first.grad is None else first.grad.cpu().numpy()
+
+
+def _agrees(found: Array, expected: Any) -> bool:
+    # A GPU may multiply matrices in TF32.
+    return bool(np.allclose(found, expected, rtol=1e-3, atol=1e-5))
+
+
+def _fault(answer: KnownAnswer, backend: Backend) -> str | None:
+    try:
+        result, gradient = backend(answer)
+    except Exception as error:
+        return f"{answer.operator} raised {type(error).__name__}: {error}"
+    if result.shape != np.shape(answer.result) or not _agrees(result, answer.result):
+        return f"{answer.operator} gave a wrong result"
+    if gradient is not None and not _agrees(gradient, answer.gradient):
+        return f"{answer.operator} gave a wrong gradient"
+    return None
+
+
+def check_family(family: str, backend: Backend) -> str:
+    """Return "ok", or the family's first fault."""
+    answers = importlib.import_module(f"sureops._ops.{family}.answers").ANSWERS
+    return next(filter(None, (_fault(answer, backend) for answer in answers)), "ok")

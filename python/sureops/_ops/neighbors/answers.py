@@ -1,0 +1,13 @@
+"""Small calls whose results are known in closed form."""
+
+import numpy as np
+
+from sureops._answers import KnownAnswer, floats
+
+# Long enough to fill the widest vectors.
+_LINE = floats(np.arange(65)[:, None] * [1, 0, 0])
+
+ANSWERS = [
+    KnownAnswer("knn", (_LINE, floats([[40.25, 0, 0]]), 3), [[0, 0, 0], [40, 41, 39]]),
+    KnownAnswer("radius", (_LINE, floats([[7, 0, 0], [99, 0, 0]]), 0.5), [[0], [7]]),
+]
