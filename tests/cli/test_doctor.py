@@ -1,13 +1,16 @@
 import json
+from functools import partial
 
 import pytest
+import torch
 
 import sureops as library
+from sureops import _answers
 from sureops.cli import _doctor, _extensions, main
+from tests.cases import FAMILIES
 from tests.cli.support import environment, sureops, write
 
 pytestmark = pytest.mark.any_isa
-FAMILIES = ["scatter", "neighbors", "sampling", "cluster", "grouping", "deform", "shift", "detect"]
 ALL_OK = dict.fromkeys(FAMILIES, "ok")
 NO_TORCH = {"torch.py": "raise ModuleNotFoundError(\"No module named 'torch'\", name='torch')"}
 
@@ -15,6 +18,15 @@ NO_TORCH = {"torch.py": "raise ModuleNotFoundError(\"No module named 'torch'\", 
 @pytest.fixture
 def no_extensions(monkeypatch):
     monkeypatch.setattr(_doctor, "probe_extensions", lambda timeout: [])
+
+
+def test_every_family_has_known_answers():
+    assert _answers.families() == FAMILIES, "each needs python/sureops/_ops/FAMILY/answers.py"
+
+
+def test_known_answers_hold_where_autograd_is_off():
+    with torch.inference_mode():
+        assert _answers.check_family("scatter", partial(_answers.call_torch, "cpu")) == "ok"
 
 
 def test_a_healthy_installation(no_extensions, capsys):

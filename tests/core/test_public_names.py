@@ -5,8 +5,12 @@ import importlib
 import pytest
 
 import sureops.compat
+from tests.cases import all_cases
 
 pytestmark = pytest.mark.any_isa
+# The public functions that are no operators.
+SETTINGS = {"isa", "available_isas", "get_num_threads", "set_num_threads"}
+SETTINGS |= {"check_faults", "device_path", "set_fault_mode"}
 
 
 def exported(module):
@@ -23,6 +27,12 @@ def test_only_functions_and_classes_are_exported(module):
 def test_each_array_operator_has_a_tensor_twin():
     without_twin = set(exported("sureops.numpy")) - set(exported("sureops.torch"))
     assert without_twin == {"get_num_threads", "set_num_threads"}
+
+
+@pytest.mark.parametrize("module", ["sureops", "sureops.torch"])
+def test_every_public_function_has_a_case(module):
+    functions = {name for name, value in exported(module).items() if not isinstance(value, type)}
+    assert functions - SETTINGS == {case.name for case in all_cases()}, "see tests/cases.py"
 
 
 @pytest.mark.parametrize("module", sureops.compat.STAND_INS)

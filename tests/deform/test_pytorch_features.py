@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import sureops.torch as ops
-from tests.deform.reference import Layer, seed_for, with_gradients
+from tests.deform.reference import Layer, with_gradients
 from tests.support import refused
 
 pytestmark = pytest.mark.any_isa
@@ -37,33 +37,12 @@ def test_module_replaces_torchvision():
     torch.testing.assert_close(ours(input, offset, mask), theirs(input, offset, mask))
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_compile(layer):
-    tensors = layer.tensors()
-    compiled = torch.compile(layer.ours, backend="aot_eager", fullgraph=True)
-    torch.testing.assert_close(
-        with_gradients(compiled, tensors), with_gradients(layer.ours, tensors)
-    )
-
-
 def test_compile_a_module_for_any_size():
     module = ops.DeformConv2d(4, 6, 3, padding=1)
     compiled = torch.compile(module, backend="aot_eager", fullgraph=True, dynamic=True)
     for size in ((5, 6), (7, 9)):
         tensors = Layer(size).tensors()[:2]
         torch.testing.assert_close(compiled(*tensors), module(*tensors))
-
-
-def test_opcheck():
-    layer = LAYERS[1]
-    tensors = layer.tensors()
-    settings = (3, *layer.settings, (), None, None)
-    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
-    torch.library.opcheck(torch.ops.sureops._deform_conv.default, ("f", *leaves, *settings))
-    backward = (seed_for(layer.ours(*tensors)), "inside", [True, False, True, False, True])
-    torch.library.opcheck(
-        torch.ops.sureops._deform_conv_backward.default, ("f", *tensors, *settings, *backward)
-    )
 
 
 @pytest.mark.parametrize("layer", LAYERS)

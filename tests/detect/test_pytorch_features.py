@@ -1,4 +1,4 @@
-"""Registration, compilation, scripting and autocast."""
+"""The modules under compilation, a scripted caller, and autocast."""
 
 import pytest
 import torch
@@ -8,33 +8,6 @@ import sureops.torch as ops
 from tests.detect.reference import SSD300, loss_inputs, random_boxes
 
 pytestmark = pytest.mark.any_isa
-
-
-def _arguments():
-    loc, conf, priors, targets = loss_inputs(side=2)
-    boxes, idxs, variances = random_boxes(7), torch.randint(3, (7,)), [0.1, 0.2]
-    problem = (loc, conf, priors, targets, variances)
-    selection = torch.ops.sureops._multibox_loss("loss", *problem, 0.5, 3.0, True)[2]
-    leaves = [x.clone().requires_grad_() for x in (loc, conf, boxes, boxes[:3])]
-    return {
-        "_ssd_priors": (torch.empty(0), 9.0, [3], [3.0], [2.0], [4.0], [1], [2.0], True),
-        "_box_iou": leaves[2:],
-        "_box_iou_backward": (boxes, boxes[:3], torch.randn(7, 3), 1),
-        "_match_priors": (boxes, idxs, priors, 0.5, variances),
-        "_multibox_loss": (*leaves[:2], *problem[2:], 0.5, 3.0, True),
-        "_multibox_loss_backward": (*problem, selection, torch.ones(()), torch.ones(())),
-        "_ssd_detect": (loc, conf, priors, 5, 0.01, 0.45, variances),
-        "_nms": (boxes, torch.rand(7), idxs, 0.5),
-        "_gather": (leaves[2], 1, idxs[:5, None]),
-    }
-
-
-@pytest.mark.parametrize("name", list(_arguments()))
-def test_opcheck(name):
-    results = torch.library.opcheck(
-        getattr(torch.ops.sureops, name).default, ("test", *_arguments()[name])
-    )
-    assert set(results.values()) == {"SUCCESS"}
 
 
 def test_compiles_as_one_graph():

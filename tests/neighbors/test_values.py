@@ -243,28 +243,3 @@ def test_random_balls_follow_the_seed():
         sureops.random_ball_query(x.numpy(), x.numpy(), 0.5, 4, rng=5),
         sureops.random_ball_query(x.numpy(), x.numpy(), 0.5, 4, order=order),
     )
-
-
-def calls():
-    """Each public function with every argument given."""
-    x, y = torch.rand(40, 3), torch.rand(12, 3)
-    batch_x, batch_y = batch_of([25, 15]), batch_of([5, 7])
-    ptrs = ptr_of([25, 15]), ptr_of([5, 7])
-    return {
-        "knn": (x, y, 3, batch_x, batch_y, True, 1, 2),
-        "knn_graph": (x, 3, batch_x, True, "target_to_source", True, 1, 2),
-        "radius": (x, y, 0.6, batch_x, batch_y, 4, 1, 2, True),
-        "radius_graph": (x, 0.6, batch_x, True, 4, "target_to_source", 1, 2),
-        "nearest": (x, y, batch_x, batch_y),
-        "knn_padded": (x, y, 20, *ptrs, True),
-        "radius_padded": (x, y, 0.6, 4, *ptrs),
-        "ball_query": (x, y, 0.6, 4, *ptrs, 0.2),
-        "random_ball_query": (x, y, 0.6, 4, *ptrs, 0.2, torch.randperm(40)),
-    }
-
-
-@pytest.mark.parametrize("name", _neighbors.__all__)
-def test_numpy_agrees(name):
-    args = calls()[name]
-    arrays = [arg.numpy() if isinstance(arg, torch.Tensor) else arg for arg in args]
-    np.testing.assert_array_equal(getattr(sureops, name)(*arrays), getattr(ops, name)(*args))

@@ -7,36 +7,6 @@ from tests.support import seeded
 pytestmark = pytest.mark.any_isa
 
 POINTS, BATCH, PTR = torch.rand(40, 3), torch.arange(40) // 20, torch.tensor([0, 20, 40])
-DRAWS = torch.tensor([0.3, 0.8], dtype=torch.float64)
-
-
-@pytest.mark.parametrize(
-    ("name", "args"),
-    [
-        ("_fps", (POINTS, BATCH, None, None, 0.5, None, DRAWS)),
-        ("_fps_by_count", (POINTS, PTR, [4], None, DRAWS, True)),
-        ("_fps_by_count", (POINTS, PTR, [], torch.tensor([1, 2]), None, False)),
-        ("_one_per_cloud", (BATCH,)),
-    ],
-)
-def test_opcheck(name, args):
-    torch.library.opcheck(getattr(torch.ops.sureops, name).default, ("fps", *args))
-
-
-@pytest.mark.parametrize(
-    ("function", "args"),
-    [
-        (fps, (BATCH,)),
-        (fps, (None, torch.tensor([0.2, 0.4]), True, None, [0, 20, 40])),
-        (fps_by_count, (5, PTR)),
-        (fps_by_count, ([1, 30], PTR)),
-    ],
-)
-def test_script_and_autocast(function, args):
-    expected = seeded(function, POINTS, *args)
-    assert torch.equal(seeded(torch.jit.script(function), POINTS, *args), expected)
-    with torch.autocast("cpu"):
-        assert torch.equal(seeded(function, POINTS, *args), expected)
 
 
 def test_a_fixed_count_compiles_to_one_graph():

@@ -202,20 +202,6 @@ class TestInterface:
         with pytest.raises(RuntimeError, match="shift has no second derivative"):
             grad.sum().backward()
 
-    def test_compile(self):
-        tensors, seed = sample((2, 3, 8, 5), 2)
-        compiled = torch.compile(shift, backend="aot_eager", fullgraph=True)
-        assert_close(
-            with_gradients(compiled, tensors, 2, seed), with_gradients(shift, tensors, 2, seed)
-        )
-
-    def test_opcheck(self):
-        (input, xpos, ypos), seed = sample((2, 3, 8, 5), 2)
-        arguments = "shift", seed, input, None, xpos, ypos, 2, True, "sign", [True, False, True]
-        torch.library.opcheck(torch.ops.sureops._shift_backward.default, arguments)
-        arguments = "shift", input.requires_grad_(), xpos, ypos.requires_grad_(), 2, True, "exact"
-        torch.library.opcheck(torch.ops.sureops._shift.default, arguments)
-
     @pytest.mark.parametrize(
         ("change", "words"),
         [

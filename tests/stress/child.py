@@ -12,8 +12,6 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
 import sureops
 
 
@@ -39,16 +37,6 @@ def capped(seconds=30, gigabytes=2):
         return run
 
     return decorate
-
-
-def repeated(value, *shape, dtype=None):
-    """An array of any size that takes no memory. Floats are float32 by default."""
-    value = np.asarray(value)
-    return np.broadcast_to(value.astype(dtype or ("f4" if value.dtype == float else "i8")), shape)
-
-
-def uniform(*shape):
-    return np.random.default_rng(shape).random(shape, np.float32)
 
 
 def main():

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import sureops
-from tests.stress.child import capped, repeated, uniform
+from tests.cases import repeated, uniform
+from tests.stress.child import capped
 
 pytestmark = pytest.mark.any_isa
 

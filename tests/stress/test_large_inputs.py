@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import sureops
-from tests.stress.child import capped, uniform
+from tests.cases import all_cases, map_arrays
+from tests.stress.child import capped
 
 pytestmark = pytest.mark.any_isa
 
@@ -63,19 +64,18 @@ def spread(array):
     return view
 
 
+def halved(array):
+    return array.astype(np.float16) if array.dtype == np.float32 else array
+
+
 @capped(gigabytes=6)
-def test_every_family_reads_rows_more_than_2_to_the_31_elements_apart():
-    images = (uniform(6, 1, 2, 2) + np.arange(2)[:, None]).astype(np.float16)
-    offset, weight, index = uniform(6, 2, 2, 2), uniform(3, 1, 1, 1), np.arange(6)[::-1]
-    far = spread(images)
-    for call in [
-        lambda x: sureops.deform_conv2d(x, offset, weight),
-        lambda x: sureops.shift(x, np.float32([0.5]), np.float32([-0.25])),
-        lambda x: sureops.scatter_softmax(x, index // 2, 0),
-        lambda x: sureops.fps(x, ratio=1.0, random_start=False),
-        lambda x: sureops.grid_cluster(x.reshape(6, 4), [0.1] * 4),
-        lambda x: sureops.knn_graph(x.reshape(6, 4), 3),
-        lambda x: sureops.grouping(x.reshape(6, 4), index.reshape(2, 3)),
-        lambda x: sureops.box_iou(x.reshape(6, 4), x.reshape(6, 4)),
-    ]:
-        assert_array_equal(call(far), call(images))
+def test_every_case_reads_rows_more_than_2_to_the_31_elements_apart():
+    def call(case, name, layout):
+        arguments = map_arrays(halved, case.arrays())
+        results = case.call_numpy(arguments | {name: layout(arguments[name])})
+        return map_arrays(np.copy, results)  # An `out` would keep its 4 GB.
+
+    for case in (case for case in all_cases() if not case.minor):
+        for name, value in case.arrays().items():
+            if getattr(value, "dtype", None) == np.float32 and len(value) > 1:
+                assert_equal(call(case, name, spread), call(case, name, np.copy), f"{case}: {name}")
