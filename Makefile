@@ -55,7 +55,7 @@ test: build
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
 .PHONY: cuda shim test-shim test-shim-asan test-gpu
 with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
-C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/c/test_*.c))))
+C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/*/test_*.c))))
 each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
 # Refusals do not depend on the instruction set, but CUDA has checks of its own.
 MIRRORED_PYTEST = -m pytest -q -m 'not cpu_only' -k 'not any_isa or test_errors or test_bad_input' \

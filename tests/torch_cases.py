@@ -62,4 +62,7 @@ def differentiate_fully(case, arguments):
     inputs = [with_grad(case, arguments)[name] for name in case.differentiable]
     results = function_of(case)(**arguments)
     gradients = backward(results, inputs, create_graph=case.twice_differentiable)
-    backward(gradients, inputs)
+    # To every leaf: some operators only give the derivative by the incoming gradient.
+    sums = [gradient.sum() for gradient in leaves(gradients) if gradient.requires_grad]
+    if sums:
+        torch.autograd.backward(sums)

@@ -16,13 +16,14 @@ from tests.stress.child import capped
 pytestmark = pytest.mark.any_isa
 
 DELAY = 0.12
+DEFAULTS = {"output": True, "flag": False, "integer": 0, "real": 0.0}
 LONG_CALLS = {name: call for family in FAMILIES for name, call in tables(family).LONG_CALLS.items()}
 
 
 def arguments_for(operator):
     given = LONG_CALLS[operator]()
     for name, kind in _C.OPERATORS[operator]:
-        yield given.get(name, {"output": True, "value": 0}.get(kind))
+        yield given.get(name, DEFAULTS.get(kind))
 
 
 def seconds_to_stop(operator):
