@@ -143,25 +143,9 @@ static bool satisfies(const sure_index_summary *found, const sure_index_rule *ru
          (found->sorted || !rule->sorted);
 }
 
-sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
-                               const sure_index_rule *rule, sure_index_summary *summary) {
-  sure_index_summary found = {0, -1, true};
-  if (sure_numel(t) > 0) {
-    if (t->device.type != SURE_CPU)
-      return ctx->backend->check_indices(ctx, name, t, rule, summary);
-    const bool single = t->ndim == 0 || t->shape[t->ndim - 1] == 1;
-    SURE_TRY(summarise(ctx, t, !single && (rule->sorted || summary), &found));
-    found.sorted |= single;
-    if (!satisfies(&found, rule))
-      return refuse_first_index(ctx, name, t, rule);
-  }
-  if (summary)
-    *summary = found;
-  return SURE_OK;
-}
-
-/* A snapshot is cut into blocks, each summarised while it is still in the L1 cache. */
-enum { BLOCK = 2048 };
+/* A snapshot is cut into blocks, each summarised while it is still in the L1 cache. Blocks
+ * span rows, so a tensor of short rows is checked this way too, as a snapshot of itself. */
+enum { BLOCK = 2048, SHORT_ROW = 256 };
 
 typedef struct {
   const sure_rows_kernels *from_kernels, *to_kernels;
@@ -191,7 +175,7 @@ static void snapshot_blocks(const void *arg, int64_t begin, int64_t end, int wor
   for (int64_t block = begin; block < end; block++) {
     const int64_t first = block * BLOCK, last = sure_min(first + BLOCK, job->count);
     int64_t row = first / job->row.size, column = first % job->row.size;
-    for (int64_t at = first; at < last; row++, column = 0) {
+    for (int64_t at = first; job->from != job->to && at < last; row++, column = 0) {
       const int64_t count = sure_min(job->row.size - column, last - at);
       const int64_t offset = sure_loop_offsets(&job->rows, row).of[0] + column * stride;
       job->from_kernels->read_indices((const char *)job->from->data + offset * from_size, stride,
@@ -225,6 +209,28 @@ static sure_status copy_and_summarise(sure_context *ctx, const sure_tensor *from
       sure_parallel_for(ctx, sure_ceil_div(job.count, BLOCK), 0.5 * BLOCK, snapshot_blocks, &job));
   for (int64_t seam = BLOCK; summary->sorted && seam < job.count; seam += BLOCK)
     summary->sorted = rows_are_sorted(&job, seam - 1, seam + 1);
+  return SURE_OK;
+}
+
+sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
+                               const sure_index_rule *rule, sure_index_summary *summary) {
+  sure_index_summary found = {0, -1, true};
+  if (sure_numel(t) > 0) {
+    if (t->device.type != SURE_CPU)
+      return ctx->backend->check_indices(ctx, name, t, rule, summary);
+    const bool single = t->ndim == 0 || t->shape[t->ndim - 1] == 1;
+    const bool by_row = !single && (rule->sorted || summary);
+    const sure_tensor distinct = sure_distinct(t);
+    if (by_row && distinct.shape[t->ndim - 1] < SHORT_ROW && sure_is_contiguous(&distinct))
+      SURE_TRY(copy_and_summarise(ctx, &distinct, &distinct, true, &found));
+    else
+      SURE_TRY(summarise(ctx, t, by_row, &found));
+    found.sorted |= single;
+    if (!satisfies(&found, rule))
+      return refuse_first_index(ctx, name, t, rule);
+  }
+  if (summary)
+    *summary = found;
   return SURE_OK;
 }
 

@@ -59,7 +59,7 @@ def test_bad_dim_size(size, words):
         ops.scatter_sum(SRC, INDEX, dim_size=size)
 
 
-@pytest.mark.parametrize("function", [ops.scatter_sum, ops.scatter_max, ops.scatter_softmax])
+@pytest.mark.parametrize("function", [ops.scatter_sum, ops.scatter_max, ops.scatter_logsumexp])
 def test_absurd_sizes_are_refused_by_name(function):
     with refused(f"dim_size is {2**40}", "limit"):
         function(SRC, INDEX, dim_size=2**40)

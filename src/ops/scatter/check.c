@@ -97,15 +97,20 @@ static sure_index_rule index_at_most(int64_t greatest, const char *owner, int64_
       .greatest = greatest, .owner = owner, .amount = amount, .unit = " entries on the axis"};
 }
 
-/* Whether the kernel may check the index as it reads it. For an index as large as the data, a
- * separate pass would cost a fifth of the call. */
+/* Whether the kernel's own check of the index is enough: it reads every value, and a failure
+ * spoils only a new result. For an index as large as the data, a separate pass would cost a fifth
+ * of the call. */
 static bool kernel_can_check_index(const sure_slot_arguments *call,
                                    const sure_slot_problem *problem) {
-  const sure_tensor distinct = sure_distinct(&problem->index);
-  const int64_t count = sure_numel(&distinct);
   return call->bad_index && !call->initial && call->src->device.type == SURE_CPU &&
-         !sure_dtype_in(call->src->dtype, SURE_COMPLEX) && problem->slot_count > 0 && count > 0 &&
-         count == sure_numel(&problem->index);
+         problem->slot_count > 0 && sure_numel(&problem->index) > 0;
+}
+
+/* With one value for each element and short slots, no strategy gains from a sorted index. */
+static bool order_is_useless(const sure_slot_problem *problem) {
+  const sure_tensor distinct = sure_distinct(&problem->index);
+  return sure_has_short_slots(problem) && !sure_dtype_in(problem->src.dtype, SURE_COMPLEX) &&
+         sure_numel(&distinct) == sure_numel(&problem->index);
 }
 
 /* Checks CSR offsets against `rule`, and derives the number of slots. */
@@ -140,7 +145,7 @@ static sure_status check_coo_index(sure_context *ctx, const sure_slot_arguments 
   const bool skips_summary = ctx->defers && rule.owner;
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
   problem->slot_count = rule.amount;
-  if (!rule.sorted && sure_has_short_slots(problem) && kernel_can_check_index(call, problem)) {
+  if (!rule.sorted && order_is_useless(problem) && kernel_can_check_index(call, problem)) {
     problem->bad_index = call->bad_index;
     return SURE_OK;
   }
@@ -266,17 +271,26 @@ sure_status sure_check_winner_views(sure_context *ctx, const sure_tensor *src,
                                     sure_slot_problem *problem) {
   SURE_TRY(sure_check_input(ctx, "src", src, SURE_ANY_RANK, SURE_REALS));
   SURE_TRY(sure_check_input(ctx, "arg", arg, src->ndim, SURE_ONLY(SURE_I64)));
-  *problem = (sure_slot_problem){.src = *src, .index = *arg};
+  *problem = (sure_slot_problem){.src = *src, .index = *arg, .has_nowhere = true};
   SURE_TRY(sure_check_axis(ctx, "dim", dim, "src", src, &problem->axis));
   problem->slot_count = arg->shape[problem->axis];
   return SURE_OK;
 }
 
-sure_status sure_check_winners(sure_context *ctx, const sure_slot_problem *problem) {
+sure_status sure_check_winners(sure_context *ctx, sure_slot_problem *problem, bool *bad_index) {
   sure_tensor expected = problem->src;
   expected.shape[problem->axis] = problem->slot_count;
   SURE_TRY(sure_check_shape(ctx, "arg", &problem->index, expected.ndim, expected.shape));
+  if (bad_index && problem->src.device.type == SURE_CPU && problem->length > 0) {
+    problem->bad_index = bad_index;
+    return SURE_OK;
+  }
   const sure_index_rule rule = {
       .greatest = problem->length, .owner = "the axis has length", .amount = problem->length};
   return sure_check_indices(ctx, "arg", &problem->index, &rule, NULL);
+}
+
+sure_status sure_report_bad_winner(sure_context *ctx, sure_slot_problem *problem) {
+  SURE_TRY(sure_check_winners(ctx, problem, NULL));
+  return sure_fail(ctx, SURE_BAD_VALUE, "{arg} changed while it was being checked");
 }

@@ -40,7 +40,12 @@ SURE_MUST_CHECK sure_status sure_check_winner_views(sure_context *ctx, const sur
                                                     const sure_tensor *arg, int64_t dim,
                                                     sure_slot_problem *problem);
 
-/* The shape of their `arg`, and that it lies in [0, problem->length]. */
-SURE_MUST_CHECK sure_status sure_check_winners(sure_context *ctx, const sure_slot_problem *problem);
+/* The shape of their `arg`, and that it lies in [0, problem->length]. If `bad_index` is not NULL,
+ * the second may be left to the kernel. */
+SURE_MUST_CHECK sure_status sure_check_winners(sure_context *ctx, sure_slot_problem *problem,
+                                               bool *bad_index);
+
+/* As sure_report_bad_index(), for `arg`. */
+SURE_MUST_CHECK sure_status sure_report_bad_winner(sure_context *ctx, sure_slot_problem *problem);
 
 #endif

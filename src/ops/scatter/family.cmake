@@ -1,4 +1,4 @@
-sure_sources(scatter.c check.c layout.c)
+sure_sources(scatter.c check.c layout.c sparse.c)
 sure_kernels(scatter SOURCE cpu/reduce.c DTYPES ${SURE_REALS})
 sure_kernels(gather SOURCE cpu/gather.c DTYPES u8 i16 i32 i64)
 sure_kernels(composite SOURCE cpu/composite.c DTYPES ${SURE_FLOATS})

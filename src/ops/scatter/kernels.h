@@ -13,15 +13,22 @@ typedef struct {
   int64_t length, slot_count; /* E and N. */
   bool sorted; /* The index is known to be sorted, so each slot is a contiguous range. */
   sure_tensor src, index, initial, out, arg;
-  /* NULL if the values of `index` are checked. Otherwise (CPU only, and only for an index with a
-   * value for each element) the kernel checks them: on one that is out of range it sets
-   * *bad_index, and may stop early. */
+  /* CPU kernels check each value of `index` as they use it, since it may have changed, and may
+   * stop early at one that is out of range. If `bad_index` is not NULL, that is the only check, and
+   * they also set *bad_index. */
   bool *bad_index;
+  bool has_nowhere; /* `index` is an argmin or argmax, so the length of its axis is valid too. */
 } sure_slot_problem;
 
-/* Fewer than 8 elements for each slot on average: too few to reduce a slot at a time. */
+/* Fewer than 8 elements for each slot on average, or 32 in all: too few to reduce a slot at a
+ * time. */
 static inline bool sure_has_short_slots(const sure_slot_problem *problem) {
-  return problem->length / 8 < problem->slot_count;
+  return problem->length / 8 < problem->slot_count || problem->length <= 32;
+}
+
+/* Whether `out` already holds `initial`, so that empty slots need no visit. */
+static inline bool sure_updates_out(const sure_slot_problem *problem) {
+  return problem->initial.data == problem->out.data;
 }
 
 /* Kernels are called only if `out` has elements. */
@@ -32,7 +39,8 @@ typedef struct {
 /* These copy elements without arithmetic, so they are compiled once for each element size. */
 typedef struct {
   sure_status (*gather)(sure_context *ctx, const sure_slot_problem *problem);
-  /* In these two, `index` is the argmin or argmax. place_winners zeroes the rest of `out`. */
+  /* In these two, `index` is the argmin or argmax. place_winners zeroes the rest of `out`. On
+   * the CPU it keeps the rest if `initial` is `out`; `index` must then name no place twice. */
   sure_status (*place_winners)(sure_context *ctx, const sure_slot_problem *problem);
   sure_status (*take_winners)(sure_context *ctx, const sure_slot_problem *problem);
 } sure_gather_kernels;

@@ -2,6 +2,8 @@
  * sorted, and by a stable counting sort if not. */
 #include "ops/scatter/layout.h"
 
+#include <string.h>
+
 #include "algo/counting_sort.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -36,6 +38,58 @@ sure_slot_layout sure_slot_layout_of(const sure_slot_problem *problem, int opera
   }
   layout.channel = sure_loop_take(&layout.batches, channel);
   return layout;
+}
+
+const sure_gather_kernels *sure_gather_kernels_for(const sure_context *ctx, sure_dtype dtype) {
+  const int64_t size = sure_dtype_size(dtype);
+  const sure_dtype same_size = size == 1   ? SURE_U8
+                               : size == 2 ? SURE_I16
+                               : size == 4 ? SURE_I32
+                                           : SURE_I64;
+  return SURE_KERNELS(ctx, gather, same_size);
+}
+
+sure_batch_groups sure_group_batches(const sure_slot_layout *layout, int64_t cells) {
+  enum { GROUP_CELLS = 2048 };
+  const sure_loop *batches = &layout->batches;
+  sure_batch_groups groups = {.axis = batches->ndim ? batches->axes[batches->ndim - 1]
+                                                    : (sure_axis){.size = 1}};
+  groups.size = sure_max(1, sure_min(GROUP_CELLS / sure_max(cells, 1), groups.axis.size));
+  groups.per_axis = sure_ceil_div(groups.axis.size, groups.size);
+  groups.count = sure_loop_count(batches) / groups.axis.size * groups.per_axis;
+  return groups;
+}
+
+/* One position of every SAMPLE_EVERY is counted in a hash table with at most one sample a bucket on
+ * average, so that chance alone does not give a bucket LONG_SLOT_HITS. */
+enum { SAMPLE_EVERY_BITS = 8, SAMPLE_EVERY = 1 << SAMPLE_EVERY_BITS, LONG_SLOT_HITS = 12 };
+
+sure_status sure_find_long_slot(sure_context *ctx, const sure_slot_problem *problem, bool *found) {
+  *found = false;
+  const int64_t samples = problem->length / SAMPLE_EVERY;
+  if (samples < LONG_SLOT_HITS)
+    return SURE_OK;
+  SURE_SCRATCH_SCOPE(ctx);
+  const sure_tensor *index = &problem->index;
+  sure_loop rows = {0};
+  for (int d = 0; d < index->ndim; d++)
+    if (d != problem->axis && index->stride[d])
+      sure_loop_add(&rows, (sure_axis){index->shape[d], {index->stride[d]}});
+  const int bits = sure_bits_for(samples);
+  uint8_t *hits;
+  SURE_TRY(SURE_SCRATCH(ctx, hits, INT64_C(1) << bits));
+  for (int64_t row = 0; row < sure_loop_count(&rows) && !*found; row++) {
+    const int64_t start = sure_loop_offsets(&rows, row).of[0];
+    memset(hits, 0, (size_t)1 << bits);
+    for (int64_t i = 0; i < samples && !*found; i++) {
+      /* The jitter keeps a periodic index from hiding a slot. */
+      const int64_t e = i * SAMPLE_EVERY + sure_hash_slot(i, SAMPLE_EVERY_BITS);
+      const int64_t slot = sure_read_index(index, start + e * index->stride[problem->axis]);
+      *found = ++hits[sure_hash_slot(slot, bits)] == LONG_SLOT_HITS;
+    }
+    SURE_TRY(sure_poll(ctx));
+  }
+  return SURE_OK;
 }
 
 /* Each distinct row of the index is converted once. */
@@ -74,8 +128,11 @@ static void offsets_from_sorted(const csr_job *job, int64_t start, int64_t *offs
   }
   for (int64_t slot = first; slot < last; slot++)
     offsets[slot] = end;
-  for (int64_t e = end - 1; e >= begin; e--)
-    offsets[sure_index_at(&index, start + e * stride)] = e;
+  for (int64_t e = end - 1; e >= begin; e--) {
+    const int64_t slot = sure_read_index(&index, start + e * stride);
+    if (SURE_LIKELY(slot >= first && slot < last))
+      offsets[slot] = e;
+  }
   for (int64_t slot = last - 1, least = end; slot >= first; slot--)
     offsets[slot] = least = sure_min(least, offsets[slot]);
 }
@@ -94,8 +151,43 @@ static void fill_offsets(const void *arg, int64_t begin, int64_t end, int worker
       offsets_from_sorted(job, start, offsets, first, last);
     else /* An empty list of offsets has none to read. */
       for (int64_t i = first; i < last; i++)
-        offsets[i] = width > 1 ? sure_index_at(&problem->index, start + i * job->stride) : 0;
+        offsets[i] =
+            width > 1 ? sure_clamp_index(sure_read_index(&problem->index, start + i * job->stride),
+                                         problem->length + 1)
+                      : 0;
   }
+}
+
+/* Offsets that were read from a changing index lie in [0, E], but may decrease. */
+static void restore_order(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const csr_job *job = arg;
+  const int64_t width = job->problem->slot_count + 1;
+  for (int64_t *offsets = job->offsets + begin * width; begin < end; begin++, offsets += width)
+    for (int64_t i = 1; i < width; i++)
+      if (SURE_UNLIKELY(offsets[i] < offsets[i - 1]))
+        offsets[i] = offsets[i - 1];
+}
+
+/* The counting sort reads its keys twice, so it gets a snapshot of the distinct rows. */
+static sure_status sort_rows(sure_context *ctx, const csr_job *job) {
+  SURE_SCRATCH_SCOPE(ctx);
+  const sure_slot_problem *problem = job->problem;
+  sure_tensor rows = problem->index;
+  rows.ndim = job->index_rows.ndim + 1;
+  for (int d = 0; d < rows.ndim; d++) {
+    const sure_axis axis =
+        d + 1 < rows.ndim ? job->index_rows.axes[d] : (sure_axis){problem->length, {job->stride}};
+    rows.shape[d] = axis.size;
+    rows.stride[d] = axis.stride[0];
+  }
+  const sure_index_rule rule = {.greatest = problem->slot_count - 1};
+  const sure_dtype dtype = problem->slot_count < INT32_MAX ? SURE_I32 : SURE_I64;
+  SURE_TRY(sure_snapshot_indices(ctx, "index", &rows, &rule, dtype, &rows, NULL));
+  sure_keys keys = {
+      .index = &rows, .length = problem->length, .stride = 1, .key_count = problem->slot_count};
+  sure_loop_add(&keys.rows, (sure_axis){sure_loop_count(&job->index_rows), {problem->length}});
+  return sure_counting_sort(ctx, &keys, job->offsets, job->order);
 }
 
 sure_loop sure_distinct_index_rows(sure_slot_layout *layout) {
@@ -125,14 +217,10 @@ sure_status sure_build_slot_csr(sure_context *ctx, sure_slot_layout *layout) {
     const double scanned = problem->form == SURE_SLOTS_CSR ? 0 : (double)problem->length;
     SURE_TRY(sure_parallel_for(ctx, index_rows * width, 0.5 + 0.4 * scanned / (double)width,
                                fill_offsets, &job));
+    SURE_TRY(sure_parallel_for(ctx, index_rows, 1 + 0.3 * (double)width, restore_order, &job));
   } else {
-    const sure_keys keys = {.index = &problem->index,
-                            .rows = job.index_rows,
-                            .length = problem->length,
-                            .stride = job.stride,
-                            .key_count = problem->slot_count};
     SURE_TRY(SURE_SCRATCH(ctx, job.order, sure_size_mul(index_rows, problem->length)));
-    SURE_TRY(sure_counting_sort(ctx, &keys, job.offsets, job.order));
+    SURE_TRY(sort_rows(ctx, &job));
   }
   layout->offsets = job.offsets;
   layout->order = job.order;

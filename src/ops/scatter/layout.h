@@ -5,6 +5,7 @@
 #ifndef SURE_OPS_SCATTER_LAYOUT_H
 #define SURE_OPS_SCATTER_LAYOUT_H
 
+#include "check/values.h"
 #include "ops/scatter/kernels.h"
 #include "runtime/loop.h"
 
@@ -31,8 +32,61 @@ sure_slot_layout sure_slot_layout_of(const sure_slot_problem *problem, int opera
 sure_loop sure_distinct_index_rows(sure_slot_layout *layout);
 
 /* Builds the CSR form of the index, which lists each slot's positions in increasing order. The
- * index must not vary on the channel axis. */
+ * index must not vary on the channel axis. The result is a valid CSR even if the index has changed
+ * since its check. */
 SURE_MUST_CHECK sure_status sure_build_slot_csr(sure_context *ctx, sure_slot_layout *layout);
+
+/* Whether some slot probably has thousands of elements, judged by a fixed sample of the index. */
+SURE_MUST_CHECK sure_status sure_find_long_slot(sure_context *ctx, const sure_slot_problem *problem,
+                                                bool *found);
+
+/* Fibonacci hashing into a table of 2^bits entries, for `bits` >= 1. */
+SURE_INLINE int64_t sure_hash_slot(int64_t slot, int bits) {
+  return (int64_t)((uint64_t)slot * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits));
+}
+
+/* The least `bits` for which such a table has `count` >= 2 entries. */
+SURE_INLINE int sure_bits_for(int64_t count) { return 64 - __builtin_clzll((uint64_t)count - 1); }
+
+/* The gather kernels for elements of this dtype's size. */
+const sure_gather_kernels *sure_gather_kernels_for(const sure_context *ctx, sure_dtype dtype);
+
+/* Short batches are processed in groups of neighbours on the innermost batch axis, so that they
+ * share the fixed cost of an item. */
+typedef struct {
+  sure_axis axis;
+  int64_t size;            /* Batches in a full group. */
+  int64_t per_axis, count; /* Groups along `axis`, and in all. */
+} sure_batch_groups;
+
+/* For batches that each touch about `cells` elements. */
+sure_batch_groups sure_group_batches(const sure_slot_layout *layout, int64_t cells);
+
+/* Where a group starts. Sets `batches` to how many it has. */
+SURE_INLINE sure_offsets sure_group_at(const sure_slot_layout *layout,
+                                       const sure_batch_groups *groups, int64_t number,
+                                       int64_t *batches) {
+  const int64_t first = number % groups->per_axis * groups->size;
+  *batches = sure_min(groups->size, groups->axis.size - first);
+  return sure_loop_offsets(&layout->batches, number / groups->per_axis * groups->axis.size + first);
+}
+
+/* Whether the batches of a group, which have `rows` rows in `operand`, follow one another as the
+ * rows of one long batch would. */
+SURE_INLINE bool sure_group_is_flat(const sure_slot_layout *layout, const sure_batch_groups *groups,
+                                    int operand, int64_t rows) {
+  return groups->size == 1 ||
+         groups->axis.stride[operand] == sure_size_mul(rows, layout->along.stride[operand]);
+}
+
+/* The same for `initial`, `out` and `arg`. */
+SURE_INLINE bool sure_results_are_flat(const sure_slot_layout *layout,
+                                       const sure_batch_groups *groups) {
+  const int64_t rows = layout->problem->out.shape[layout->problem->axis];
+  return sure_group_is_flat(layout, groups, INITIAL, rows) &&
+         sure_group_is_flat(layout, groups, OUT, rows) &&
+         sure_group_is_flat(layout, groups, ARG, rows);
+}
 
 /* The CSR of one batch. Slot s holds positions order[offsets[s]] to order[offsets[s + 1] - 1].
  * For a sorted index `order` is NULL, which stands for the identity. */
@@ -55,12 +109,12 @@ SURE_INLINE int64_t sure_slot_position(const sure_slot_batch *batch, int64_t ent
 }
 
 /* Whether `slot` is outside [0, slot_count). If so, it also sets the problem's `bad_index`. */
-SURE_INLINE bool sure_slot_out_of_range(const sure_slot_layout *layout, int64_t slot,
+SURE_INLINE bool sure_slot_out_of_range(const sure_slot_problem *problem, int64_t slot,
                                         int64_t slot_count) {
-  if (SURE_LIKELY((uint64_t)slot < (uint64_t)slot_count))
+  if (SURE_LIKELY(sure_in_range(slot, slot_count)))
     return false;
-  if (layout->problem->bad_index)
-    __atomic_store_n(layout->problem->bad_index, true, __ATOMIC_RELAXED);
+  if (problem->bad_index && !(problem->has_nowhere && slot == slot_count))
+    __atomic_store_n(problem->bad_index, true, __ATOMIC_RELAXED);
   return true;
 }
 

@@ -2,18 +2,9 @@
  * calls one kernel. */
 #include "check/shapes.h"
 #include "ops/scatter/check.h"
+#include "ops/scatter/layout.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
-
-/* The gather kernels for elements of this size. */
-static const sure_gather_kernels *gather_kernels(const sure_context *ctx, sure_dtype dtype) {
-  const int64_t size = sure_dtype_size(dtype);
-  const sure_dtype same_size = size == 1   ? SURE_U8
-                               : size == 2 ? SURE_I16
-                               : size == 4 ? SURE_I32
-                                           : SURE_I64;
-  return SURE_KERNELS(ctx, gather, same_size);
-}
 
 sure_status sure_reduce_slots(sure_context *ctx, const sure_tensor *src, const sure_tensor *index,
                               sure_slots slots, int64_t dim, const int64_t *dim_size,
@@ -66,7 +57,7 @@ sure_status sure_gather_slots(sure_context *ctx, const sure_tensor *src, const s
   if (sure_numel(out) == 0)
     return SURE_OK;
   sure_split_complex(&problem);
-  SURE_TRY(gather_kernels(ctx, problem.src.dtype)->gather(ctx, &problem));
+  SURE_TRY(sure_gather_kernels_for(ctx, problem.src.dtype)->gather(ctx, &problem));
   return bad_index ? sure_report_bad_index(ctx, call, sure_check_gather) : SURE_OK;
 }
 
@@ -78,12 +69,14 @@ sure_status sure_place_winners(sure_context *ctx, const sure_tensor *src, const 
   SURE_TRY(sure_check_shape(ctx, "arg", arg, src->ndim, src->shape));
   SURE_TRY(sure_check_at_least(ctx, "length", length, 0));
   problem.length = length;
-  SURE_TRY(sure_check_winners(ctx, &problem));
+  bool bad_index = false;
+  SURE_TRY(sure_check_winners(ctx, &problem, sure_is_new(out) ? &bad_index : NULL));
   sure_blame_size(ctx, "{length}", length);
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, length));
   if (sure_numel(out) == 0)
     return SURE_OK;
-  return gather_kernels(ctx, src->dtype)->place_winners(ctx, &problem);
+  SURE_TRY(sure_gather_kernels_for(ctx, src->dtype)->place_winners(ctx, &problem));
+  return bad_index ? sure_report_bad_winner(ctx, &problem) : SURE_OK;
 }
 
 sure_status sure_take_winners(sure_context *ctx, const sure_tensor *src, const sure_tensor *arg,
@@ -92,11 +85,13 @@ sure_status sure_take_winners(sure_context *ctx, const sure_tensor *src, const s
   sure_slot_problem problem;
   SURE_TRY(sure_check_winner_views(ctx, src, arg, dim, &problem));
   problem.length = src->shape[problem.axis];
-  SURE_TRY(sure_check_winners(ctx, &problem));
+  bool bad_index = false;
+  SURE_TRY(sure_check_winners(ctx, &problem, sure_is_new(out) ? &bad_index : NULL));
   SURE_TRY(sure_slot_output(ctx, &problem, out, src->dtype, problem.slot_count));
   if (sure_numel(out) == 0)
     return SURE_OK;
-  return gather_kernels(ctx, src->dtype)->take_winners(ctx, &problem);
+  SURE_TRY(sure_gather_kernels_for(ctx, src->dtype)->take_winners(ctx, &problem));
+  return bad_index ? sure_report_bad_winner(ctx, &problem) : SURE_OK;
 }
 
 static sure_status compute_composite(sure_context *ctx, const sure_slot_arguments *call,

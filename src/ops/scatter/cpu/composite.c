@@ -4,14 +4,17 @@
  *
  *     Strategy   Method                                      Chosen for
  *     segmented  CSR, then all passes over a slot, in cache  wide rows, or long sorted slots
- *     direct     composite_direct.inc                        the rest */
+ *     direct     composite_direct.inc                        the rest
+ *
+ * With far more slots than rows, either runs on the occupied slots alone. */
 #include "ops/scatter/cpu/composite.h"
+#include "ops/scatter/sparse.h"
 
 #include "ops/scatter/cpu/composite_direct.inc"
 
 /* A step is one vector of a slot. */
 enum {
-  CACHED_STEPS = 256,   /* Up to this many, softmax keeps its exponentials for the last pass. */
+  CACHED_STEPS = 96,    /* Up to this many, softmax keeps its exponentials for the last pass. */
   SUM_STEPS = 4096,     /* In a partial sum. */
   POLL_STEPS = 1 << 16, /* Between checks for cancellation. */
 };
@@ -230,14 +233,15 @@ static void compute_segments(const void *arg, int64_t begin, int64_t end, int wo
   }
 }
 
-static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, sure_composite op,
-                           double parameter) {
+static sure_status compute_all_slots(sure_context *ctx, const sure_slot_problem *problem,
+                                     sure_composite op, double parameter) {
   composite_job job = {
       ctx, sure_slot_layout_of(problem, SRC, false), op, (sure_real)parameter, false, 0};
   const int64_t channels = job.layout.channel.size, slots = problem->slot_count;
   job.across_rows = channels == 1 || 4 * channels <= SURE_LANES;
   job.channel_blocks = job.across_rows ? channels : sure_ceil_div(channels, SURE_LANES);
-  const bool long_slots = problem->sorted && problem->length / SURE_LANES >= slots;
+  const bool long_slots =
+      problem->sorted && problem->length / SURE_LANES >= slots && !sure_has_short_slots(problem);
   /* The direct strategy counts in floating point. */
   const bool count_is_exact = op != SURE_STD || (sure_real)problem->length < 1 / SURE_REAL_EPSILON;
   if (job.across_rows && !long_slots && count_is_exact)
@@ -246,6 +250,18 @@ static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, 
   const double rows = (double)problem->length / (double)slots;
   return sure_parallel_for(ctx, sure_loop_count(&job.layout.batches) * slots * job.channel_blocks,
                            20 + rows * (job.across_rows ? 1 : 5), compute_segments, &job);
+}
+
+static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, sure_composite op,
+                           double parameter) {
+  /* A standard deviation changes the initial value even of an empty slot. */
+  if (!sure_is_sparse(problem) || (op == SURE_STD && problem->initial.data))
+    return compute_all_slots(ctx, problem, op, parameter);
+  sure_compact_problem compact;
+  SURE_TRY(
+      (sure_is_softmax(op) ? sure_renumber_slots : sure_compact_slots)(ctx, problem, &compact));
+  SURE_TRY(compute_all_slots(ctx, &compact.problem, op, parameter));
+  return sure_is_softmax(op) ? SURE_OK : sure_expand_slots(ctx, problem, &compact, 0);
 }
 
 const sure_composite_kernels SURE_VARIANT(composite) = {.compute = compute};

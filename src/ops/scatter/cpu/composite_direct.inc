@@ -5,11 +5,13 @@
 
 enum { CHUNK = 256, POLL_CHUNKS = 64 };
 
-/* One channel of one batch, with its worker's tables, which are padded to whole vectors. */
+/* One channel of a group of batches, whose rows and slots are numbered through the group. Its
+ * worker's tables are padded to whole vectors. */
 typedef struct {
   const composite_job *job;
   int worker;
   sure_offsets start;
+  int64_t rows, slots, index_batch_stride;
   sure_real *center; /* The maximum or mean. */
   sure_real *count;  /* The softmaxes need none, and keep sure_softmax_norm() here. */
   double *sum;
@@ -17,6 +19,7 @@ typedef struct {
 
 typedef struct {
   const composite_job *job;
+  sure_batch_groups groups;
   int64_t table_size;
   sure_real *centers, *counts;
   double *sums;
@@ -24,25 +27,37 @@ typedef struct {
 
 typedef enum { COUNT_AND_ADD, FIND_MAXIMUM, ADD_TERMS, WRITE_SOFTMAX } pass;
 
+/* The slots of `n` rows from `first` on. Each pass reads them anew, and so clamps them. */
+static void read_slots(const column *c, int64_t first, int64_t n, int64_t *restrict slot) {
+  const sure_slot_problem *problem = c->job->layout.problem;
+  const sure_tensor index = {.data = problem->index.data, .dtype = problem->index.dtype};
+  const int64_t length = problem->length, slots = problem->slot_count;
+  const int64_t stride = c->job->layout.along.stride[INDEX];
+  for (int64_t i = 0, batch = first / length, e = first % length; i < n; batch++, e = 0) {
+    const int64_t start = c->start.of[INDEX] + batch * c->index_batch_stride;
+    for (const int64_t last = sure_min(n, i + length - e); i < last; i++, e++)
+      slot[i] =
+          batch * slots + sure_clamp_index(sure_read_index(&index, start + e * stride), slots);
+  }
+}
+
 static __attribute__((noinline)) void run_pass(const column *c, pass kind) {
   const sure_slot_layout *layout = &c->job->layout;
   const sure_slot_problem *problem = layout->problem;
   const sure_composite op = c->job->op;
   const sure_axis along = layout->along;
-  const sure_tensor index = problem->index;
   sure_real *restrict center = c->center, *restrict count = c->count;
   double *restrict sum = c->sum;
   sure_real x[CHUNK], norm[CHUNK];
   int64_t slot[CHUNK];
-  for (int64_t first = 0; first < along.size; first += CHUNK) {
+  for (int64_t first = 0; first < c->rows; first += CHUNK) {
     if (first / CHUNK % POLL_CHUNKS == POLL_CHUNKS - 1 && sure_cancelled(c->job->ctx, c->worker))
       return;
-    const int64_t n = sure_min(CHUNK, along.size - first);
+    const int64_t n = sure_min(CHUNK, c->rows - first);
     sure_read_row(
         x, (const sure_elem *)problem->src.data + c->start.of[SRC] + first * along.stride[SRC],
         along.stride[SRC], n);
-    for (int64_t i = 0; i < n; i++)
-      slot[i] = sure_index_at(&index, c->start.of[INDEX] + (first + i) * along.stride[INDEX]);
+    read_slots(c, first, n, slot);
 
     if (kind == COUNT_AND_ADD) {
       for (int64_t i = 0; i < n; i++) {
@@ -92,14 +107,14 @@ static sure_vec load_initial(const column *c, int64_t slot, sure_real filler) {
   const sure_elem *initial = layout->problem->initial.data;
   const int64_t stride = layout->along.stride[INITIAL];
   return initial ? sure_load_strided(initial + c->start.of[INITIAL] + slot * stride, stride,
-                                     sure_min(SURE_LANES, layout->problem->slot_count - slot))
+                                     sure_min(SURE_LANES, c->slots - slot))
                  : sure_splat(filler);
 }
 
 static void compute_column(const column *c, int64_t table_size) {
   const composite_job *job = c->job;
   const sure_slot_problem *problem = job->layout.problem;
-  const int64_t slots = problem->slot_count, stride = job->layout.along.stride[OUT];
+  const int64_t slots = c->slots, stride = job->layout.along.stride[OUT];
   for (int64_t slot = 0; slot < table_size; slot++) {
     c->center[slot] = SURE_REAL_BOTTOM;
     c->count[slot] = 0;
@@ -147,12 +162,18 @@ static void compute_columns(const void *arg, int64_t begin, int64_t end, int wor
   const sure_slot_layout *layout = &columns->job->layout;
   const int64_t table = worker * columns->table_size;
   for (int64_t item = begin; item < end; item++) {
-    column c = {columns->job,
-                worker,
-                sure_loop_offsets(&layout->batches, item / layout->channel.size),
-                columns->centers + table,
-                columns->counts + table,
-                columns->sums + table};
+    int64_t batches;
+    const sure_offsets start =
+        sure_group_at(layout, &columns->groups, item / layout->channel.size, &batches);
+    column c = {.job = columns->job,
+                .worker = worker,
+                .start = start,
+                .rows = batches * layout->along.size,
+                .slots = batches * layout->problem->slot_count,
+                .index_batch_stride = columns->groups.axis.stride[INDEX],
+                .center = columns->centers + table,
+                .count = columns->counts + table,
+                .sum = columns->sums + table};
     for (int i = 0; i < SURE_LOOP_OPERANDS; i++)
       c.start.of[i] += item % layout->channel.size * layout->channel.stride[i];
     compute_column(&c, columns->table_size);
@@ -162,9 +183,15 @@ static void compute_columns(const void *arg, int64_t begin, int64_t end, int wor
 static sure_status compute_direct(sure_context *ctx, const composite_job *job) {
   const sure_slot_layout *layout = &job->layout;
   const int64_t slots = layout->problem->slot_count;
-  const int64_t items = sure_loop_count(&layout->batches) * layout->channel.size;
-  const double item_ns = 50 + 3 * ((double)layout->along.size + (double)slots);
-  columns_job columns = {.job = job, .table_size = sure_size_add(slots, 15) / 16 * 16};
+  sure_batch_groups groups = sure_group_batches(layout, sure_size_add(layout->along.size, slots));
+  if (!sure_group_is_flat(layout, &groups, SRC, layout->along.size) ||
+      !sure_results_are_flat(layout, &groups))
+    groups = sure_group_batches(layout, INT64_MAX);
+  const int64_t items = groups.count * layout->channel.size;
+  const double item_ns =
+      50 + 3 * (double)groups.size * ((double)layout->along.size + (double)slots);
+  columns_job columns = {
+      .job = job, .groups = groups, .table_size = sure_size_add(groups.size * slots, 15) / 16 * 16};
   const int64_t cells = sure_size_mul(columns.table_size, sure_workers(ctx, items, item_ns));
   SURE_TRY(SURE_SCRATCH(ctx, columns.sums, cells));
   SURE_TRY(SURE_SCRATCH(ctx, columns.centers, cells));

@@ -11,7 +11,7 @@
 #include "runtime/parallel.h"
 #include "simd/simd.h"
 
-enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14 };
+enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14, SHORT_BATCH = 64 };
 
 /* Processes rows [begin, end) of one batch. */
 typedef void (*batch_task)(const sure_slot_layout *layout, int64_t batch, int64_t begin,
@@ -39,8 +39,8 @@ static sure_status for_each_row(sure_context *ctx, const sure_slot_layout *layou
                            0.5 + element_ns * (double)layout->channel.size, split_by_batch, &job);
 }
 
-/* Copies one element at a time: to the indexed row with `place`, else from it. An index equal to
- * the length of that axis reads 0 and writes nothing. */
+/* Copies one element at a time: to the indexed row with `place`, else from it. An index that is
+ * out of range reads 0 and writes nothing. */
 SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                                int64_t end, int64_t channels, sure_dtype index_dtype, bool place) {
   const sure_slot_problem *problem = layout->problem;
@@ -54,14 +54,14 @@ SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t batch, in
   sure_elem *out = problem->out.data;
   for (int64_t row = begin; row < end; row++) {
     for (int64_t c = 0; c < channels; c++) {
-      const int64_t target_row = sure_index_at(&index, start.of[INDEX] + row * along.stride[INDEX] +
-                                                           c * channel.stride[INDEX]);
+      const int64_t target_row = sure_read_index(
+          &index, start.of[INDEX] + row * along.stride[INDEX] + c * channel.stride[INDEX]);
       const int64_t from = start.of[SRC] + row * along.stride[SRC] + c * channel.stride[SRC];
       const int64_t to = start.of[OUT] + row * along.stride[OUT] + c * channel.stride[OUT];
+      const bool nowhere = sure_slot_out_of_range(problem, target_row, no_row);
       if (!place)
-        out[to] =
-            sure_slot_out_of_range(layout, target_row, no_row) ? 0 : src[from + target_row * step];
-      else if (target_row != no_row) /* Atomic only because a caller may name one place twice. */
+        out[to] = nowhere ? 0 : src[from + target_row * step];
+      else if (!nowhere) /* Atomic only because a caller may name one place twice. */
         __atomic_store_n(&out[to + target_row * step], src[from], __ATOMIC_RELAXED);
     }
   }
@@ -74,12 +74,11 @@ static void take_contiguous(const sure_slot_layout *layout, int64_t batch, int64
   const int64_t *index = (const int64_t *)layout->problem->index.data + start.of[INDEX];
   const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
   sure_elem *restrict out = (sure_elem *)layout->problem->out.data + start.of[OUT];
-  const int64_t slots = layout->problem->slot_count;
+  const sure_slot_problem *problem = layout->problem;
+  const int64_t rows = problem->src.shape[problem->axis];
   SURE_UNROLL for (int64_t e = begin; e < end; e++) {
-    const int64_t slot = index[e];
-    if (sure_slot_out_of_range(layout, slot, slots))
-      return;
-    out[e] = src[slot];
+    const int64_t row = SURE_READ_ONCE(index + e);
+    out[e] = sure_slot_out_of_range(problem, row, rows) ? 0 : src[row];
   }
 }
 
@@ -126,24 +125,47 @@ static sure_status for_each_element(sure_context *ctx, sure_slot_layout layout, 
     layout.along = layout.channel;
     layout.channel = (sure_axis){.size = 1};
   }
+  if (layout.channel.size == 1 && rows < SHORT_BATCH && layout.batches.ndim > 0) {
+    /* A task takes many short batches as its rows, and their elements as its channels. */
+    layout.channel = layout.along;
+    layout.channel.size = rows;
+    layout.along = sure_loop_take(&layout.batches, layout.batches.ndim - 1);
+    rows = layout.along.size;
+  }
   return for_each_row(ctx, &layout, rows, element_ns, task);
 }
 
-/* Copies whole rows, for an index that is the same in every channel. */
-static void take_rows(const sure_slot_layout *layout, int64_t batch, int64_t begin, int64_t end) {
+/* As move_elements(), but copies whole rows, for an index that is the same in every channel. */
+SURE_INLINE void move_rows(const sure_slot_layout *layout, int64_t batch, int64_t begin,
+                           int64_t end, bool place) {
+  static const sure_elem zero = 0;
+  const sure_slot_problem *problem = layout->problem;
   const sure_offsets start = sure_loop_offsets(&layout->batches, batch);
   const sure_axis along = layout->along, channel = layout->channel;
-  const sure_tensor index = layout->problem->index;
-  const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
-  sure_elem *out = (sure_elem *)layout->problem->out.data + start.of[OUT];
+  const sure_tensor index = {.data = problem->index.data, .dtype = problem->index.dtype};
+  const int64_t rows = (place ? &problem->out : &problem->src)->shape[problem->axis];
+  const sure_elem *src = (const sure_elem *)problem->src.data + start.of[SRC];
+  sure_elem *out = (sure_elem *)problem->out.data + start.of[OUT];
   for (int64_t e = begin; e < end; e++) {
     const int64_t ahead = sure_min(e + PREFETCH_ROWS, end - 1);
-    const int64_t slot = sure_index_at(&index, start.of[INDEX] + e * along.stride[INDEX]);
-    const int64_t later = sure_index_at(&index, start.of[INDEX] + ahead * along.stride[INDEX]);
-    __builtin_prefetch(src + later * along.stride[SRC]);
-    sure_copy_row(out + e * along.stride[OUT], channel.stride[OUT], src + slot * along.stride[SRC],
-                  channel.stride[SRC], channel.size);
+    const int64_t row = sure_read_index(&index, start.of[INDEX] + e * along.stride[INDEX]);
+    const int64_t later = sure_read_index(&index, start.of[INDEX] + ahead * along.stride[INDEX]);
+    if (SURE_LIKELY(sure_in_range(later, rows)))
+      __builtin_prefetch(place ? out + later * along.stride[OUT] : src + later * along.stride[SRC]);
+    if (!sure_slot_out_of_range(problem, row, rows))
+      sure_copy_row(out + (place ? row : e) * along.stride[OUT], channel.stride[OUT],
+                    src + (place ? e : row) * along.stride[SRC], channel.stride[SRC], channel.size);
+    else if (!place)
+      sure_copy_row(out + e * along.stride[OUT], channel.stride[OUT], &zero, 0, channel.size);
   }
+}
+
+static void take_rows(const sure_slot_layout *layout, int64_t batch, int64_t begin, int64_t end) {
+  move_rows(layout, batch, begin, end, false);
+}
+
+static void place_rows(const sure_slot_layout *layout, int64_t batch, int64_t begin, int64_t end) {
+  move_rows(layout, batch, begin, end, true);
 }
 
 /* Copies to rows [first, last) of `out` from a table with these strides. */
@@ -185,25 +207,35 @@ static void repeat_rows(const sure_slot_layout *layout, int64_t number, int64_t 
   fill_uncovered(layout, &batch, sure_max(begin, offsets[slots]), end);
 }
 
-static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
-  const bool csr = problem->form == SURE_SLOTS_CSR;
-  sure_slot_layout layout = sure_slot_layout_of(problem, OUT, !csr);
-  if (csr) {
-    SURE_TRY(sure_build_slot_csr(ctx, &layout));
-    return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
-  }
-  const int64_t *stride = layout.along.stride;
+static bool moves_whole_rows(const sure_slot_layout *layout) {
+  return layout->channel.size > 1 && layout->channel.stride[INDEX] == 0;
+}
+
+/* out[e] = src[index[e]], for an index in any order. */
+static sure_status take(sure_context *ctx, const sure_slot_problem *problem) {
+  const sure_slot_layout layout = sure_slot_layout_of(problem, OUT, true);
+  const int64_t *stride = layout.along.stride, rows = problem->out.shape[problem->axis];
   if (layout.channel.size == 1 && problem->index.dtype == SURE_I64 && stride[SRC] == 1 &&
-      stride[INDEX] == 1 && stride[OUT] == 1)
-    return for_each_row(ctx, &layout, problem->length, 0, take_contiguous);
-  if (layout.channel.size == 1 || layout.channel.stride[INDEX] != 0)
-    return for_each_element(ctx, layout, problem->length, SRC, 1, take_elements);
-  return for_each_row(ctx, &layout, problem->length, 0.2, take_rows);
+      stride[INDEX] == 1 && stride[OUT] == 1 && rows >= SHORT_BATCH)
+    return for_each_row(ctx, &layout, rows, 0, take_contiguous);
+  return moves_whole_rows(&layout) ? for_each_row(ctx, &layout, rows, 0.2, take_rows)
+                                   : for_each_element(ctx, layout, rows, SRC, 1, take_elements);
+}
+
+static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
+  if (problem->form != SURE_SLOTS_CSR)
+    return take(ctx, problem);
+  sure_slot_layout layout = sure_slot_layout_of(problem, OUT, false);
+  SURE_TRY(sure_build_slot_csr(ctx, &layout));
+  return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
 }
 
 static sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
   const int64_t slots = problem->slot_count, length = problem->length;
   const sure_slot_layout layout = sure_slot_layout_of(problem, slots == 1 ? SRC : OUT, true);
+  if (sure_updates_out(problem))
+    return moves_whole_rows(&layout) ? for_each_row(ctx, &layout, slots, 0.2, place_rows)
+                                     : for_each_element(ctx, layout, slots, OUT, 1, place_elements);
   if (slots == 1 && layout.along.stride[OUT] == 1 && layout.channel.stride[OUT] == length &&
       length <= CLEARED_BYTES / (int64_t)sizeof(sure_elem))
     return for_each_element(ctx, layout, 1, OUT, 1 + 0.1 * (double)length, clear_and_place);
@@ -211,10 +243,5 @@ static sure_status place_winners(sure_context *ctx, const sure_slot_problem *pro
   return for_each_element(ctx, layout, slots, OUT, 1, place_elements);
 }
 
-static sure_status take_winners(sure_context *ctx, const sure_slot_problem *problem) {
-  return for_each_element(ctx, sure_slot_layout_of(problem, OUT, true), problem->slot_count, SRC, 1,
-                          take_elements);
-}
-
 const sure_gather_kernels SURE_VARIANT(gather) = {
-    .gather = gather, .place_winners = place_winners, .take_winners = take_winners};
+    .gather = gather, .place_winners = place_winners, .take_winners = take};

@@ -7,9 +7,8 @@
 #include "ops/scatter/layout.h"
 #include "simd/simd.h"
 
-/* A result_tile holds up to SLOT_TILE slots of one channel, or CHANNEL_TILE channels of one
- * slot. */
-enum { SLOT_TILE = 64, CHANNEL_TILE = 1024 };
+/* A result_tile holds up to CHANNEL_TILE channels of one slot, or SLOT_TILE cells of several. */
+enum { SLOT_TILE = 256, CHANNEL_TILE = 1024 };
 
 enum { IS_HALF = SURE_IS_FLOAT && sizeof(sure_elem) == 2 };
 
@@ -23,10 +22,12 @@ typedef int64_t accumulator;
 typedef uint64_t wrapping_accumulator;
 #endif
 
+/* Too large for a small thread stack, so each worker has its own in scratch memory. */
 typedef struct {
   sure_real value[CHANNEL_TILE];
   int64_t position[CHANNEL_TILE]; /* The argmin or argmax. */
   int64_t count[SLOT_TILE];       /* The elements of each slot. Min and max only test for 0. */
+  sure_real initial[CHANNEL_TILE];
 } result_tile;
 
 typedef struct {
@@ -80,7 +81,7 @@ static void store_results(const reduce_job *job, result_tile *t, int64_t n, bool
   const sure_slot_layout *layout = &job->layout;
   const sure_slot_problem *problem = layout->problem;
   const sure_elem *initial = problem->initial.data;
-  sure_real initial_values[CHANNEL_TILE];
+  sure_real *initial_values = t->initial;
   if (initial)
     sure_read_row(initial_values, initial + sure_slot_offset(layout, start, INITIAL, slot, channel),
                   direction->stride[INITIAL], n);

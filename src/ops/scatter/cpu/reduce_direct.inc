@@ -5,10 +5,10 @@
 #include "runtime/memory.h"
 #include "runtime/pacer.h"
 
-enum { DIRECT_CHANNELS = 16, MAX_PARTS = 16, MAX_RANGES = 4 };
+enum { DIRECT_CHANNELS = 16, MAX_PARTS = 16, MAX_RANGES = 4, SMALL_TABLE = 2048 };
 
-/* An item is `width` channels of one batch. With enough items, each worker reuses one table.
- * Otherwise an item is split further, in one of two ways:
+/* An item is `width` channels of a group of batches. With enough items, each worker reuses one
+ * table. Otherwise an item is split further, in one of two ways:
  *
  * - By rows, into `parts` with a table each, which are then merged in order. The split depends
  *   only on the shape, so the thread count changes no bit.
@@ -16,56 +16,78 @@ enum { DIRECT_CHANNELS = 16, MAX_PARTS = 16, MAX_RANGES = 4 };
  *   other ranges. */
 typedef struct {
   const reduce_job *job;
+  sure_batch_groups groups;
+  result_tile *tiles;
   int64_t width, channel_blocks, parts, ranges, table_size;
   accumulator *values;
   int64_t *counts_or_args;
 } direct_job;
 
 /* Stores `n` results, which lie `step` apart in the table and along `direction` in `out`. */
-SURE_INLINE void store_cells(const reduce_job *job, const table_view *table, int64_t slot,
-                             int64_t c, int64_t n, int64_t step, const sure_axis *direction) {
+SURE_INLINE void store_cells(const reduce_job *job, const table_view *table, result_tile *t,
+                             int64_t slot, int64_t c, int64_t n, int64_t step,
+                             const sure_axis *direction) {
   const int64_t cell = slot * table->width + c;
-  result_tile t;
-  t.count[0] = 0;
+  const bool has_arg = sure_is_min_or_max(job->reduce);
+  t->count[0] = 0;
   for (int64_t i = 0; i < n; i++)
-    t.value[i] = (sure_real)table->values[cell + i * step];
-  for (int64_t i = 0; table->counts_or_args && i < n; i++) {
-    t.position[i] = table->counts_or_args[cell + i * step];
+    t->value[i] = (sure_real)table->values[cell + i * step];
+  const int64_t *restrict counts_or_args = table->counts_or_args;
+  for (int64_t i = 0; counts_or_args && i < n; i++) {
+    t->position[i] = counts_or_args[cell + i * step];
     /* A position of -1 marks an empty slot, so position + 1 serves as a count. */
-    t.count[i] = t.position[i] + sure_is_min_or_max(job->reduce);
+    t->count[i] = t->position[i] + has_arg;
   }
-  store_results(job, &t, n, false, &table->start, slot, table->channel + c, direction);
+  store_results(job, t, n, false, &table->start, slot, table->channel + c, direction);
 }
 
-static void store_table(const reduce_job *job, const table_view *table) {
+/* Whether rows of `width` channels follow one another without a gap, in every result. */
+static bool has_flat_rows(const sure_slot_layout *layout, int64_t width) {
+  bool flat = true;
+  for (int operand = INITIAL; operand <= ARG; operand++)
+    flat &= layout->along.stride[operand] == sure_size_mul(width, layout->channel.stride[operand]);
+  return flat;
+}
+
+static void store_rows(const reduce_job *job, const table_view *table, result_tile *t) {
   const sure_axis *along = &job->layout.along, *channel = &job->layout.channel;
   const int64_t width = table->width;
-  if (width >= DIRECT_CHANNELS / 2 && channel->stride[OUT] == 1) {
-    for (int64_t slot = table->first_slot; slot < table->last_slot; slot++)
-      store_cells(job, table, slot, 0, width, 1, channel);
+  const bool flat = width == 1 || has_flat_rows(&job->layout, width);
+  if (flat || (width >= DIRECT_CHANNELS / 2 && channel->stride[OUT] == 1)) {
+    const int64_t rows = flat ? SLOT_TILE / width : 1;
+    for (int64_t slot = table->first_slot; slot < table->last_slot; slot += rows)
+      store_cells(job, table, t, slot, 0, sure_min(rows, table->last_slot - slot) * width, 1,
+                  width == 1 ? along : channel);
     return;
   }
-  for (int64_t slot = table->first_slot; slot < table->last_slot; slot += SLOT_TILE) {
-    const int64_t n = sure_min(SLOT_TILE, table->last_slot - slot);
-    if (width == 1)
-      store_cells(job, table, slot, 0, n, 1, along);
-    else
-      for (int64_t c = 0; c < width; c++)
-        store_cells(job, table, slot, c, n, width, along);
+  for (int64_t slot = table->first_slot; slot < table->last_slot; slot += SLOT_TILE)
+    for (int64_t c = 0; c < width; c++)
+      store_cells(job, table, t, slot, c, sure_min(SLOT_TILE, table->last_slot - slot), width,
+                  along);
+}
+
+static void store_table(const direct_job *direct, table_view table, int worker) {
+  const reduce_job *job = direct->job;
+  if (sure_results_are_flat(&job->layout, &direct->groups))
+    return store_rows(job, &table, &direct->tiles[worker]);
+  table.last_slot = job->layout.problem->slot_count;
+  for (int64_t b = 0; b < table.batches; b++) {
+    store_rows(job, &table, &direct->tiles[worker]);
+    for (int operand = INITIAL; operand <= ARG; operand++)
+      table.start.of[operand] += table.batch_axis->stride[operand];
+    table.values += table.last_slot * table.width;
+    if (table.counts_or_args)
+      table.counts_or_args += table.last_slot * table.width;
   }
 }
 
 static table_view table_at(const direct_job *direct, int64_t item, int64_t number) {
-  const sure_slot_layout *layout = &direct->job->layout;
-  const int64_t channel = item % direct->channel_blocks * direct->width;
-  return (table_view){.start = sure_loop_offsets(&layout->batches, item / direct->channel_blocks),
-                      .channel = channel,
-                      .width = sure_min(direct->width, layout->channel.size - channel),
-                      .last_slot = layout->problem->slot_count,
-                      .values = direct->values + number * direct->table_size,
-                      .counts_or_args = direct->counts_or_args
-                                            ? direct->counts_or_args + number * direct->table_size
-                                            : NULL};
+  table_view table = view_of_item(&direct->job->layout, &direct->groups, direct->channel_blocks,
+                                  direct->width, item);
+  table.values = direct->values + number * direct->table_size;
+  if (direct->counts_or_args)
+    table.counts_or_args = direct->counts_or_args + number * direct->table_size;
+  return table;
 }
 
 static void clear_table(sure_reduce reduce, const table_view *table) {
@@ -82,13 +104,12 @@ static void fill_tables(const void *arg, int64_t begin, int64_t end, int worker)
   const direct_job *direct = arg;
   const reduce_job *job = direct->job;
   const int64_t parts = direct->parts, ranges = direct->ranges, length = job->layout.along.size;
-  const int64_t part_rows = sure_ceil_div(length, parts), slots = job->layout.problem->slot_count;
+  const int64_t part_rows = sure_ceil_div(length, parts);
   sure_pacer pace = {.ctx = job->ctx, .worker = worker};
   for (int64_t i = begin; i < end; i++) {
     table_view table =
         table_at(direct, i / (parts * ranges), parts * ranges > 1 ? i / ranges : worker);
-    table.first_slot = slots * (i % ranges) / ranges;
-    table.last_slot = slots * (i % ranges + 1) / ranges;
+    narrow_to_range(&table, i % ranges, ranges);
     clear_table(job->reduce, &table);
     const int64_t first_row = i % parts * part_rows;
     const int64_t last_row = sure_min(first_row + part_rows, length);
@@ -99,12 +120,11 @@ static void fill_tables(const void *arg, int64_t begin, int64_t end, int worker)
       update_table(job, &table, first, count);
     }
     if (parts == 1)
-      store_table(job, &table);
+      store_table(direct, table, worker);
   }
 }
 
 static void merge_tables(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   const direct_job *direct = arg;
   const sure_reduce reduce = direct->job->reduce;
   for (int64_t item = begin; item < end; item++) {
@@ -123,7 +143,7 @@ static void merge_tables(const void *arg, int64_t begin, int64_t end, int worker
       for (int64_t i = 0; i < cells && reduce == SURE_REDUCE_MEAN; i++)
         total.counts_or_args[i] += next.counts_or_args[i];
     }
-    store_table(direct->job, &total);
+    store_table(direct, total, worker);
   }
 }
 
@@ -136,21 +156,29 @@ static sure_status reduce_direct(sure_context *ctx, const reduce_job *job) {
     direct.parts *= 2;
   /* Channels are independent, so their split may follow the thread count. */
   const int64_t wanted = sure_ceil_div(ctx->threads, batches * direct.parts);
-  direct.width = sure_min(sure_ceil_div(channels, wanted), DIRECT_CHANNELS);
+  const int64_t widest = sure_max(DIRECT_CHANNELS, sure_min(SMALL_TABLE / slots, SLOT_TILE));
+  direct.width = sure_min(sure_ceil_div(channels, wanted), widest);
   direct.channel_blocks = sure_ceil_div(channels, direct.width);
-  direct.table_size = sure_round_up(slots * direct.width, SURE_CACHE_LINE / sizeof(accumulator));
+  direct.groups = sure_group_batches(layout, (length + slots) * direct.width);
+  direct.table_size = sure_round_up(direct.groups.size * slots * direct.width,
+                                    SURE_CACHE_LINE / sizeof(accumulator));
 
-  const int64_t items = batches * direct.channel_blocks;
-  const bool by_range = direct.parts == 1 && direct.width == 1 && slots > 8 * UPDATE_ROWS;
+  const int64_t items = direct.groups.count * direct.channel_blocks;
+  const bool by_range = direct.parts == 1 && direct.width == 1 && slots > 16 * UPDATE_ROWS;
   direct.ranges = by_range ? sure_max(1, sure_min(ctx->threads / items, MAX_RANGES)) : 1;
   const int64_t tasks = items * direct.parts * direct.ranges;
-  const double task_ns =
-      20 + (double)(length + slots) * (double)direct.width / (double)direct.parts;
+  const double task_ns = 20 + (double)(length + slots) *
+                                  (double)(direct.groups.size * direct.width) /
+                                  (double)direct.parts;
   const int64_t tables = tasks > items ? items * direct.parts : sure_workers(ctx, tasks, task_ns);
   SURE_TRY(SURE_SCRATCH(ctx, direct.values, sure_size_mul(tables, direct.table_size)));
   if (job->reduce != SURE_REDUCE_SUM && job->reduce != SURE_REDUCE_MUL)
     SURE_TRY(SURE_SCRATCH(ctx, direct.counts_or_args, sure_size_mul(tables, direct.table_size)));
+  const double merge_ns = (double)direct.table_size * (double)direct.parts;
+  const int64_t merges = direct.parts > 1 ? items : 0;
+  SURE_TRY(SURE_SCRATCH(ctx, direct.tiles,
+                        merges ? sure_workers(ctx, merges, merge_ns)
+                               : sure_workers(ctx, tasks, task_ns)));
   SURE_TRY(sure_parallel_for(ctx, tasks, task_ns, fill_tables, &direct));
-  return sure_parallel_for(ctx, direct.parts > 1 ? items : 0,
-                           (double)direct.table_size * (double)direct.parts, merge_tables, &direct);
+  return sure_parallel_for(ctx, merges, merge_ns, merge_tables, &direct);
 }

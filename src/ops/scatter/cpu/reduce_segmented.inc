@@ -12,11 +12,19 @@ enum {
   ROW_BLOCK = 512,     /* Entries in a block. A power of 2. */
   COLUMN_BLOCK = 8192, /* The same, for a single channel. */
   PREFETCH_ROWS = 24,
-  BAND = 8, /* Rows wider than SLOT_TILE are read this many at a time, nearly in memory order. */
+  WIDE_ROW = 64,
+  BAND = 8, /* Rows wider than WIDE_ROW are read this many at a time, nearly in memory order. */
 };
+
+/* One worker's memory. `part` and `totals` serve slots that contain whole blocks. */
+typedef struct {
+  result_tile result, part;
+  accumulator totals[CHANNEL_TILE];
+} workspace;
 
 typedef struct {
   reduce_job base;
+  workspace *workspaces;
   int64_t block, blocks;
   sure_real *block_values; /* Partial results, [batch][block][channel]. */
   int64_t *block_positions;
@@ -52,7 +60,7 @@ SURE_INLINE void reduce_rows(const sure_slot_layout *layout, segment r, int vect
                          sure_slot_offset(layout, &r.batch->start, SRC, 0, r.channel);
   const int64_t row_stride = layout->along.stride[SRC], stride = layout->channel.stride[SRC];
   const int64_t final = layout->along.size - 1, *order = r.batch->order;
-  const int64_t distance = layout->channel.size > SLOT_TILE ? BAND : PREFETCH_ROWS;
+  const int64_t distance = layout->channel.size > WIDE_ROW ? BAND : PREFETCH_ROWS;
   const int accumulators = vectors ? vectors : 1;
   sure_vec total[ACCUMULATORS];
   sure_ivec arg_offset[ACCUMULATORS], offset = {0};
@@ -113,7 +121,7 @@ SURE_INLINE void reduce_segment_as(const sure_slot_layout *layout, segment r, su
                                    bool tracks_arg, sure_real *values, int64_t *positions) {
   if (layout->channel.size == 1)
     return reduce_column(layout, r, reduce, tracks_arg, values, positions);
-  const int64_t band = r.width > SLOT_TILE ? BAND : 2 * ROW_BLOCK,
+  const int64_t band = r.width > WIDE_ROW ? BAND : 2 * ROW_BLOCK,
                 block = (int64_t)ACCUMULATORS * SURE_LANES;
   segment part = r;
   do {
@@ -163,12 +171,11 @@ static void clear_positions(result_tile *t, const sure_slot_layout *layout) {
 /* The first pass. An item is one block of one batch, and is skipped unless it lies inside a
  * slot. */
 static void reduce_interior_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   const segmented_job *job = arg;
   const sure_slot_layout *layout = &job->base.layout;
   const int64_t slots = layout->problem->slot_count, channels = layout->channel.size;
-  result_tile t;
-  clear_positions(&t, layout);
+  result_tile *t = &job->workspaces[worker].part;
+  clear_positions(t, layout);
   for (int64_t item = begin; item < end; item++) {
     const sure_slot_batch batch = sure_slot_batch_at(layout, item / job->blocks);
     const int64_t first = item % job->blocks * job->block, last = first + job->block;
@@ -178,10 +185,10 @@ static void reduce_interior_blocks(const void *arg, int64_t begin, int64_t end, 
     for (int64_t channel = 0; channel < channels; channel += CHANNEL_TILE) {
       const int64_t width = sure_min(CHANNEL_TILE, channels - channel),
                     at = item * channels + channel;
-      reduce_segment(&job->base, (segment){&batch, first, last, channel, width, false}, t.value,
-                     t.position);
-      memcpy(job->block_values + at, t.value, (size_t)width * sizeof *t.value);
-      memcpy(job->block_positions + at, t.position, (size_t)width * sizeof *t.position);
+      reduce_segment(&job->base, (segment){&batch, first, last, channel, width, false}, t->value,
+                     t->position);
+      memcpy(job->block_values + at, t->value, (size_t)width * sizeof *t->value);
+      memcpy(job->block_positions + at, t->position, (size_t)width * sizeof *t->position);
     }
   }
 }
@@ -201,74 +208,63 @@ static __attribute__((noinline)) void merge(sure_reduce reduce, accumulator *tot
 
 /* A slot that contains whole blocks: merges its head, those blocks' partial results, and its
  * tail. */
-static __attribute__((noinline)) void reduce_long_slot(const segmented_job *job,
+static __attribute__((noinline)) void reduce_long_slot(const segmented_job *job, workspace *space,
                                                        int64_t batch_index, segment r,
                                                        sure_real *values, int64_t *positions) {
   const sure_reduce reduce = job->base.reduce;
   const int64_t first_block = sure_ceil_div(r.first, job->block), last_block = r.last / job->block;
-  accumulator totals[CHANNEL_TILE];
+  accumulator *totals = space->totals;
   for (int64_t i = 0; i < r.width; i++) {
     totals[i] = identity(reduce);
     positions[i] = r.first;
   }
-  result_tile t;
-  clear_positions(&t, &job->base.layout);
+  result_tile *t = &space->part;
+  clear_positions(t, &job->base.layout);
   reduce_segment(&job->base,
                  (segment){r.batch, r.first, first_block * job->block, r.channel, r.width, false},
-                 t.value, t.position);
-  merge(reduce, totals, positions, t.value, t.position, r.width);
+                 t->value, t->position);
+  merge(reduce, totals, positions, t->value, t->position, r.width);
   for (int64_t block = first_block; block < last_block; block++) {
     const int64_t at =
         (batch_index * job->blocks + block) * job->base.layout.channel.size + r.channel;
     merge(reduce, totals, positions, job->block_values + at, job->block_positions + at, r.width);
   }
   r.first = last_block * job->block;
-  reduce_segment(&job->base, r, t.value, t.position);
-  merge(reduce, totals, positions, t.value, t.position, r.width);
+  reduce_segment(&job->base, r, t->value, t->position);
+  merge(reduce, totals, positions, t->value, t->position, r.width);
   for (int64_t i = 0; i < r.width; i++)
     values[i] = (sure_real)totals[i];
 }
 
-SURE_INLINE void reduce_slot(const segmented_job *job, int64_t batch_index, segment r,
-                             sure_real *values, int64_t *positions) {
+SURE_INLINE void reduce_slot(const segmented_job *job, workspace *space, int64_t batch_index,
+                             segment r, sure_real *values, int64_t *positions) {
   const int64_t first_boundary = (r.first + job->block - 1) & -job->block;
   if (SURE_LIKELY(first_boundary + job->block > r.last))
     reduce_segment(&job->base, r, values, positions);
   else
-    reduce_long_slot(job, batch_index, r, values, positions);
+    reduce_long_slot(job, space, batch_index, r, values, positions);
   if (r.batch->order && job->base.layout.problem->arg.data && r.first < r.last)
     for (int64_t i = 0; i < r.width; i++)
       positions[i] = r.batch->order[positions[i]];
 }
 
-static void reduce_batch(const segmented_job *job, int64_t batch_index, int64_t begin, int64_t end,
-                         result_tile *t) {
+/* Slots [begin, end) of one batch of several channels. */
+static void reduce_batch(const segmented_job *job, workspace *space, int64_t batch_index,
+                         int64_t begin, int64_t end) {
   const sure_slot_layout *layout = &job->base.layout;
   const sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
   const int64_t channels = layout->channel.size;
-  if (channels == 1) {
-    for (int64_t slot = begin; slot < end; slot += SLOT_TILE) {
-      const int64_t n = sure_min(SLOT_TILE, end - slot);
-      for (int64_t i = 0; i < n; i++) {
-        const segment r = {&batch, batch.offsets[slot + i], batch.offsets[slot + i + 1], 0, 1,
-                           false};
-        reduce_slot(job, batch_index, r, &t->value[i], &t->position[i]);
-        t->count[i] = r.last - r.first;
-      }
-      store_results(&job->base, t, n, false, &batch.start, slot, 0, &layout->along);
-    }
-    return;
-  }
+  const bool skips_empty = sure_updates_out(layout->problem) && !layout->problem->arg.data;
+  result_tile *t = &space->result;
   for (int64_t slot = begin; slot < end; slot++) {
+    const int64_t first = batch.offsets[slot], last = batch.offsets[slot + 1];
+    if (skips_empty && first == last)
+      continue;
     for (int64_t channel = 0; channel < channels; channel += CHANNEL_TILE) {
-      const segment r = {&batch,
-                         batch.offsets[slot],
-                         batch.offsets[slot + 1],
-                         channel,
-                         sure_min(CHANNEL_TILE, channels - channel),
+      const segment r = {&batch, first, last, channel, sure_min(CHANNEL_TILE, channels - channel),
                          false};
-      reduce_slot(job, batch_index, r, t->value, t->position);
-      t->count[0] = r.last - r.first;
+      reduce_slot(job, space, batch_index, r, t->value, t->position);
+      t->count[0] = last - first;
       store_results(&job->base, t, r.width, true, &batch.start, slot, channel, &layout->channel);
     }
   }
@@ -276,14 +272,44 @@ static void reduce_batch(const segmented_job *job, int64_t batch_index, int64_t 
 
 /* The second pass. An item is one slot of one batch. */
 static void reduce_slots(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   const segmented_job *job = arg;
   const int64_t slots = job->base.layout.problem->slot_count;
-  result_tile t;
-  clear_positions(&t, &job->base.layout);
+  workspace *space = &job->workspaces[worker];
+  clear_positions(&space->result, &job->base.layout);
   for (int64_t batch = begin / slots; batch * slots < end; batch++)
-    reduce_batch(job, batch, sure_max(begin - batch * slots, 0),
-                 sure_min(end - batch * slots, slots), &t);
+    reduce_batch(job, space, batch, sure_max(begin - batch * slots, 0),
+                 sure_min(end - batch * slots, slots));
+}
+
+/* The same for a single channel. Results are stored a tile at a time, and a tile runs on into the
+ * next batch if the results do. */
+static void reduce_column_slots(const void *arg, int64_t begin, int64_t end, int worker) {
+  const segmented_job *job = arg;
+  const sure_slot_layout *layout = &job->base.layout;
+  const int64_t slots = layout->problem->slot_count;
+  const sure_batch_groups groups = sure_group_batches(layout, 1);
+  const int64_t run = slots * (sure_results_are_flat(layout, &groups) ? groups.axis.size : 1);
+  workspace *space = &job->workspaces[worker];
+  result_tile *t = &space->result;
+  clear_positions(t, layout);
+  for (int64_t item = begin, n; item < end; item += n) {
+    n = sure_min(sure_min(SLOT_TILE, end - item), run - item % run);
+    int64_t batch_index = item / slots, slot = item % slots;
+    sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
+    const sure_offsets start = batch.start;
+    for (int64_t i = 0; i < n; i++, slot++) {
+      if (slot == slots) {
+        slot = 0;
+        batch_index++;
+        batch.start.of[SRC] += groups.axis.stride[SRC];
+        batch.offsets += groups.axis.stride[INDEX_ROW] * (slots + 1);
+      }
+      const segment r = {&batch, batch.offsets[slot], batch.offsets[slot + 1], 0, 1, false};
+      reduce_slot(job, space, batch_index, r, &t->value[i], &t->position[i]);
+      t->count[i] = r.last - r.first;
+    }
+    store_results(&job->base, t, n, false, &start, item % slots, 0, &layout->along);
+  }
 }
 
 static sure_status reduce_segmented(sure_context *ctx, const reduce_job *base) {
@@ -295,12 +321,16 @@ static sure_status reduce_segmented(sure_context *ctx, const reduce_job *base) {
   const double row_ns = channels == 1 ? 0.15 : 1 + 0.1 * (double)channels;
   job.block = channels == 1 ? COLUMN_BLOCK : ROW_BLOCK;
   job.blocks = length / job.block;
+  const double block_ns = row_ns * (double)job.block;
+  const double slot_ns = 5 + (double)sure_min(length / slots + 4, job.block) * row_ns;
+  SURE_TRY(SURE_SCRATCH(ctx, job.workspaces,
+                        sure_max(sure_workers(ctx, batches * job.blocks, block_ns),
+                                 sure_workers(ctx, batches * slots, slot_ns))));
   if (job.blocks > 0) {
     SURE_TRY(SURE_SCRATCH(ctx, job.block_values, batches * job.blocks * channels));
     SURE_TRY(SURE_SCRATCH(ctx, job.block_positions, batches * job.blocks * channels));
-    SURE_TRY(sure_parallel_for(ctx, batches * job.blocks, row_ns * (double)job.block,
-                               reduce_interior_blocks, &job));
+    SURE_TRY(sure_parallel_for(ctx, batches * job.blocks, block_ns, reduce_interior_blocks, &job));
   }
-  const double rows = (double)sure_min(length / slots + 4, job.block);
-  return sure_parallel_for(ctx, batches * slots, 5 + rows * row_ns, reduce_slots, &job);
+  return sure_parallel_for(ctx, batches * slots, slot_ns,
+                           channels == 1 ? reduce_column_slots : reduce_slots, &job);
 }

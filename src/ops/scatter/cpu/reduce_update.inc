@@ -5,16 +5,38 @@
 #include "runtime/prefetch.h"
 #include "simd/compress.h"
 
-enum { UPDATE_ROWS = 1 << 10, UPDATE_AHEAD = 16 };
+enum { UPDATE_ROWS = 1 << 9, UPDATE_AHEAD = 16 };
 
-/* Accumulators [slot][channel] for `width` channels of one batch. A task updates only the slots
- * in [first_slot, last_slot). */
+/* Accumulators [batch][slot][channel] for `width` channels of a group of batches. A task updates
+ * only the slots in [first_slot, last_slot), which are numbered through the whole group. */
 typedef struct {
   sure_offsets start;
-  int64_t channel, width, first_slot, last_slot;
+  const sure_axis *batch_axis;
+  int64_t batches, channel, width, first_slot, last_slot;
   accumulator *values;
   int64_t *counts_or_args; /* A mean's counts, or a min's or max's positions (-1 for none). */
 } table_view;
+
+/* An item is a block of `width` channels of a group. The view has no table yet. */
+static table_view view_of_item(const sure_slot_layout *layout, const sure_batch_groups *groups,
+                               int64_t channel_blocks, int64_t width, int64_t item) {
+  table_view view = {.batch_axis = &groups->axis, .channel = item % channel_blocks * width};
+  view.start = sure_group_at(layout, groups, item / channel_blocks, &view.batches);
+  view.width = sure_min(width, layout->channel.size - view.channel);
+  view.last_slot = view.batches * layout->problem->slot_count;
+  return view;
+}
+
+/* Only a single batch, whose channels share one index, is split into several ranges. */
+static void narrow_to_range(table_view *view, int64_t range, int64_t ranges) {
+  const int64_t size = sure_ceil_div(view->last_slot, ranges);
+  view->first_slot = sure_min(range * size, view->last_slot);
+  view->last_slot = sure_min(view->first_slot + size, view->last_slot);
+}
+
+static bool is_partial(const sure_slot_layout *layout, const table_view *view) {
+  return view->last_slot - view->first_slot < layout->problem->slot_count;
+}
 
 /* Whether a row has one index and contiguous channels, so that the compiler vectorises the loop
  * over them. */
@@ -28,44 +50,54 @@ SURE_INLINE void prefetch_row(const sure_elem *row, const sure_tensor *index, in
   sure_prefetch_index_at(index, offset, INT64_C(2) * SURE_CACHE_LINE);
 }
 
+SURE_INLINE void update_cell(sure_reduce reduce, accumulator *values, int64_t *counts_or_args,
+                             int64_t cell, accumulator value, int64_t position) {
+  if (sure_is_min_or_max(reduce)) {
+    int64_t *arg = counts_or_args + cell;
+    const bool better = is_better(reduce, value, values[cell]);
+    const bool wins = better | (!SURE_IS_FLOAT && *arg < 0);
+    values[cell] = is_better(reduce, value, values[cell]) ? value : values[cell];
+    *arg += (position - *arg) & -(int64_t)wins; /* Branch-free: `wins` is unpredictable. */
+  } else {
+    values[cell] = combine(reduce, values[cell], value);
+    if (reduce == SURE_REDUCE_MEAN)
+      counts_or_args[cell]++;
+  }
+}
+
 /* Accumulates rows first + i, or first + selected[i], for i < count. Callers pass constants for
  * `dense` and `reduce`, so that each gets a loop of its own. */
 SURE_INLINE void update_rows(const sure_slot_layout *layout, const table_view *table,
                              const sure_int *selected, int64_t first, int64_t count, int64_t width,
                              bool dense, sure_reduce reduce) {
-  const sure_tensor index = layout->problem->index;
-  const sure_axis along = layout->along, channel = layout->channel;
-  const int64_t slots = layout->problem->slot_count;
-  const sure_elem *src = (const sure_elem *)layout->problem->src.data +
+  const sure_slot_problem *problem = layout->problem;
+  const sure_tensor index = {.data = problem->index.data, .dtype = problem->index.dtype};
+  const sure_axis along = layout->along, channel = layout->channel, batch = *table->batch_axis;
+  const int64_t slots = problem->slot_count, batches = table->batches;
+  const sure_elem *src = (const sure_elem *)problem->src.data +
                          sure_slot_offset(layout, &table->start, SRC, 0, table->channel);
   const int64_t index_start = sure_slot_offset(layout, &table->start, INDEX, 0, table->channel);
   accumulator *restrict values = table->values;
-  int64_t *restrict counts = table->counts_or_args, *restrict arg = table->counts_or_args;
-  for (int64_t i = 0; i < count; i++) {
-    const int64_t e = first + (selected ? selected[i] : i);
-    const int64_t index_row = index_start + e * along.stride[INDEX];
-    const sure_elem *row = src + e * along.stride[SRC];
-    if (!dense && width > 1 && i + UPDATE_AHEAD < count)
-      prefetch_row(row + UPDATE_AHEAD * along.stride[SRC], &index,
-                   index_row + UPDATE_AHEAD * along.stride[INDEX]);
-    int64_t slot = sure_index_at(&index, index_row);
-    for (int64_t c = 0; c < width; c++) {
-      if (!dense) {
-        slot = sure_index_at(&index, index_row + c * channel.stride[INDEX]);
-        if (sure_slot_out_of_range(layout, slot, slots))
-          return;
-      }
-      const int64_t cell = slot * width + c;
-      const accumulator value = sure_get(row + (dense ? c : c * channel.stride[SRC]));
-      if (sure_is_min_or_max(reduce)) {
-        const bool wins =
-            is_better(reduce, value, values[cell]) | (!SURE_IS_FLOAT && arg[cell] < 0);
-        values[cell] = is_better(reduce, value, values[cell]) ? value : values[cell];
-        arg[cell] += (e - arg[cell]) & -(int64_t)wins; /* Branch-free: `wins` is unpredictable. */
-      } else {
-        values[cell] = combine(reduce, values[cell], value);
-        if (reduce == SURE_REDUCE_MEAN)
-          counts[cell]++;
+  int64_t *restrict counts_or_args = table->counts_or_args;
+  for (int64_t b = 0; b < batches; b++) {
+    for (int64_t i = 0; i < count; i++) {
+      const int64_t e = first + (selected ? selected[i] : i);
+      const int64_t index_row = index_start + b * batch.stride[INDEX] + e * along.stride[INDEX];
+      const sure_elem *row = src + b * batch.stride[SRC] + e * along.stride[SRC];
+      if (!dense && width > 1 && i + UPDATE_AHEAD < count)
+        prefetch_row(row + UPDATE_AHEAD * along.stride[SRC], &index,
+                     index_row + UPDATE_AHEAD * along.stride[INDEX]);
+      int64_t slot = dense ? sure_read_index(&index, index_row) : 0;
+      if (dense && sure_slot_out_of_range(problem, slot, slots))
+        return;
+      for (int64_t c = 0; c < width; c++) {
+        if (!dense) {
+          slot = sure_read_index(&index, index_row + c * channel.stride[INDEX]);
+          if (sure_slot_out_of_range(problem, slot, slots))
+            return;
+        }
+        update_cell(reduce, values, counts_or_args, (b * slots + slot) * width + c,
+                    sure_get(row + (dense ? c : c * channel.stride[SRC])), e);
       }
     }
   }
@@ -90,7 +122,7 @@ SURE_INLINE void update_rows_by_op(const reduce_job *job, const table_view *tabl
 }
 
 /* Stream compaction: lists the i < count for which row first + i falls in the table's range of
- * slots, and returns how many. The table has one channel. */
+ * slots, and returns how many. The channels must share one index. */
 static int64_t select_rows(const sure_slot_layout *layout, const table_view *table, int64_t first,
                            int64_t count, sure_int *selected) {
   const sure_tensor index = layout->problem->index;
@@ -103,7 +135,7 @@ static int64_t select_rows(const sure_slot_layout *layout, const table_view *tab
     greatest = slot > greatest ? slot : greatest;
     selected[i] = slot - least < span ? (sure_int)i : -1;
   }
-  if (sure_slot_out_of_range(layout, (int64_t)greatest, layout->problem->slot_count))
+  if (sure_slot_out_of_range(layout->problem, (int64_t)greatest, layout->problem->slot_count))
     return 0;
   sure_store_int(selected + count, sure_splat_int(-1));
   int64_t kept = 0;
@@ -118,7 +150,7 @@ static int64_t select_rows(const sure_slot_layout *layout, const table_view *tab
 static void update_table(const reduce_job *job, const table_view *table, int64_t first,
                          int64_t count) {
   sure_int selected[UPDATE_ROWS + SURE_LANES];
-  if (table->last_slot - table->first_slot < job->layout.problem->slot_count)
+  if (is_partial(&job->layout, table))
     update_rows_by_op(job, table, selected, first,
                       select_rows(&job->layout, table, first, count, selected), 1, false);
   else if (table->width == 1)
