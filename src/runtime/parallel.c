@@ -2,6 +2,7 @@
  * counter. The calling thread is worker 0, and also polls for cancellation. */
 #include "runtime/parallel.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <time.h>
@@ -22,6 +23,7 @@ typedef struct {
   int64_t count, chunk;
   int workers;
   pthread_t caller;
+  fenv_t float_mode; /* The caller's. */
   /* Atomic. */
   int64_t next;
   int joined, busy;
@@ -93,8 +95,22 @@ static void work(void *arg) {
   if (worker >= loop->workers)
     return;
   __atomic_add_fetch(&loop->busy, 1, __ATOMIC_SEQ_CST);
+  /* Rounding and flush-to-zero belong to a thread, and this one may be only borrowed. */
+  fenv_t own_mode;
+  (void)fegetenv(&own_mode);
+  (void)fesetenv(&loop->float_mode);
   run_chunks(loop, worker);
+  (void)fesetenv(&own_mode);
   __atomic_sub_fetch(&loop->busy, 1, __ATOMIC_SEQ_CST);
+}
+
+static void launch(loop_state *loop) {
+  sure_context *ctx = loop->ctx;
+  (void)fegetenv(&loop->float_mode);
+  if (ctx->launch)
+    ctx->launch(ctx->launch_user, loop->workers, work, loop);
+  else
+    sure_pool_launch(ctx, loop->workers, work, loop);
 }
 
 static int64_t chunk_size(int64_t count, double item_ns, int workers) {
@@ -119,9 +135,7 @@ sure_status sure_parallel_for(sure_context *ctx, int64_t count, double item_ns, 
                      .caller = pthread_self()};
   if (workers == 1)
     run_chunks(&loop, 0);
-  else if (ctx->launch)
-    ctx->launch(ctx->launch_user, workers, work, &loop);
   else
-    sure_pool_launch(ctx, workers, work, &loop);
+    launch(&loop);
   return __atomic_load_n(&ctx->cancelled, __ATOMIC_RELAXED) ? sure_poll(ctx) : SURE_OK;
 }
