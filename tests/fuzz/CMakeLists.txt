@@ -5,7 +5,7 @@ string(JOIN "" lines ${lines})
 file(GENERATE OUTPUT families.inc CONTENT "${lines}")
 
 # The C tests run seeded trials too. This code is kept fast, and out of the fuzzer's coverage.
-add_library(trials STATIC describe.c draw.c recipes.c spoil.c tensors.c trial.c ${recipes})
+add_library(trials STATIC describe.c draw.c recipes.c refill.c spoil.c tensors.c trial.c ${recipes})
 target_include_directories(trials PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(trials PUBLIC sureops_settings PRIVATE sureops_bindings)
 target_compile_options(trials PRIVATE -O2 -fno-sanitize=all)

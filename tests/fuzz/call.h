@@ -12,7 +12,8 @@ typedef struct {
   int64_t room; /* About how many elements a tensor may store. */
   sure_value values[SURE_MAX_PARAMETERS];
   int64_t bounds[SURE_MAX_PARAMETERS]; /* Of an index. */
-  bool spoilt[SURE_MAX_PARAMETERS];    /* So it may not be a sound view. */
+  content contents[SURE_MAX_PARAMETERS];
+  bool spoilt[SURE_MAX_PARAMETERS]; /* So it may not be a sound view. */
 } call;
 
 /* Fills `values` from one of the operator's recipes. The call is valid more often than not. */

@@ -143,8 +143,10 @@ static sure_tensor *make_tensor(reader *r, const tensor_word *word, layouts allo
   return t;
 }
 
-static sure_value read_tensor_list(reader *r) {
+static sure_value read_tensor_list(reader *r, int parameter) {
   tensor_word word = read_tensor_word(r);
+  r->call->bounds[parameter] = word.bound;
+  r->call->contents[parameter] = word.kind;
   const int64_t count = sure_min(word.shape[0], MOST_TENSORS), rows = word.shape[1];
   memmove(word.shape, word.shape + 1, (size_t)--word.ndim * sizeof *word.shape);
   sure_tensor *list = take(r->call->memory, (size_t)count * sizeof *list);
@@ -185,6 +187,7 @@ static sure_value read_value(reader *r, int i) {
   case SURE_HOST_INPUT: {
     const tensor_word word = read_tensor_word(r);
     r->call->bounds[i] = word.bound;
+    r->call->contents[i] = word.kind;
     return (sure_value){.pointer = make_tensor(r, &word, ANY_LAYOUT)};
   }
   case SURE_OUTPUT:
@@ -202,7 +205,7 @@ static sure_value read_value(reader *r, int i) {
   case SURE_REAL_LIST:
     return read_number_list(r, SURE_F64);
   case SURE_INPUT_LIST:
-    return read_tensor_list(r);
+    return read_tensor_list(r, i);
   default:
     return (sure_value){.integer = read_sum(r)};
   }

@@ -6,9 +6,11 @@
 #include <time.h>
 
 #include "call.h"
+#include "refill.h"
 #include "runtime/context.h"
 
 enum { NEVER = -1, MEMORY_PER_ELEMENT = 256, LEAST_MEMORY = 1 << 20, NS_PER_ELEMENT = 2000 };
+enum { REFILL_MOMENTS = 6 };
 
 typedef struct {
   call call;
@@ -18,6 +20,9 @@ typedef struct {
   int64_t live, allocations, failing_allocation;
   int64_t polls, stopping_poll, deadline;
   bool stopped;
+  const refill *refill; /* Or NULL. */
+  const char *refilled;
+  int64_t callbacks, refill_from, refill_until;
   sure_tensor expected[SURE_MAX_PARAMETERS]; /* The results of the first call. */
   sure_tensor before[SURE_MAX_PARAMETERS];   /* The result structs, as they were passed. */
 } trial;
@@ -30,6 +35,9 @@ void describe_trial(void) {
   (void)fprintf(stderr, "%s, %d threads, failing allocation %d, stopping poll %d, message \"%s\"\n",
                 sure_isa(current->ctx), current->ctx->threads, (int)current->failing_allocation,
                 (int)current->stopping_poll, sure_message(current->ctx));
+  if (current->refill)
+    (void)fprintf(stderr, "%s is refilled from callback %d (-1: by a thread) until %d\n",
+                  current->refilled, (int)current->refill_from, (int)current->refill_until);
   describe(&current->call);
   current = NULL;
 }
@@ -52,9 +60,16 @@ static int64_t thread_ns(void) {
 /* Makes the library ask at its next chance, instead of in 50 ms. */
 static void hasten_poll(const trial *t) { t->ctx->next_poll = 1; }
 
+static void on_callback(trial *t) {
+  hasten_poll(t);
+  if (t->refill && (t->callbacks == t->refill_from || t->callbacks == t->refill_until))
+    apply_refill(t->refill, t->callbacks == t->refill_from);
+  t->callbacks++;
+}
+
 static bool stop(void *user) {
   trial *t = user;
-  hasten_poll(t);
+  on_callback(t);
   t->stopped |= t->polls++ == t->stopping_poll || thread_ns() > t->deadline;
   return t->stopped;
 }
@@ -62,7 +77,7 @@ static bool stop(void *user) {
 static void *allocate(void *user, sure_device device, size_t bytes) {
   (void)device;
   trial *t = user;
-  hasten_poll(t);
+  on_callback(t);
   void *memory;
   if (t->allocations++ == t->failing_allocation)
     return NULL;
@@ -144,6 +159,18 @@ static void erase(const sure_tensor *result) {
   while (advance(&c, result));
 }
 
+static sure_status call_while_refilling(trial *t) {
+  const bool racing = t->refill_from == NEVER;
+  refiller other;
+  if (racing)
+    start_refiller(&other, t->refill);
+  const sure_status status = t->call.binding->call(t->ctx, t->call.values);
+  if (racing)
+    stop_refiller(&other);
+  apply_refill(t->refill, 0);
+  return status;
+}
+
 static sure_status make_call(trial *t) {
   arena *memory = t->call.memory;
   for (int b = 0; b < memory->count; b++)
@@ -151,11 +178,12 @@ static sure_status make_call(trial *t) {
   for (int i = 0; i < SURE_MAX_PARAMETERS; i++)
     if (result_at(t, i))
       t->before[i] = *result_at(t, i);
-  t->allocations = t->polls = 0;
+  t->allocations = t->polls = t->callbacks = 0;
   t->stopped = false;
   t->deadline = thread_ns() + 3000000 + t->call.room * NS_PER_ELEMENT;
 
-  const sure_status status = t->call.binding->call(t->ctx, t->call.values);
+  const sure_status status =
+      t->refill ? call_while_refilling(t) : t->call.binding->call(t->ctx, t->call.values);
 
   const char *message = sure_message(t->ctx);
   require((status == SURE_OK) == (*message == '\0'), "a failure, and only that, has a message");
@@ -274,37 +302,87 @@ static bool has_plain_results(const trial *t) {
   return true;
 }
 
+static void begin_trial(trial *t, sure_context *ctx, tally *count) {
+  t->ctx = ctx;
+  t->count = count;
+  t->fill_byte = 0xFF;
+  t->failing_allocation = t->stopping_poll = NEVER;
+  t->call.memory->count = 0;
+  sure_set_threads(ctx, 1 + (int)roll(t->call.dice, 4));
+  sure_set_memory_limit(ctx, LEAST_MEMORY + t->call.room * MEMORY_PER_ELEMENT);
+  sure_set_allocator(ctx, &(sure_allocator){.allocate = allocate, .release = release, .user = t});
+  sure_set_poll(ctx, stop, t);
+  draw_arguments(&t->call);
+}
+
+static bool first_call_succeeds(trial *t) {
+  current = t;
+  const sure_status status = make_call(t);
+  undo_call(t, status, true);
+  t->count->trials++;
+  t->count->succeeded += status == SURE_OK;
+  return status == SURE_OK;
+}
+
+static void end_trial(trial *t) {
+  for (int i = 0; i < SURE_MAX_PARAMETERS; i++)
+    sure_free(t->ctx, &t->expected[i]);
+  require(t->live == 0, "a call leaked memory");
+  current = NULL;
+  sure_set_allocator(t->ctx, NULL);
+  sure_set_poll(t->ctx, NULL, NULL);
+  release_all(t->call.memory);
+}
+
 void run_trial(sure_context *ctx, const sure_binding *binding, dice *d, int64_t room,
                tally *count) {
   arena memory;
-  memory.count = 0;
-  trial t = {.call = {.binding = binding, .dice = d, .memory = &memory, .room = room},
-             .ctx = ctx,
-             .count = count,
-             .fill_byte = 0xFF,
-             .failing_allocation = NEVER,
-             .stopping_poll = NEVER};
-  sure_set_threads(ctx, 1 + (int)roll(d, 4));
-  sure_set_memory_limit(ctx, LEAST_MEMORY + room * MEMORY_PER_ELEMENT);
-  sure_set_allocator(ctx, &(sure_allocator){.allocate = allocate, .release = release, .user = &t});
-  sure_set_poll(ctx, stop, &t);
-  draw_arguments(&t.call);
+  trial t = {.call = {.binding = binding, .dice = d, .memory = &memory, .room = room}};
+  begin_trial(&t, ctx, count);
   for (int mistakes = PICK(d, int, 0, 0, 0, 0, 0, 1, 1, 3); mistakes > 0; mistakes--)
     spoil_argument(&t.call);
-
-  current = &t;
-  const sure_status status = make_call(&t);
-  undo_call(&t, status, true);
-  count->trials++;
-  count->succeeded += status == SURE_OK;
-  if (status == SURE_OK && has_plain_results(&t))
+  if (first_call_succeeds(&t) && has_plain_results(&t))
     vary_successful_call(&t);
-  for (int i = 0; i < SURE_MAX_PARAMETERS; i++)
-    sure_free(ctx, &t.expected[i]);
-  require(t.live == 0, "a call leaked memory");
-  current = NULL;
+  end_trial(&t);
+}
 
-  sure_set_allocator(ctx, NULL);
-  sure_set_poll(ctx, NULL, NULL);
-  release_all(&memory);
+/* The library picks its threaded strategies, but the order of events is the same on every run. */
+static void launch_no_threads(void *user, int threads, void (*work)(void *), void *arg) {
+  (void)user, (void)threads;
+  work(arg);
+}
+
+/* `callbacks` is how many the undisturbed call made. */
+static void refill_input(trial *t, int i, bool bad, int64_t callbacks, bool racing) {
+  dice *d = t->call.dice;
+  refill plan;
+  if (!plan_refill(&plan, &t->call, i, bad))
+    return;
+  t->refill = &plan;
+  t->refilled = t->call.binding->parameters[i].name;
+  const int64_t moments = sure_min(callbacks, REFILL_MOMENTS);
+  for (int64_t moment = 0; moment < moments; moment++) {
+    t->refill_from = moment * callbacks / moments + roll(d, callbacks / moments);
+    t->refill_until = one_in(d, 3) ? t->refill_from + 1 + roll(d, 3) : NEVER;
+    call_and_undo(t);
+  }
+  t->refill_from = t->refill_until = NEVER;
+  if (racing)
+    call_and_undo(t);
+  t->refill = NULL;
+}
+
+void run_refill_trial(sure_context *ctx, const sure_binding *binding, dice *d, int64_t room,
+                      bool racing, tally *count) {
+  arena memory;
+  trial t = {.call = {.binding = binding, .dice = d, .memory = &memory, .room = room}};
+  begin_trial(&t, ctx, count);
+  sure_set_launcher(ctx, launch_no_threads, NULL);
+  const bool valid = first_call_succeeds(&t);
+  const int64_t callbacks = t.callbacks;
+  for (int i = 0; valid && i < binding->parameter_count; i++)
+    for (int bad = 0; bad < 2; bad++)
+      refill_input(&t, i, bad, callbacks, racing);
+  sure_set_launcher(ctx, NULL, NULL);
+  end_trial(&t);
 }

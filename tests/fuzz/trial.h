@@ -16,6 +16,12 @@ typedef struct {
 /* No tensor stores many more than `room` elements. The trial changes every setting of `ctx`. */
 void run_trial(sure_context *ctx, const sure_binding *binding, dice *d, int64_t room, tally *count);
 
+/* Repeats a valid call while each input in turn is overwritten, with other valid values and with
+ * bad ones. That happens wherever the library calls back, which is between any two of its passes;
+ * and if `racing`, all the time from another thread. Results may be garbage. The rest must hold. */
+void run_refill_trial(sure_context *ctx, const sure_binding *binding, dice *d, int64_t room,
+                      bool racing, tally *count);
+
 /* Prints the call that this thread is in, if any. */
 void describe_trial(void);
 
