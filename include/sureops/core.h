@@ -89,7 +89,7 @@ SURE_API const char *sure_dtype_name(sure_dtype dtype);
 /** Settings and the last error. One thread may use a context at a time. */
 typedef struct sure_context sure_context;
 
-/** A context with one thread per core and the best instruction set; NULL without memory. */
+/** A context with the default thread count and the best instruction set; NULL without memory. */
 SURE_API sure_context *sure_context_create(void);
 SURE_API void sure_context_destroy(sure_context *ctx);
 
@@ -99,7 +99,9 @@ SURE_API const char *sure_message(const sure_context *ctx);
 /** Releases a result that an operator allocated, and zeroes the struct. */
 SURE_API void sure_free(sure_context *ctx, sure_tensor *result);
 
-/** Uses at most `threads` threads, or one per core if it is below 1. No result depends on it. */
+/** Uses at most `threads` threads. No result depends on it, since all of them take the calling
+ *  thread's rounding and flush-to-zero modes. Below 1 means the default: OMP_NUM_THREADS, else one
+ *  for each core that the affinity mask and a container's CPU quota allow. */
 SURE_API void sure_set_threads(sure_context *ctx, int threads);
 
 /** Forces an instruction set: "baseline", "avx2", "avx512" or "neon". NULL restores the
@@ -112,8 +114,13 @@ SURE_API const char *sure_isa(const sure_context *ctx);
 /** The i-th instruction set that this build and machine can run, slowest first, then NULL. */
 SURE_API const char *sure_available_isa(int i);
 
-/** Refuses any single allocation above `bytes`. 0 means the memory of the machine or GPU. */
+/** Refuses any single allocation above `bytes`. 0 means the memory of the machine or GPU, or a
+ *  container's quota if that is less. */
 SURE_API void sure_set_memory_limit(sure_context *ctx, int64_t bytes);
+
+/** Whether to ask Linux for huge pages for allocations of 4 MiB or more. The default is true,
+ *  unless the environment variable SUREOPS_HUGE_PAGES is 0. */
+SURE_API void sure_set_huge_pages(sure_context *ctx, bool wanted);
 
 /** Words messages for a wrapper. "knn_graph y=x batch_x=batch" names the operator, then
  *  renames arguments. The string is borrowed; NULL restores this API's own names. */

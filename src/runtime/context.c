@@ -8,12 +8,14 @@
 #include "runtime/isa.h"
 #include "runtime/memory.h"
 #include "runtime/pool.h"
+#include "runtime/resources.h"
 
 void sure_context_init(sure_context *ctx) {
   memset(ctx, 0, offsetof(sure_context, arguments));
   ctx->message[0] = '\0';
   ctx->isa = sure_default_isa();
-  sure_set_threads(ctx, 0);
+  ctx->threads = 1;
+  ctx->huge_pages = sure_default_huge_pages();
 }
 
 void sure_context_finish(sure_context *ctx) {
@@ -25,6 +27,7 @@ sure_context *sure_context_create(void) {
   sure_context *ctx = malloc(sizeof *ctx);
   if (ctx)
     sure_context_init(ctx);
+  sure_set_threads(ctx, 0);
   return ctx;
 }
 
@@ -40,12 +43,17 @@ const char *sure_message(const sure_context *ctx) {
 
 void sure_set_threads(sure_context *ctx, int threads) {
   if (ctx)
-    ctx->threads = (int)sure_min(threads < 1 ? sure_core_count() : threads, SURE_MAX_THREADS);
+    ctx->threads = (int)sure_min(threads < 1 ? sure_default_threads() : threads, SURE_MAX_THREADS);
 }
 
 void sure_set_memory_limit(sure_context *ctx, int64_t bytes) {
   if (ctx)
     ctx->memory_limit = bytes;
+}
+
+void sure_set_huge_pages(sure_context *ctx, bool wanted) {
+  if (ctx)
+    ctx->huge_pages = wanted;
 }
 
 void sure_set_caller(sure_context *ctx, const char *names) {

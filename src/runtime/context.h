@@ -26,6 +26,7 @@ struct sure_context {
   int threads;
   sure_isa_id isa;
   int64_t memory_limit;
+  bool huge_pages;
   const char *caller;
   sure_allocator allocator;
   sure_launcher launch;
@@ -61,7 +62,7 @@ struct sure_context {
   char message[SURE_MESSAGE_SIZE];
 };
 
-/* For a context that lives on the stack. */
+/* For a context inside another object. It starts with one thread, which spares a system call. */
 void sure_context_init(sure_context *ctx);
 void sure_context_finish(sure_context *ctx);
 

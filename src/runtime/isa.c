@@ -6,11 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/cpu.h"
 #include "runtime/error.h"
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 static const char *const isa_names[SURE_ISA_COUNT] = {"baseline", "avx2", "avx512", "neon"};
 
@@ -20,25 +17,6 @@ static unsigned available;
 static sure_isa_id default_isa;
 static char requested[32];
 
-static unsigned supported_by_cpu(void) {
-  unsigned set = 1U << SURE_ISA_BASELINE;
-#ifdef __x86_64__
-  unsigned eax, ebx, ecx, edx;
-  __builtin_cpu_init();
-  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) || !(ecx & bit_F16C) ||
-      !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("bmi2"))
-    return set;
-  set |= 1U << SURE_ISA_AVX2;
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
-    set |= 1U << SURE_ISA_AVX512;
-#elif defined(__aarch64__)
-  set |= 1U << SURE_ISA_NEON;
-#endif
-  return set;
-}
-
 static sure_isa_id find_available(const char *name) {
   sure_isa_id isa = SURE_ISA_BASELINE;
   while (isa < SURE_ISA_COUNT && !((available >> isa & 1) && strcmp(name, isa_names[isa]) == 0))
@@ -47,7 +25,7 @@ static sure_isa_id find_available(const char *name) {
 }
 
 static void detect(void) {
-  available = supported_by_cpu() & SURE_BUILT_ISAS;
+  available = sure_cpu_isas() & SURE_BUILT_ISAS;
   const char *name = getenv("SUREOPS_ISA");
   if (name && *name) {
     strncpy(requested, name, sizeof requested - 1);

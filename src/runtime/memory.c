@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "runtime/device.h"
+#include "runtime/resources.h"
 
-enum { HUGE_PAGE = 2 << 20, ALWAYS_ALLOWED_BYTES = 1 << 28 };
+enum { HUGE_PAGE = 2 << 20 };
 
 /* The header of a scratch allocation. For host memory it is the first cache line of that. */
 struct sure_block {
@@ -19,15 +19,12 @@ struct sure_block {
   void *device_memory;
 };
 
-static int64_t memory_limit(const sure_context *ctx, sure_device device, int64_t bytes) {
+static int64_t memory_limit(const sure_context *ctx, sure_device device) {
   if (ctx->memory_limit > 0)
     return sure_min(ctx->memory_limit, SURE_MAX_ELEMENTS);
   if (device.type != SURE_CPU)
     return ctx->backend->memory_size(device.index);
-  if (bytes <= ALWAYS_ALLOWED_BYTES) /* Spares small calls a system call. */
-    return ALWAYS_ALLOWED_BYTES;
-  const long pages = sysconf(_SC_PHYS_PAGES);
-  return pages > 0 ? sure_size_mul(pages, sysconf(_SC_PAGESIZE)) : SURE_MAX_ELEMENTS;
+  return sure_min(sure_default_memory_limit(), SURE_MAX_ELEMENTS);
 }
 
 /* Explains a size by the argument given to sure_blame_size(), or else by the largest input. */
@@ -50,7 +47,7 @@ static sure_text cause_of_size(const sure_context *ctx) {
 static sure_status check_size(sure_context *ctx, const char *name, sure_device device,
                               int64_t count, int64_t element_size) {
   const int64_t bytes = sure_size_mul(count, element_size);
-  const int64_t limit = memory_limit(ctx, device, bytes);
+  const int64_t limit = memory_limit(ctx, device);
   if (count >= 0 && bytes <= limit)
     return SURE_OK;
   const sure_text cause = cause_of_size(ctx);
@@ -61,15 +58,15 @@ static sure_status check_size(sure_context *ctx, const char *name, sure_device d
 }
 
 /* First touches of 4 kB pages cost more than most kernels' arithmetic. */
-static void prefer_huge_pages(void *memory, int64_t bytes) {
+static void prefer_huge_pages(const sure_context *ctx, void *memory, int64_t bytes) {
 #ifdef MADV_HUGEPAGE
-  if (bytes < INT64_C(2) * HUGE_PAGE)
+  if (bytes < INT64_C(2) * HUGE_PAGE || !ctx->huge_pages)
     return;
   const size_t head = -(uintptr_t)memory % HUGE_PAGE;
   (void)madvise((char *)memory + head, ((size_t)bytes - head) / HUGE_PAGE * HUGE_PAGE,
                 MADV_HUGEPAGE);
 #else
-  (void)memory, (void)bytes;
+  (void)ctx, (void)memory, (void)bytes;
 #endif
 }
 
@@ -89,7 +86,7 @@ void *sure_allocate(const sure_context *ctx, sure_device device, int64_t bytes) 
   else if (posix_memalign(&memory, SURE_CACHE_LINE, size) != 0)
     return NULL;
   if (memory && device.type == SURE_CPU)
-    prefer_huge_pages(memory, bytes);
+    prefer_huge_pages(ctx, memory, bytes);
   return memory;
 }
 
@@ -153,7 +150,7 @@ sure_status sure_new_result(sure_context *ctx, const char *name, sure_dtype dtyp
     if (!ctx->allocator.new_result(ctx->allocator.user, &fresh))
       return no_memory(ctx, name, fresh.device, bytes);
     if (fresh.device.type == SURE_CPU)
-      prefer_huge_pages(fresh.data, bytes);
+      prefer_huge_pages(ctx, fresh.data, bytes);
   } else {
     fresh.data = sure_allocate(ctx, fresh.device, bytes);
     if (!fresh.data)

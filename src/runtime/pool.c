@@ -2,7 +2,6 @@
 #include "runtime/pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -19,23 +18,6 @@ struct sure_pool {
   bool closing;
   pthread_t threads[SURE_MAX_THREADS];
 };
-
-static pthread_once_t counting = PTHREAD_ONCE_INIT;
-static int core_count;
-
-static void count_cores(void) {
-  core_count = (int)sure_max(sysconf(_SC_NPROCESSORS_ONLN), 1);
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    core_count = CPU_COUNT(&allowed);
-#endif
-}
-
-int sure_core_count(void) {
-  pthread_once(&counting, count_cores);
-  return core_count;
-}
 
 static void *worker_main(void *arg) {
   struct sure_pool *pool = arg;

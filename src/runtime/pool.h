@@ -4,9 +4,6 @@
 
 #include "runtime/context.h"
 
-/* The cores that this process could use when it first asked. */
-int sure_core_count(void);
-
 /* A sure_launcher whose `user` is the context. If threads cannot be had, fewer do the work. */
 void sure_pool_launch(void *user, int threads, void (*work)(void *), void *arg);
 

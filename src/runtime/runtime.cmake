@@ -1,2 +1,3 @@
-sure_sources(context.c copy.c device.c error.c isa.c memory.c parallel.c pool.c tensor.c)
+sure_sources(cgroup.c context.c copy.c cpu.c device.c error.c isa.c memory.c parallel.c pool.c
+             resources.c tensor.c)
 sure_kernels(rows SOURCE rows_cpu.c DTYPES ${SURE_REALS})

@@ -10,10 +10,16 @@ if(SUREOPS_SANITIZE)
 endif()
 
 file(GLOB programs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/*/test_*.c)
+if(SUREOPS_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL "Release") # Their frames are larger.
+  list(FILTER programs EXCLUDE REGEX test_small_stack)
+endif()
+if(SUREOPS_SANITIZE MATCHES thread) # It races on purpose.
+  list(FILTER programs EXCLUDE REGEX test_refilled_inputs)
+endif()
 foreach(program IN LISTS programs)
   get_filename_component(name ${program} NAME_WE)
   add_executable(${name} ${program})
-  target_link_libraries(${name} PRIVATE harness sureops_objects)
+  target_link_libraries(${name} PRIVATE harness trials sureops_objects)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
-target_link_libraries(test_every_operator PRIVATE trials)
+include(assumed_features.cmake)

@@ -13,6 +13,7 @@ static sure_status sum_rows(sure_context *ctx, const sure_tensor *src, sure_tens
 TEST(a_null_context_is_harmless) {
   sure_set_threads(NULL, 2);
   sure_set_memory_limit(NULL, 1);
+  sure_set_huge_pages(NULL, false);
   sure_set_caller(NULL, "nobody");
   sure_set_allocator(NULL, NULL);
   sure_set_launcher(NULL, NULL, NULL);
