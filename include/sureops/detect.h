@@ -6,7 +6,10 @@
  *
  *     iou = intersection / ((area(a) + area(b)) - intersection)
  *
- * so all agree on ties. `variances` is two positive numbers (v0, v1), with which a box is encoded
+ * so all agree on ties. A pair whose areas might overflow or underflow is first scaled by powers of
+ * 2. A list of no boxes may have the shape [0].
+ *
+ * `variances` is two positive numbers (v0, v1), with which a box is encoded
  * against a prior as ((its centre - cx) / (v0 * w), the same in y, log(its width / w) / v1, the
  * same in y).
  *
@@ -118,7 +121,8 @@ SURE_API sure_status sure_multibox_loss_backward(
  *
  * @param boxes  [N, 4], finite.
  * @param scores [N], without NaN, compared in their own dtype.
- * @param idxs   [N], any integers that name groups; or NULL for one group.
+ * @param idxs   [N], numbers or bools that name groups; or NULL for one group.
+ * @param iou_threshold Any number. From 1 up all boxes stay; below 0 disjoint ones compete too.
  * @param keep   int64: the kept boxes in the order of their visits. The data decide its length.
  */
 SURE_API sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes,

@@ -54,6 +54,11 @@ void sure_radix_sort(sure_context *ctx, int worker, sure_sort_item *items, sure_
     insertion_sort(items, count);
     return;
   }
+  int64_t ascending = 1;
+  while (ascending < count && items[ascending - 1].key <= items[ascending].key)
+    ascending++;
+  if (ascending == count)
+    return;
   uint64_t varying = 0;
   for (int64_t i = 1; i < count; i++)
     varying |= items[i].key ^ items[0].key;

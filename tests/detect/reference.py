@@ -79,7 +79,11 @@ def loss(loc, conf, priors, targets, threshold=0.5, ratio=3):
 
 
 def nms(boxes, scores, threshold, idxs=None):
-    strikes = iou(boxes, boxes) > threshold
+    overlaps, areas = iou(boxes, boxes), (boxes[:, 2:] - boxes[:, :2]).prod(1)
+    if areas.isinf().any():
+        wide = iou(boxes.double(), boxes.double()).to(boxes.dtype)
+        overlaps = wide.where(areas.isinf()[:, None] | areas.isinf(), overlaps)
+    strikes = overlaps > threshold
     if idxs is not None:
         strikes &= idxs[:, None] == idxs
     strikes, keep = strikes.numpy(), []

@@ -47,7 +47,7 @@ def test_iou_gradcheck():
 def _with_outliers(count):
     boxes = random_boxes(count, size=0.1) - 0.5
     boxes[::50] *= 1e30
-    boxes[1::50] *= 1e-21
+    boxes[1::50] *= 1e-15
     boxes[2::50] = boxes[2::50].roll(2, 1)
     boxes[3::50, 2] = boxes[3::50, 0]
     return boxes
@@ -72,6 +72,63 @@ def test_nms(crowd, dtype):
         assert torch.equal(
             ops.nms(boxes, scores, threshold), reference.nms(boxes, scores, threshold)
         )
+
+
+EXTREME_SCALES = [
+    *((torch.float32, *powers) for powers in [(70, 70), (-80, -80), (127, 127), (-120, 10)]),
+    *((torch.float64, *powers) for powers in [(600, 600), (-600, -600), (1023, 1000)]),
+]
+
+
+@pytest.mark.parametrize(("dtype", "x", "y"), EXTREME_SCALES)
+def test_units_of_length_change_nothing(dtype, x, y):
+    """Areas overflow or underflow at these scales, and at the greatest so do widths."""
+    scale = torch.tensor([2.0**x, 2.0**y] * 2, dtype=dtype)
+    boxes = (random_boxes(1100, size=2.5, dtype=dtype) * 64).round() / 64 - 1.875
+    scores, scaled = torch.rand(1100), boxes * scale
+    for n in (50, 1100):
+        assert torch.equal(
+            ops.nms(scaled[:n], scores[:n], 0.5), ops.nms(boxes[:n], scores[:n], 0.5)
+        )
+    plain, extreme = boxes[:37].requires_grad_(), scaled[:37].requires_grad_()
+    assert torch.equal(ops.box_iou(extreme, scaled[37:90]), ops.box_iou(plain, boxes[37:90]))
+    (expected,) = torch.autograd.grad(ops.box_iou(plain, boxes[37:90]).sum(), plain)
+    (grad,) = torch.autograd.grad(ops.box_iou(extreme, scaled[37:90]).sum(), extreme)
+    assert_close(grad * scale, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [2.0**70, 2.0**-80])
+def test_units_of_length_change_no_match_or_detection(scale):
+    loc, conf, priors, targets = reference.loss_inputs()
+    boxes, labels = targets[2][:, :4], targets[2][:, 4]
+    expected = ops.match_priors(boxes, labels, priors)
+    assert_close(ops.match_priors(boxes * scale, labels, priors * scale), expected)
+    found = ops.ssd_detect(loc, conf.softmax(2), priors * scale)
+    found[..., 1:] /= scale
+    assert torch.equal(found, ops.ssd_detect(loc, conf.softmax(2), priors))
+
+
+@pytest.mark.parametrize("crowd", ["dense", "points", "lattice"])
+@pytest.mark.parametrize("threshold", [-torch.inf, -0.1, 1.1, torch.inf])
+def test_nms_takes_any_threshold(crowd, threshold):
+    boxes, scores = CROWDS[crowd](1100), torch.rand(1100)
+    assert torch.equal(ops.nms(boxes, scores, threshold), reference.nms(boxes, scores, threshold))
+
+
+def test_bool_groups():
+    boxes, scores, idxs = random_boxes(90), torch.rand(90), torch.rand(90) < 0.5
+    expected = reference.nms(boxes, scores, 0.2, idxs)
+    assert torch.equal(ops.batched_nms(boxes, scores, idxs, 0.2), expected)
+
+
+def test_an_empty_list_is_no_boxes():
+    none, boxes = torch.tensor([]), random_boxes(3)
+    assert ops.nms(none, none, 0.5).tolist() == ops.batched_nms(*[none] * 3, 0.5).tolist() == []
+    assert sureops.nms([], [], 0.5).tolist() == []
+    assert ops.match_priors(none, none, boxes)[1].tolist() == [0, 0, 0]
+    iou = ops.box_iou(boxes, none.requires_grad_())
+    assert iou.shape == (3, 0)
+    assert torch.autograd.grad(iou.sum(), none)[0].shape == (0,)
 
 
 @pytest.mark.cpu_only
@@ -102,7 +159,7 @@ def test_batched_nms(groups, layout):
 
 @given(
     st.lists(st.tuples(*[st.integers(-3, 4)] * 6), max_size=40),
-    st.sampled_from([0, 0.2, 0.25, 1 / 3, 0.5, 1]),
+    st.sampled_from([-0.5, 0, 0.2, 0.25, 1 / 3, 0.5, 1]),
 )
 def test_batched_nms_on_a_small_lattice(rows, threshold):
     table = torch.tensor(rows, dtype=torch.float32).view(-1, 6)

@@ -90,7 +90,8 @@ TEST(suppression) {
   const sure_tensor *box = zeros(SURE_F32, SHAPE(1, 4)), *score = zeros(SURE_F32, SHAPE(1));
   sure_tensor keep = {0};
   CHECK_REFUSED(sure_nms(ctx, box, box, NULL, 0.5, &keep), SURE_BAD_SHAPE, "expected (1,)");
-  CHECK_REFUSED(sure_nms(ctx, box, score, score, 2, &keep), SURE_BAD_VALUE, "iou_threshold is 2");
+  CHECK_REFUSED(sure_nms(ctx, box, score, score, NAN, &keep), SURE_BAD_VALUE,
+                "iou_threshold is nan");
 }
 
 /* Three squares in a row, of which the last two overlap by a third. */

@@ -22,7 +22,7 @@ static sure_text four_values_text(const double *values) {
 
 sure_status sure_check_boxes(sure_context *ctx, const char *name, const sure_tensor *t) {
   SURE_TRY(sure_check_input(ctx, name, t, SURE_ANY_RANK, SURE_REALS));
-  if (t->ndim == 2 && t->shape[1] == 4)
+  if ((t->ndim == 2 && t->shape[1] == 4) || (t->ndim == 1 && t->shape[0] == 0))
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_SHAPE, "{%s} has shape %s; expected (N, 4)", name,
                    sure_shape_text(t).text);
@@ -44,6 +44,11 @@ sure_status sure_check_amount(sure_context *ctx, const char *name, int64_t amoun
     return SURE_OK;
   return sure_fail(ctx, SURE_TOO_LARGE, "{%s} has %s%" PRId64 " %s, but the limit is %" PRId64,
                    name, amount == INT64_MAX ? "over " : "", amount, what, limit);
+}
+
+sure_status sure_check_number(sure_context *ctx, const char *name, double value) {
+  return isnan(value) ? sure_fail(ctx, SURE_BAD_VALUE, "{%s} is nan; expected a number", name)
+                      : SURE_OK;
 }
 
 sure_status sure_check_iou_threshold(sure_context *ctx, const char *name, double value) {
@@ -96,7 +101,8 @@ sure_status sure_check_predictions(sure_context *ctx, const sure_tensor *loc, co
 sure_status sure_check_priors(sure_context *ctx, const sure_tensor *priors, sure_dtype real,
                               bool *normalised) {
   if (priors->shape[0] == 0)
-    return sure_fail(ctx, SURE_BAD_SHAPE, "{priors} has shape (0, 4); expected at least one row");
+    return sure_fail(ctx, SURE_BAD_SHAPE, "{priors} has shape %s; expected at least one row",
+                     sure_shape_text(priors).text);
   SURE_TRY(sure_check_amount(ctx, "priors", priors->shape[0], "rows", SURE_MAX_BOXES));
   sure_bad_row bad;
   SURE_TRY(SURE_KERNELS(ctx, boxes, real)->check_priors(ctx, real, priors, normalised, &bad));

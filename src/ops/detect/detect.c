@@ -47,9 +47,11 @@ sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor *boxes1,
   SURE_TRY(sure_check_input(ctx, "grad", grad, 2, SURE_FLOATS));
   SURE_TRY(sure_check_shape(ctx, "grad", grad, 2, (int64_t[]){boxes1->shape[0], boxes2->shape[0]}));
   if (grad_boxes1)
-    SURE_TRY(sure_output(ctx, "grad_boxes1", grad_boxes1, boxes1->dtype, 2, boxes1->shape));
+    SURE_TRY(
+        sure_output(ctx, "grad_boxes1", grad_boxes1, boxes1->dtype, boxes1->ndim, boxes1->shape));
   if (grad_boxes2)
-    SURE_TRY(sure_output(ctx, "grad_boxes2", grad_boxes2, boxes2->dtype, 2, boxes2->shape));
+    SURE_TRY(
+        sure_output(ctx, "grad_boxes2", grad_boxes2, boxes2->dtype, boxes2->ndim, boxes2->shape));
 
   sure_tensor transposed = *grad;
   for (int d = 0; d < 2; d++) {
@@ -168,8 +170,7 @@ sure_status sure_multibox_loss_backward(
   const sure_index_rule rule = {SURE_PRIOR_DIVERGED, rows, "{targets} has", rows, .unit = " rows"};
   const sure_dtype real = sure_working_dtype(loc->dtype);
   sure_tensor packed, grad_losses[2];
-  SURE_TRY(sure_pack(ctx, selection, SURE_I32, &packed));
-  SURE_TRY(sure_check_indices(ctx, "selection", &packed, &rule, NULL));
+  SURE_TRY(sure_snapshot_indices(ctx, "selection", selection, &rule, SURE_I32, &packed, NULL));
   SURE_TRY(sure_pack(ctx, grad_loc_loss, real, &grad_losses[0]));
   SURE_TRY(sure_pack(ctx, grad_conf_loss, real, &grad_losses[1]));
   SURE_TRY(sure_output(ctx, "grad_loc", grad_loc, loc->dtype, 3, loc->shape));
@@ -183,21 +184,25 @@ sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_ten
   SURE_BEGIN(ctx, idxs ? "batched_nms" : "nms");
   SURE_TRY(sure_check_boxes(ctx, "boxes", boxes));
   SURE_TRY(sure_check_per_box(ctx, "scores", scores, SURE_REALS, boxes));
-  if (idxs) /* Detectors often keep the class in a float column beside the box. */
-    SURE_TRY(sure_check_per_box(ctx, "idxs", idxs, SURE_REALS, boxes));
+  sure_tensor groups;
+  if (idxs) { /* Detectors often keep the class in a float column beside the box. */
+    SURE_TRY(sure_check_per_box(ctx, "idxs", idxs, SURE_REALS | SURE_ONLY(SURE_BOOL), boxes));
+    groups = *idxs;
+    groups.dtype = idxs->dtype == SURE_BOOL ? SURE_U8 : idxs->dtype;
+  }
   SURE_TRY(sure_check_amount(ctx, "boxes", boxes->shape[0], "rows", SURE_MAX_BOXES));
-  SURE_TRY(sure_check_iou_threshold(ctx, "iou_threshold", iou_threshold));
+  SURE_TRY(sure_check_number(ctx, "iou_threshold", iou_threshold));
   SURE_TRY(sure_check_finite(ctx, "boxes", boxes));
   SURE_TRY(sure_check_not_nan(ctx, "scores", scores));
   if (idxs)
-    SURE_TRY(sure_check_not_nan(ctx, "idxs", idxs));
+    SURE_TRY(sure_check_not_nan(ctx, "idxs", &groups));
 
   sure_tensor found;
   int64_t kept = 0;
   SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, boxes->shape, &found));
   if (boxes->shape[0] > 0)
     SURE_TRY(SURE_KERNELS(ctx, nms, sure_working_dtype(boxes->dtype))
-                 ->nms(ctx, boxes, scores, idxs, iou_threshold, &found, &kept));
+                 ->nms(ctx, boxes, scores, idxs ? &groups : NULL, iou_threshold, &found, &kept));
   found.shape[0] = kept;
   SURE_TRY(sure_output(ctx, "keep", keep, SURE_I64, 1, &kept));
   return sure_copy(ctx, keep, &found);
@@ -212,8 +217,7 @@ sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sur
   const sure_dtype real = sure_working_dtype(loc->dtype);
   sure_detection_problem problem = {*loc, *scores, *priors, {0}, conf_threshold, nms_threshold};
   SURE_TRY(sure_check_at_least(ctx, "top_k", top_k, 1));
-  if (isnan(conf_threshold))
-    return sure_fail(ctx, SURE_BAD_VALUE, "{conf_threshold} is nan; expected a number");
+  SURE_TRY(sure_check_number(ctx, "conf_threshold", conf_threshold));
   SURE_TRY(sure_check_iou_threshold(ctx, "nms_threshold", nms_threshold));
   SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem.variances));
   bool normalised;

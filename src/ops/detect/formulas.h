@@ -10,6 +10,17 @@
 
 #include "simd/simd.h"
 #include "sureops/detect.h"
+
+/* cuda/common.cuh has scalar forms of these two. */
+SURE_INLINE bool sure_any(sure_mask mask) { return sure_bits(mask) != 0; }
+
+/* 2^-floor(log2(x)) for x >= 0, clamped to the normal numbers whose inverses are normal. */
+SURE_INLINE sure_vec sure_inverse_power_of_2(sure_vec x) {
+  const sure_real most = sizeof(sure_real) == 4 ? 0x1p126 : 0x1p1022;
+  const sure_vec clamped = sure_vmax(sure_vmin(x, sure_splat(most)), sure_splat(1 / most));
+  return (sure_vec)((2 * SURE_EXPONENT_BIAS - ((sure_uvec)clamped >> SURE_FRACTION_BITS))
+                    << SURE_FRACTION_BITS);
+}
 #endif
 
 /* Four columns: a box's (x1, y1, x2, y2), a prior's (cx, cy, w, h), or encoded offsets. */
@@ -40,6 +51,11 @@ SURE_INLINE sure_vec sure_interval_overlap(sure_vec a1, sure_vec a2, sure_vec b1
   return sure_vmin(a2, b2) - sure_vmax(a1, b1);
 }
 
+SURE_INLINE sure_mask sure_bounds_overlap(const sure_boxes *a, const sure_boxes *b) {
+  return sure_lt(a->x1, b->x2) & sure_lt(b->x1, a->x2) & sure_lt(a->y1, b->y2) &
+         sure_lt(b->y1, a->y2);
+}
+
 SURE_INLINE sure_vec sure_intersection(const sure_boxes *a, const sure_boxes *b) {
   return sure_vmax(sure_splat(0), sure_interval_overlap(a->x1, a->x2, b->x1, b->x2)) *
          sure_vmax(sure_splat(0), sure_interval_overlap(a->y1, a->y2, b->y1, b->y2));
@@ -48,6 +64,47 @@ SURE_INLINE sure_vec sure_intersection(const sure_boxes *a, const sure_boxes *b)
 SURE_INLINE sure_vec sure_iou(const sure_boxes *a, const sure_boxes *b) {
   const sure_vec intersection = sure_intersection(a, b);
   return intersection / ((a->area + b->area) - intersection);
+}
+
+/* Whether a box is so large or so small that products of its sides may overflow or underflow.
+ * NaN counts as extreme, and an empty box does not. */
+SURE_INLINE sure_mask sure_is_extreme(const sure_boxes *box) {
+  const sure_real most = (sure_real)(sizeof(sure_real) == 4 ? 0x1p80 : 0x1p900);
+  const sure_vec area = sure_abs(box->area);
+  const sure_mask is_empty = sure_eq(box->x1, box->x2) | sure_eq(box->y1, box->y2);
+  return sure_not(sure_le(area, sure_splat(most)) &
+                  (sure_le(sure_splat(1 / most), area) | is_empty));
+}
+
+/* A pair of boxes, with each axis multiplied by a power of 2 that brings its greatest coordinate
+ * near 1. That is exact, and leaves the IoU as it is. The factors are 1 unless a box is extreme. */
+typedef struct {
+  sure_boxes a, b;
+  sure_vec scale[2];
+} sure_scaled_pair;
+
+SURE_INLINE sure_vec sure_axis_scale(sure_mask extreme, sure_vec a1, sure_vec a2, sure_vec b1,
+                                     sure_vec b2) {
+  const sure_vec greatest =
+      sure_vmax(sure_vmax(sure_abs(a1), sure_abs(a2)), sure_vmax(sure_abs(b1), sure_abs(b2)));
+  return sure_select(extreme, sure_inverse_power_of_2(greatest), sure_splat(1));
+}
+
+SURE_INLINE sure_scaled_pair sure_rescale(const sure_boxes *a, const sure_boxes *b) {
+  const sure_mask extreme = sure_is_extreme(a) | sure_is_extreme(b);
+  if (!sure_any(extreme))
+    return (sure_scaled_pair){*a, *b, {sure_splat(1), sure_splat(1)}};
+  const sure_vec x = sure_axis_scale(extreme, a->x1, a->x2, b->x1, b->x2);
+  const sure_vec y = sure_axis_scale(extreme, a->y1, a->y2, b->y1, b->y2);
+  return (sure_scaled_pair){sure_boxes_at(a->x1 * x, a->y1 * y, a->x2 * x, a->y2 * y),
+                            sure_boxes_at(b->x1 * x, b->y1 * y, b->x2 * x, b->y2 * y),
+                            {x, y}};
+}
+
+/* sure_iou() for boxes of any size. It gives the same bits if neither is extreme. */
+SURE_INLINE sure_vec sure_scaled_iou(const sure_boxes *a, const sure_boxes *b) {
+  const sure_scaled_pair pair = sure_rescale(a, b);
+  return sure_iou(&pair.a, &pair.b);
 }
 
 /* The part of the gradient of min(a, b) that goes to `a`. A tie splits it evenly, as in PyTorch. */
@@ -85,6 +142,18 @@ SURE_INLINE void sure_iou_backward_add(const sure_boxes *a, const sure_boxes *b,
 SURE_INLINE sure_quads sure_corner_gradients(const sure_boxes *own, const sure_boxes *sum) {
   const sure_vec grad_x = sum->area * (own->y2 - own->y1), grad_y = sum->area * (own->x2 - own->x1);
   return (sure_quads){{sum->x1 - grad_x, sum->y1 - grad_y, sum->x2 + grad_x, sum->y2 + grad_y}};
+}
+
+/* Both steps for one pair of any size: adds the gradient of the corners of `a` to `sum`. */
+SURE_INLINE void sure_scaled_iou_backward_add(const sure_boxes *a, const sure_boxes *b,
+                                              sure_vec grad, sure_quads *sum) {
+  const sure_scaled_pair pair = sure_rescale(a, b);
+  const sure_vec zero = sure_splat(0);
+  sure_boxes parts = {zero, zero, zero, zero, zero};
+  sure_iou_backward_add(&pair.a, &pair.b, grad, &parts);
+  const sure_quads corners = sure_corner_gradients(&pair.a, &parts);
+  for (int c = 0; c < 4; c++)
+    sum->of[c] += corners.of[c] * pair.scale[c % 2];
 }
 
 /* SSD's box coding. For x, and likewise for y:

@@ -8,9 +8,11 @@
  *     (s sqrt(r), s / sqrt(r)), (s / sqrt(r), s sqrt(r))
  */
 #include <math.h>
+#include <string.h>
 
 #include "ops/detect/check.h"
 #include "runtime/copy.h"
+#include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "sureops/detect.h"
 
@@ -46,6 +48,16 @@ static void fill_cells(const void *arg, int64_t begin, int64_t end, int worker) 
   }
 }
 
+/* Replaces a list of sizes by a private copy, which cannot change after its check. */
+static sure_status snapshot_list(sure_context *ctx, const int64_t **list, int64_t count) {
+  if (!*list || count <= 0)
+    return SURE_OK;
+  int64_t *copy;
+  SURE_TRY(SURE_SCRATCH(ctx, copy, count));
+  *list = memcpy(copy, *list, (size_t)count * sizeof *copy);
+  return SURE_OK;
+}
+
 sure_status sure_ssd_priors(sure_context *ctx, double image_size, const int64_t feature_maps[],
                             int64_t feature_maps_count, const double steps[], int64_t steps_count,
                             const double min_sizes[], int64_t min_sizes_count,
@@ -55,6 +67,10 @@ sure_status sure_ssd_priors(sure_context *ctx, double image_size, const int64_t 
                             sure_tensor *out) {
   SURE_BEGIN(ctx, "ssd_priors");
   const int64_t levels = feature_maps_count;
+  if (ratio_counts_count == levels && steps_count == levels) { /* Else the check refuses them. */
+    SURE_TRY(snapshot_list(ctx, &feature_maps, levels));
+    SURE_TRY(snapshot_list(ctx, &ratio_counts, levels));
+  }
   const sure_prior_config config = {
       image_size,         levels,          feature_maps,    steps,
       min_sizes,          max_sizes,       ratio_counts,    aspect_ratios,

@@ -13,6 +13,7 @@ enum { COLUMN_BLOCK = 4096, POLL_EVERY = 1 << 14 };
 typedef struct {
   sure_matrix matrix;
   sure_boxes *tiles;
+  bool *extreme;
 } tiling_job;
 
 static void fill_tiles(const void *arg, int64_t begin, int64_t end, int worker) {
@@ -20,11 +21,13 @@ static void fill_tiles(const void *arg, int64_t begin, int64_t end, int worker) 
   const tiling_job *job = arg;
   for (int64_t tile = begin; tile < end; tile++)
     job->tiles[tile] = sure_boxes_from(sure_read_quads(&job->matrix, tile * SURE_LANES));
+  if (sure_has_extreme(job->tiles + begin, end - begin))
+    __atomic_store_n(job->extreme, true, __ATOMIC_RELAXED);
 }
 
-static sure_status tile_boxes(sure_context *ctx, const sure_tensor *boxes,
-                              const sure_boxes **tiles) {
-  tiling_job job = {sure_matrix_of(ctx, boxes, 0), NULL};
+static sure_status tile_boxes(sure_context *ctx, const sure_tensor *boxes, const sure_boxes **tiles,
+                              bool *extreme) {
+  tiling_job job = {sure_matrix_of(ctx, boxes, 0), NULL, extreme};
   const int64_t count = sure_ceil_div(boxes->shape[0], SURE_LANES);
   SURE_TRY(SURE_SCRATCH(ctx, job.tiles, count));
   *tiles = job.tiles;
@@ -37,34 +40,42 @@ typedef struct {
   int64_t own_count, other_count;
   sure_matrix grad;
   sure_real *out;
+  bool extreme; /* Whether any box is: see sure_is_extreme(). */
 } pairs_job;
 
 static sure_status start_pairs(sure_context *ctx, const sure_tensor *own, const sure_tensor *others,
                                const sure_tensor *out, pairs_job *job) {
   *job = (pairs_job){
       .ctx = ctx, .own_count = own->shape[0], .other_count = others->shape[0], .out = out->data};
-  SURE_TRY(tile_boxes(ctx, own, &job->own));
-  return tile_boxes(ctx, others, &job->others);
+  SURE_TRY(tile_boxes(ctx, own, &job->own, &job->extreme));
+  return tile_boxes(ctx, others, &job->others, &job->extreme);
 }
 
 /* An item is one row of a block of columns. Rows vary fastest, so the block's boxes stay cached. */
-static void iou_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  const pairs_job job = *(const pairs_job *)arg;
+SURE_INLINE void fill_blocks(const pairs_job job, int64_t begin, int64_t end, bool extreme) {
   int64_t row = begin % job.own_count, first = begin / job.own_count * COLUMN_BLOCK;
   for (int64_t item = begin; item < end; item++) {
     const sure_boxes box = sure_splat_box(job.own, row), *other = job.others + first / SURE_LANES;
     sure_real *out = job.out + row * job.other_count + first;
     int64_t left = sure_min(COLUMN_BLOCK, job.other_count - first);
     for (; left >= SURE_LANES; left -= SURE_LANES, out += SURE_LANES)
-      sure_store_real(out, sure_iou(&box, other++));
+      sure_store_real(out, sure_tile_iou(&box, other++, extreme));
     if (left)
-      sure_store_real_n(out, sure_iou(&box, other), left);
+      sure_store_real_n(out, sure_tile_iou(&box, other, extreme), left);
     if (++row == job.own_count) {
       row = 0;
       first += COLUMN_BLOCK;
     }
   }
+}
+
+static void iou_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const pairs_job *job = arg;
+  if (job->extreme)
+    fill_blocks(*job, begin, end, true);
+  else
+    fill_blocks(*job, begin, end, false);
 }
 
 static sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
@@ -76,24 +87,38 @@ static sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_
                            &job);
 }
 
+SURE_LOCAL void add_extreme_gradients(const pairs_job *job, int64_t tile, int64_t first, int64_t n,
+                                      const sure_vec *grads, sure_quads *corners) {
+  for (int64_t j = 0; j < n; j++) {
+    const sure_boxes other = sure_splat_box(job->others, first + j);
+    sure_scaled_iou_backward_add(&job->own[tile], &other, grads[j], corners);
+  }
+}
+
 static void iou_gradients(const void *arg, int64_t begin, int64_t end, int worker) {
   const pairs_job *job = arg;
   for (int64_t tile = begin; tile < end; tile++) {
     const sure_boxes own = job->own[tile];
     const int64_t row = tile * SURE_LANES;
     sure_boxes sum = {0};
+    sure_quads corners = {0};
     for (int64_t first = 0; first < job->other_count; first += SURE_LANES) {
       if (first % POLL_EVERY == POLL_EVERY - SURE_LANES && sure_cancelled(job->ctx, worker))
         return;
       const int64_t n = sure_lanes_left(first, job->other_count);
       sure_vec grads[SURE_LANES];
       sure_load_transposed(&job->grad, row, first, n, grads);
+      if (job->extreme) {
+        add_extreme_gradients(job, tile, first, n, grads, &corners);
+        continue;
+      }
       for (int64_t j = 0; j < n; j++) {
         const sure_boxes other = sure_splat_box(job->others, first + j);
         sure_iou_backward_add(&own, &other, grads[j], &sum);
       }
     }
-    const sure_quads corners = sure_corner_gradients(&own, &sum);
+    if (!job->extreme)
+      corners = sure_corner_gradients(&own, &sum);
     sure_write_quads(job->out + 4 * row, 4, &corners, sure_lanes_left(row, job->own_count));
   }
 }

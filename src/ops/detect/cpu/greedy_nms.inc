@@ -5,7 +5,10 @@
  *
  * Only kept boxes start a search. In a short list they are compared with all later boxes. In a
  * long one they query an R-tree, whose leaves are sorted by size class and then along a Hilbert
- * curve. Part of nms.c. */
+ * curve. While each kept box removes a good share of the list, the tree is not yet built.
+ *
+ * A list with an extreme box (see sure_is_extreme()) rescales each pair, and its tree does not
+ * prune by area. Part of nms.c. */
 
 #include "algo/radix_sort.h"
 #include "ops/detect/cpu/matrix.h"
@@ -33,7 +36,8 @@ typedef struct {
   sure_boxes *boxes;
   sure_sort_item *items, *spare;
   int32_t *kept;
-  uint16_t *alive; /* Per node, a bit for each child with boxes neither kept nor suppressed. */
+  uint16_t *pending; /* Per tile, a bit for each box that the linear passes left undecided. */
+  uint16_t *alive;   /* Per node, a bit for each child with boxes neither kept nor suppressed. */
   sure_boxes *leaves;
   inner_node *inner;
   sure_int *queue;
@@ -46,11 +50,12 @@ static sure_status new_workspaces(sure_context *ctx, int workers, int64_t capaci
   const int64_t padded = sure_round_up(capacity, FANOUT);
   const int64_t leaves = capacity > MAX_BRUTE_FORCE ? padded / FANOUT : 0;
   const int64_t inner = leaves ? leaves / (FANOUT - 1) + MAX_LEVELS : 0;
-  enum { BOXES, ITEMS, KEPT, ALIVE, LEAVES, INNER, QUEUE, PARTS };
+  enum { BOXES, ITEMS, KEPT, PENDING, ALIVE, LEAVES, INNER, QUEUE, PARTS };
   const size_t bytes[PARTS] = {
       [BOXES] = padded / SURE_LANES * sizeof(sure_boxes),
       [ITEMS] = 2 * padded * sizeof(sure_sort_item),
       [KEPT] = padded * sizeof(int32_t),
+      [PENDING] = leaves * NODE_TILES * sizeof(uint16_t),
       [ALIVE] = (leaves + inner) * sizeof(uint16_t),
       [LEAVES] = leaves * NODE_TILES * sizeof(sure_boxes),
       [INNER] = inner * sizeof(inner_node),
@@ -67,6 +72,7 @@ static sure_status new_workspaces(sure_context *ctx, int workers, int64_t capaci
                                             .items = (sure_sort_item *)(block + at[ITEMS]),
                                             .spare = (sure_sort_item *)(block + at[ITEMS]) + padded,
                                             .kept = (int32_t *)(block + at[KEPT]),
+                                            .pending = (uint16_t *)(block + at[PENDING]),
                                             .alive = (uint16_t *)(block + at[ALIVE]),
                                             .leaves = (sure_boxes *)(block + at[LEAVES]),
                                             .inner = (inner_node *)(block + at[INNER]),
@@ -76,13 +82,12 @@ static sure_status new_workspaces(sure_context *ctx, int workers, int64_t capaci
 
 /* A bit for each box of `tile` that `box` suppresses. */
 SURE_INLINE unsigned suppression_bits(const sure_boxes *box, const sure_boxes *tile,
-                                      sure_real threshold) {
-  return sure_bits(sure_lt(sure_splat(threshold), sure_iou(box, tile)));
+                                      sure_real threshold, bool extreme) {
+  return sure_bits(sure_lt(sure_splat(threshold), sure_tile_iou(box, tile, extreme)));
 }
 
-/* Greedy NMS of up to MAX_BRUTE_FORCE boxes. Lists the kept ones, and returns how many. */
-static int64_t nms_brute_force(const sure_boxes *boxes, int64_t count, sure_real threshold,
-                               int32_t *survivors) {
+SURE_INLINE int64_t compare_all(const sure_boxes *boxes, int64_t count, sure_real threshold,
+                                bool extreme, int32_t *survivors) {
   const int64_t tiles = sure_ceil_div(count, SURE_LANES);
   unsigned suppressed[MAX_BRUTE_FORCE / SURE_LANES] = {0};
   int64_t kept = 0;
@@ -92,9 +97,33 @@ static int64_t nms_brute_force(const sure_boxes *boxes, int64_t count, sure_real
       const int64_t i = t * SURE_LANES + __builtin_ctz(left);
       const sure_boxes box = sure_splat_box(boxes, i);
       survivors[kept++] = (int32_t)i;
-      left &= (left - 1) & ~suppression_bits(&box, &boxes[t], threshold);
+      left &= (left - 1) & ~suppression_bits(&box, &boxes[t], threshold, extreme);
       for (int64_t later = t + 1; later < tiles; later++)
-        suppressed[later] |= suppression_bits(&box, &boxes[later], threshold);
+        suppressed[later] |= suppression_bits(&box, &boxes[later], threshold, extreme);
+    }
+  }
+  return kept;
+}
+
+/* Greedy NMS of up to MAX_BRUTE_FORCE boxes. Lists the kept ones, and returns how many. */
+static int64_t nms_brute_force(const sure_boxes *boxes, int64_t count, sure_real threshold,
+                               bool extreme, int32_t *survivors) {
+  return extreme ? compare_all(boxes, count, threshold, true, survivors)
+                 : compare_all(boxes, count, threshold, false, survivors);
+}
+
+/* Below 0, only an IoU of 0 / 0 spares a box, which takes two areas that add up to 0. So the kept
+ * boxes are two at most, or all empty, and testing against the first and the last is enough. */
+static int64_t nms_below_zero(const sure_boxes *boxes, int64_t count, sure_real threshold,
+                              bool extreme, int32_t *survivors) {
+  int64_t kept = 1;
+  const sure_boxes first = sure_splat_box(boxes, survivors[0] = 0);
+  for (int64_t t = 0; t * SURE_LANES < count; t++) {
+    unsigned left = ~suppression_bits(&first, &boxes[t], threshold, extreme) & (t ? ~0U : ~1U);
+    for (left &= (1U << sure_lanes_left(t * SURE_LANES, count)) - 1; left; left &= left - 1) {
+      const sure_boxes last = sure_splat_box(boxes, survivors[kept - 1]);
+      if (!(suppression_bits(&last, &boxes[t], threshold, extreme) >> __builtin_ctz(left) & 1))
+        survivors[kept++] = (int32_t)(t * SURE_LANES + __builtin_ctz(left));
     }
   }
   return kept;
@@ -158,21 +187,23 @@ typedef struct {
   const sure_boxes *leaves;
 } r_tree;
 
-/* Sorts the boxes into the leaves, sets slots[i] to the position of box i, and returns how many
- * went in. A box without a positive, finite area can neither suppress nor be suppressed, and
- * gets -1. */
-static int64_t fill_leaves(sure_context *ctx, int worker, const nms_workspace *s, int64_t count,
-                           int32_t *slots) {
+/* An empty or inverted box can neither suppress nor be suppressed, and so is not in the tree. */
+enum { NOT_IN_TREE = -1, SUPPRESSED = -2 };
+
+/* Sorts the pending boxes into the leaves, and returns how many went in. Sets slots[i] for each
+ * box from `next` on: to its position, or to one of the above. */
+static int64_t fill_leaves(sure_context *ctx, int worker, const nms_workspace *s, int64_t next,
+                           int64_t count, int32_t *slots) {
   int64_t placed = 0;
-  for (int64_t first = 0; first < count; first += SURE_LANES) {
+  for (int64_t first = next - next % SURE_LANES; first < count; first += SURE_LANES) {
     const sure_boxes *tile = &s->boxes[first / SURE_LANES];
+    const unsigned pending = s->pending[first / SURE_LANES];
     const unsigned has_area =
-        sure_bits(sure_lt(tile->x1, tile->x2) & sure_lt(sure_splat(0), tile->area) &
-                  sure_lt(tile->area, sure_splat(SURE_REAL_TOP)));
+        pending & sure_bits(sure_lt(tile->x1, tile->x2) & sure_lt(tile->y1, tile->y2));
     uint64_t keys[SURE_LANES];
     packing_keys(tile, keys);
-    for (int64_t lane = 0; lane < sure_lanes_left(first, count); lane++) {
-      slots[first + lane] = -1;
+    for (int64_t lane = sure_max(next - first, 0); lane < sure_lanes_left(first, count); lane++) {
+      slots[first + lane] = pending >> lane & 1 ? NOT_IN_TREE : SUPPRESSED;
       s->items[placed] = (sure_sort_item){keys[lane], first + lane};
       placed += has_area >> lane & 1;
     }
@@ -253,8 +284,9 @@ SURE_INLINE sure_mask may_overlap(const sure_boxes *box, const sure_boxes *bound
  *
  * The search is breadth-first over all queries at once. That has no branch to mispredict, and
  * lets cache misses overlap. */
-static int64_t suppress_overlaps(const r_tree *tree, const sure_boxes *batch, sure_real threshold,
-                                 sure_int *queue, int64_t tail) {
+SURE_INLINE int64_t suppress_overlaps(const r_tree *tree, const sure_boxes *batch,
+                                      sure_real threshold, bool extreme, sure_int *queue,
+                                      int64_t tail) {
   const sure_real safe_threshold = threshold * (1 - 8 * SURE_REAL_EPSILON);
   const sure_ivec lane_bits = sure_splat_int(1) << sure_iota();
   int64_t head = 0;
@@ -267,7 +299,8 @@ static int64_t suppress_overlaps(const r_tree *tree, const sure_boxes *batch, su
       SURE_UNROLL for (int t = 0; t < NODE_TILES; t++) {
         const sure_ivec alive = lane_bits & (tree->alive[level][node] >> t * SURE_LANES);
         const sure_mask descend =
-            may_overlap(&box, &parent->bounds[t], parent->max_area[t], safe_threshold) &
+            (extreme ? sure_bounds_overlap(&box, &parent->bounds[t])
+                     : may_overlap(&box, &parent->bounds[t], parent->max_area[t], safe_threshold)) &
             sure_lt_int(sure_splat_int(0), alive);
         const sure_int first = (node * FANOUT + t * SURE_LANES) * BATCH + query;
         tail += sure_store_kept(queue + tail, sure_iota() * BATCH + first, descend);
@@ -280,29 +313,64 @@ static int64_t suppress_overlaps(const r_tree *tree, const sure_boxes *batch, su
     const sure_boxes *leaf = tree->leaves + (int64_t)node * NODE_TILES;
     unsigned bits = 0;
     SURE_UNROLL for (int t = 0; t < NODE_TILES; t++) {
-      bits |= suppression_bits(&box, &leaf[t], threshold) << t * SURE_LANES;
+      bits |= suppression_bits(&box, &leaf[t], threshold, extreme) << t * SURE_LANES;
     }
     remove_boxes(tree, node, bits);
   }
   return tail;
 }
 
+/* Starts greedy NMS with one pass over the list for each kept box. A pass costs about a hundredth
+ * of putting the list in the tree, so it goes on while passes remove more than that share. Sets
+ * `s->pending`, and `*next` to the first pending box or `count`. Returns how many it kept. */
+static int64_t linear_passes(sure_context *ctx, int worker, const nms_workspace *s, int64_t count,
+                             sure_real threshold, bool extreme, int64_t *next) {
+  enum { LEAST_SHARE = 64, MAX_POOR_PASSES = 3, LONG_LIST = 1 << 16 };
+  const int64_t tiles = sure_ceil_div(count, SURE_LANES);
+  for (int64_t t = 0; t < tiles; t++)
+    s->pending[t] = (uint16_t)((1U << sure_lanes_left(t * SURE_LANES, count)) - 1);
+  for (int64_t kept = 0, poor_passes = 0, first = 0, left = count;; kept++) {
+    while (first < tiles && !s->pending[first])
+      first++;
+    *next = first < tiles ? first * SURE_LANES + __builtin_ctz(s->pending[first]) : count;
+    if (*next == count || poor_passes == MAX_POOR_PASSES ||
+        (count > LONG_LIST && sure_cancelled(ctx, worker)))
+      return kept;
+    const sure_boxes box = sure_splat_box(s->boxes, s->kept[kept] = (int32_t)*next);
+    s->pending[first] &= s->pending[first] - 1;
+    int64_t removed = 0;
+    for (int64_t t = first; t < tiles; t++) {
+      if (!s->pending[t])
+        continue;
+      const unsigned bits =
+          s->pending[t] & suppression_bits(&box, &s->boxes[t], threshold, extreme);
+      s->pending[t] ^= (uint16_t)bits;
+      removed += __builtin_popcount(bits);
+    }
+    poor_passes += removed * LEAST_SHARE < sure_max(left, count / SURE_LANES);
+    left -= removed + 1;
+  }
+}
+
 /* Greedy NMS with the tree. Each round takes the next BATCH boxes that are not suppressed,
  * runs NMS among them, and queries the tree with those that it keeps. */
 static int64_t nms_with_tree(sure_context *ctx, int worker, const nms_workspace *s, int64_t count,
-                             sure_real threshold) {
+                             sure_real threshold, bool extreme) {
   enum { NODES_PER_POLL = 1 << 16 };
   int32_t *slots = s->kept; /* Shared: an entry is read before `kept` grows over it. */
-  const r_tree tree = build_tree(s, fill_leaves(ctx, worker, s, count, slots));
+  int64_t next, kept = linear_passes(ctx, worker, s, count, threshold, extreme, &next), visited = 0;
+  if (next == count)
+    return kept;
+  const r_tree tree = build_tree(s, fill_leaves(ctx, worker, s, next, count, slots));
   sure_boxes batch[BATCH / SURE_LANES] = {0};
-  int64_t kept = 0, visited = 0;
-  for (int64_t next = 0; next < count;) {
+  while (next < count) {
     int32_t members[BATCH], survivors[BATCH];
     int64_t size = 0, queries = 0;
     for (; next < count && size < BATCH; next++) {
       const uint32_t slot = (uint32_t)slots[next];
       members[size] = (int32_t)next;
-      size += slots[next] < 0 || (tree.alive[0][slot / FANOUT] >> slot % FANOUT & 1);
+      size += slots[next] < 0 ? slots[next] == NOT_IN_TREE
+                              : tree.alive[0][slot / FANOUT] >> slot % FANOUT & 1;
     }
     for (int64_t i = 0; i < size; i++) {
       const uint32_t slot = (uint32_t)slots[members[i]];
@@ -310,13 +378,14 @@ static int64_t nms_with_tree(sure_context *ctx, int worker, const nms_workspace 
       if (slots[members[i]] >= 0)
         remove_boxes(&tree, slot / FANOUT, 1U << slot % FANOUT);
     }
-    size = nms_brute_force(batch, size, threshold, survivors);
+    size = nms_brute_force(batch, size, threshold, extreme, survivors);
     for (int64_t i = 0; i < size; i++) {
       s->queue[queries] = survivors[i];
       queries += slots[members[survivors[i]]] >= 0;
       s->kept[kept++] = members[survivors[i]];
     }
-    visited += suppress_overlaps(&tree, batch, threshold, s->queue, queries);
+    visited += extreme ? suppress_overlaps(&tree, batch, threshold, true, s->queue, queries)
+                       : suppress_overlaps(&tree, batch, threshold, false, s->queue, queries);
     if (visited > NODES_PER_POLL) {
       visited = 0;
       if (sure_cancelled(ctx, worker))
@@ -335,6 +404,9 @@ static int64_t greedy_nms(sure_context *ctx, int worker, const nms_workspace *s,
       s->kept[i] = (int32_t)i;
     return count;
   }
-  return count <= MAX_BRUTE_FORCE ? nms_brute_force(s->boxes, count, threshold, s->kept)
-                                  : nms_with_tree(ctx, worker, s, count, threshold);
+  const bool extreme = sure_has_extreme(s->boxes, sure_ceil_div(count, SURE_LANES));
+  if (threshold < 0 && count > 0)
+    return nms_below_zero(s->boxes, count, threshold, extreme, s->kept);
+  return count <= MAX_BRUTE_FORCE ? nms_brute_force(s->boxes, count, threshold, extreme, s->kept)
+                                  : nms_with_tree(ctx, worker, s, count, threshold, extreme);
 }

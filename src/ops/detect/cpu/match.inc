@@ -14,6 +14,7 @@ enum { PRIOR_BLOCK = 256, BLOCK_TILES = PRIOR_BLOCK / SURE_LANES };
 typedef struct {
   sure_boxes tiles[BLOCK_TILES];
   sure_real x1, y1, x2, y2; /* The bounding box of the block. */
+  bool extreme;             /* Whether any prior is: see sure_is_extreme(). */
 } prior_block;
 
 /* A box's best prior so far. Zeroed, it is prior 0. */
@@ -48,6 +49,8 @@ static void fill_prior_blocks(const void *arg, int64_t begin, int64_t end, int w
       x2 = sure_vmax(x2, tile.x2);
       y2 = sure_vmax(y2, tile.y2);
     }
+    block->extreme =
+        sure_has_extreme(block->tiles, sure_ceil_div(priors_in_block(matcher, b), SURE_LANES));
     block->x1 = sure_fold_min(x1)[0];
     block->y1 = sure_fold_min(y1)[0];
     block->x2 = sure_fold_max(x2)[0];
@@ -85,9 +88,12 @@ static __attribute__((noinline)) bool match_block(const prior_matcher *matcher, 
       continue;
     const sure_boxes box =
         sure_boxes_at(sure_splat(x1), sure_splat(y1), sure_splat(x2), sure_splat(y2));
+    const bool extreme = block->extreme || sure_has_extreme(&box, 1);
+    for (int64_t t = 0; extreme && t < tiles; t++)
+      ious[t] = sure_extreme_iou(box, block->tiles[t]);
     sure_vec max_iou = sure_splat(0);
     for (int64_t t = 0; t < tiles; t++) {
-      const sure_vec iou = ious[t] = sure_iou(&box, &block->tiles[t]);
+      const sure_vec iou = ious[t] = extreme ? ious[t] : sure_iou(&box, &block->tiles[t]);
       best_box[t] =
           sure_select_int(sure_lt(best_iou[t], iou), sure_splat_int((sure_int)g), best_box[t]);
       best_iou[t] = sure_vmax(iou, best_iou[t]);
@@ -96,7 +102,7 @@ static __attribute__((noinline)) bool match_block(const prior_matcher *matcher, 
     if (!sure_bits(sure_lt(sure_splat(best_priors[g].iou), max_iou)))
       continue;
     max_iou = sure_fold_max(max_iou);
-    int64_t t = 0;
+    int64_t t = 0; /* sure_vmax() passed over any NaN, so this finds the maximum. */
     while (!sure_bits(sure_eq(ious[t], max_iou)))
       t++;
     const int lane = __builtin_ctz(sure_bits(sure_eq(ious[t], max_iou)));

@@ -164,4 +164,20 @@ SURE_INLINE sure_boxes sure_splat_box(const sure_boxes *boxes, int64_t i) {
                       sure_splat(tile->area[lane])};
 }
 
+SURE_INLINE bool sure_has_extreme(const sure_boxes *tiles, int64_t count) {
+  unsigned bits = 0;
+  for (int64_t t = 0; t < count; t++)
+    bits |= sure_bits(sure_is_extreme(&tiles[t]));
+  return bits != 0;
+}
+
+/* Out of line, since extreme boxes are rare. Taking copies lets the caller keep its own in
+ * registers. */
+SURE_LOCAL sure_vec sure_extreme_iou(sure_boxes a, sure_boxes b) { return sure_scaled_iou(&a, &b); }
+
+/* `extreme` is whether either tile may have an extreme box. Hot loops make it a constant. */
+SURE_INLINE sure_vec sure_tile_iou(const sure_boxes *a, const sure_boxes *b, bool extreme) {
+  return extreme ? sure_extreme_iou(*a, *b) : sure_iou(a, b);
+}
+
 #endif

@@ -22,7 +22,7 @@ sure_status iou_as(sure_context *ctx, const sure_tensor *boxes1, const sure_tens
     const box<Real> b = F::sure_boxes_from(others[column]);
     for (int64_t row = first; row < sure_min(first + ROWS_PER_THREAD, rows); row++) {
       const box<Real> a = F::sure_boxes_from(own[row]);
-      ((Real *)out)[row * columns + column] = F::sure_iou(&a, &b);
+      ((Real *)out)[row * columns + column] = F::sure_scaled_iou(&a, &b);
     }
   });
 }
@@ -46,18 +46,19 @@ sure_status iou_backward_as(sure_context *ctx, const sure_tensor *own_boxes,
   const bool by_warps = columns >= WARP && !(column_major && rows >= MANY_ROWS);
   return for_each_row(ctx, rows, by_warps, [=] __device__(int64_t row, row_threads threads) {
     const box<Real> a = F::sure_boxes_from(own[row]);
-    box<Real> sum = {};
+    quad<Real> sum = {};
     for (int64_t j = threads.lane; j < columns; j += threads.size) {
       const box<Real> b = F::sure_boxes_from(others[j]);
       const Real grad_iou = load_as<Real>(grad, row * grad.stride[0] + j * grad.stride[1]);
-      F::sure_iou_backward_add(&a, &b, grad_iou, &sum);
+      F::sure_scaled_iou_backward_add(&a, &b, grad_iou, &sum);
     }
-    const auto add = [](const box<Real> &p, const box<Real> &q) {
-      return box<Real>{p.x1 + q.x1, p.y1 + q.y1, p.x2 + q.x2, p.y2 + q.y2, p.area + q.area};
+    const auto add = [](quad<Real> p, const quad<Real> &q) {
+      SURE_UNROLL for (int c = 0; c < 4; c++) p.of[c] += q.of[c];
+      return p;
     };
     sum = warp_reduce(sum, add, threads.size);
     if (threads.lane == 0)
-      ((quad<Real> *)out)[row] = F::sure_corner_gradients(&a, &sum);
+      ((quad<Real> *)out)[row] = sum;
   });
 }
 

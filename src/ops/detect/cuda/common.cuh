@@ -16,6 +16,13 @@ namespace sure::detection {
 template <class Real> struct formulas {
   using sure_real = Real;
   using sure_vec = Real;
+  using sure_mask = bool;
+  SURE_INLINE bool sure_any(bool mask) { return mask; }
+  SURE_INLINE bool sure_not(bool mask) { return !mask; }
+  SURE_INLINE Real sure_inverse_power_of_2(Real x) {
+    const Real most = (Real)(sizeof(Real) == 4 ? 0x1p126 : 0x1p1022);
+    return (Real)ldexp(1.0, -ilogb((double)sure_vmax(sure_vmin(x, most), 1 / most)));
+  }
 #include "ops/detect/formulas.h"
 };
 

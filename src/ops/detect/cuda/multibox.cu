@@ -43,7 +43,7 @@ sure_status match_items(sure_context *ctx, const sure_multibox_problem &problem,
     best_prior<Real> best = {};
     for (int p = (int)threadIdx.x; p < count; p += BLOCK) {
       const box<Real> prior = F::sure_prior_boxes(priors[p]);
-      const Real iou = F::sure_iou(&target, &prior);
+      const Real iou = F::sure_scaled_iou(&target, &prior);
       if (iou > best.iou)
         best = {iou, p};
     }
@@ -62,7 +62,7 @@ sure_status match_items(sure_context *ctx, const sure_multibox_problem &problem,
     int chosen = (int)first;
     for (int g = (int)first; g < last; g++) {
       const box<Real> target = F::sure_boxes_from(boxes[g]);
-      const Real iou = F::sure_iou(&target, &prior);
+      const Real iou = F::sure_scaled_iou(&target, &prior);
       if (iou > best) {
         best = iou;
         chosen = g;

@@ -28,8 +28,9 @@ template <class Real> struct nms_state {
   }
 
   SURE_DEVICE bool suppresses(const box<Real> &a, const box<Real> &b) const {
-    return formulas<Real>::sure_intersection(&a, &b) > 0 && /* Saves most divisions. */
-           formulas<Real>::sure_iou(&a, &b) > threshold;
+    /* The first test saves most divisions. */
+    return (formulas<Real>::sure_bounds_overlap(&a, &b) || threshold < 0) &&
+           formulas<Real>::sure_scaled_iou(&a, &b) > threshold;
   }
 
   /* Whether `own` is suppressed by any better[i] whose bit i is set. */
