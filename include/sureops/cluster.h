@@ -1,4 +1,4 @@
-/* Voxel grids, graph coarsening and random walks.
+/* Voxel grids, graph coarsening, random walks and neighbour sampling.
  *
  * A graph comes in one of two forms, with int32 or int64 entries. Give `row` or `rowptr`, and NULL
  * for the other:
@@ -77,5 +77,20 @@ SURE_API sure_status sure_random_walk(sure_context *ctx, const sure_tensor *row,
                                       double q, bool sort, const int64_t *num_nodes,
                                       const sure_tensor *draws, int64_t seed, sure_tensor *nodes,
                                       sure_tensor *edges);
+
+/** For each node v of `start` in turn, draws min(count, degree, ceil(fraction * degree)) distinct
+ *  edges from rowptr[v] up to rowptr[v + 1]. Every choice and order is equally likely, and depends
+ *  only on `seed` and the position in `start`.
+ *
+ * It runs on the CPU. Only the entries of `rowptr` that it reads are checked, so the time does not
+ * depend on the size of the graph.
+ *
+ * @param count    At least 0. INT64_MAX sets no limit.
+ * @param fraction Positive. 1 sets no limit.
+ * @param out      int64, on the CPU: positions of edges. The data decide its length.
+ */
+SURE_API sure_status sure_neighbor_sampler(sure_context *ctx, const sure_host_tensor *start,
+                                           const sure_host_tensor *rowptr, int64_t count,
+                                           double fraction, int64_t seed, sure_tensor *out);
 
 #endif

@@ -31,7 +31,8 @@ SURE_INLINE void sure_prefetch_index(const sure_tensor *t, int64_t i) {
 }
 
 /* Reached by SURE_KERNELS(ctx, csr, SURE_I64). A `graph` is a checked edge list, and the arrays
- * made for `csr` are scratch memory. */
+ * made for `csr` are scratch memory, except that `col` may still be the caller's. If the graph
+ * changes meanwhile, offsets stay within [0, edges] but may decrease. */
 typedef struct {
   /* Counts the edges with row[e] == col[e]. */
   sure_status (*count_self_loops)(sure_context *ctx, const sure_graph *graph, int64_t *loops);

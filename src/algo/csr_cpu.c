@@ -3,13 +3,14 @@
 #include "algo/bisect.h"
 #include "algo/counting_sort.h"
 #include "algo/csr.h"
+#include "check/values.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
 enum { POLL_EVERY = 1 << 16 };
 
-/* Edges as contiguous int64. */
+/* Edges as contiguous int64. They may be the caller's, and so change: see check/values.h. */
 typedef struct {
   int64_t count;
   int64_t *row, *col;
@@ -35,6 +36,7 @@ static sure_status new_edges(sure_context *ctx, int64_t count, edge_list *edges)
 
 typedef struct {
   const int64_t *values;
+  int64_t count, nodes;
   sure_tensor order;
   int64_t *out;
 } permute_job;
@@ -42,31 +44,46 @@ typedef struct {
 static void permute_entries(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const permute_job job = *(const permute_job *)arg;
-  for (int64_t i = begin; i < end; i++)
-    job.out[i] = job.values[sure_index(&job.order, i)];
+  for (int64_t i = begin; i < end; i++) {
+    const int64_t from =
+        sure_clamp_index(sure_read_index(&job.order, i * job.order.stride[0]), job.count);
+    job.out[i] = sure_clamp_index(SURE_READ_ONCE(job.values + from), job.nodes);
+  }
 }
 
-/* Replaces `*values` by a new array that holds values[order[i]]. */
-static sure_status permute(sure_context *ctx, int64_t **values, const sure_tensor *order) {
-  permute_job job = {.values = *values, .order = *order};
+/* Replaces the `count` node ids in `*values` by a new array that holds values[order[i]]. Clamping
+ * makes it as good as a snapshot. */
+static sure_status permute(sure_context *ctx, int64_t **values, int64_t count, int64_t nodes,
+                           const sure_tensor *order) {
+  permute_job job = {.values = *values, .count = count, .nodes = nodes, .order = *order};
   SURE_TRY(SURE_SCRATCH(ctx, job.out, order->shape[0]));
   *values = job.out;
   return sure_parallel_for(ctx, order->shape[0], 2, permute_entries, &job);
 }
 
-/* CSR by a stable counting sort on `row`. */
-static sure_status sort_to_csr(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
+/* CSR by a stable counting sort on `row`, which is private memory. */
+static sure_status sort_to_csr(sure_context *ctx, sure_tensor row, int64_t *col, int64_t nodes,
+                               sure_csr *csr) {
+  const int64_t count = row.shape[0];
   int64_t *rowptr, *edge_ids;
   SURE_TRY(SURE_SCRATCH(ctx, rowptr, sure_size_add(nodes, 1)));
-  SURE_TRY(SURE_SCRATCH(ctx, edge_ids, edges.count));
-  const sure_tensor row = view_of(edges.row, edges.count);
-  const sure_keys keys = {.index = &row, .length = edges.count, .stride = 1, .key_count = nodes};
+  SURE_TRY(SURE_SCRATCH(ctx, edge_ids, count));
+  const sure_keys keys = {
+      .index = &row, .length = count, .stride = row.stride[0], .key_count = nodes};
   SURE_TRY(sure_counting_sort(ctx, &keys, rowptr, edge_ids));
-  *csr =
-      (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .edge_ids = view_of(edge_ids, edges.count)};
-  SURE_TRY(permute(ctx, &edges.col, &csr->edge_ids));
-  csr->col = view_of(edges.col, edges.count);
+  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .edge_ids = view_of(edge_ids, count)};
+  SURE_TRY(permute(ctx, &col, count, nodes, &csr->edge_ids));
+  csr->col = view_of(col, count);
   return SURE_OK;
+}
+
+/* The same for a snapshot of the caller's `keys`. */
+static sure_status snapshot_and_sort(sure_context *ctx, const char *name, const sure_tensor *keys,
+                                     int64_t *values, int64_t nodes, sure_csr *csr) {
+  const sure_index_rule rule = {.greatest = nodes - 1};
+  sure_tensor copy;
+  SURE_TRY(sure_snapshot_indices(ctx, name, keys, &rule, SURE_NO_DTYPE, &copy, NULL));
+  return sort_to_csr(ctx, copy, values, nodes, csr);
 }
 
 /* Conversions between sorted rows and their offsets. */
@@ -155,8 +172,9 @@ static sure_status neighbors_sorted(sure_context *ctx, const sure_csr *csr, bool
 static sure_status sort_by_row(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
   edge_list edges;
   SURE_TRY(pack(ctx, graph, &edges));
-  return graph->row_is_sorted ? sorted_to_csr(ctx, edges, graph->node_count, csr)
-                              : sort_to_csr(ctx, edges, graph->node_count, csr);
+  return graph->row_is_sorted
+             ? sorted_to_csr(ctx, edges, graph->node_count, csr)
+             : snapshot_and_sort(ctx, "row", &graph->row, edges.col, graph->node_count, csr);
 }
 
 static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
@@ -171,23 +189,26 @@ static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *grap
       return SURE_OK;
   }
   sure_csr by_col;
-  SURE_TRY(sort_to_csr(ctx, (edge_list){edges.count, edges.col, edges.row}, nodes, &by_col));
+  SURE_TRY(snapshot_and_sort(ctx, "col", &graph->col, edges.row, nodes, &by_col));
   offsets_job cols = {.rowptr = by_col.rowptr.data};
   SURE_TRY(SURE_SCRATCH(ctx, cols.rows, edges.count));
   SURE_TRY(sure_parallel_for(ctx, nodes, ns_per_node(nodes, edges.count), expand_rows, &cols));
-  return sort_to_csr(ctx, (edge_list){edges.count, by_col.col.data, cols.rows}, nodes, csr);
+  return sort_to_csr(ctx, by_col.col, cols.rows, nodes, csr);
 }
 
 static sure_status drop_loops(sure_context *ctx, edge_list *edges, int64_t remaining) {
   const edge_list all = *edges;
   SURE_TRY(new_edges(ctx, remaining, edges));
-  for (int64_t e = 0, kept = 0; e < all.count && kept < remaining; e++) {
+  int64_t kept = 0;
+  for (int64_t e = 0; e < all.count && kept < remaining; e++) {
     if (e % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
     edges->row[kept] = all.row[e];
     edges->col[kept] = all.col[e];
     kept += all.row[e] != all.col[e];
   }
+  for (; kept < remaining; kept++) /* Loops have appeared since they were counted. */
+    edges->row[kept] = edges->col[kept] = 0;
   return SURE_OK;
 }
 
@@ -197,9 +218,9 @@ static sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph,
   SURE_TRY(pack(ctx, graph, &edges));
   if (order->shape[0] < edges.count)
     SURE_TRY(drop_loops(ctx, &edges, order->shape[0]));
-  SURE_TRY(permute(ctx, &edges.row, order));
-  SURE_TRY(permute(ctx, &edges.col, order));
-  return sort_to_csr(ctx, edges, graph->node_count, csr);
+  SURE_TRY(permute(ctx, &edges.row, edges.count, graph->node_count, order));
+  SURE_TRY(permute(ctx, &edges.col, edges.count, graph->node_count, order));
+  return sort_to_csr(ctx, view_of(edges.row, edges.count), edges.col, graph->node_count, csr);
 }
 
 const sure_csr_kernels SURE_VARIANT(csr) = {.count_self_loops = count_self_loops,

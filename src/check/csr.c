@@ -3,9 +3,16 @@
 #include "check/shapes.h"
 #include "runtime/memory.h"
 
-sure_status sure_check_per_edge(sure_context *ctx, const char *name, const sure_tensor *t,
-                                unsigned dtypes, const sure_tensor *col) {
-  SURE_TRY(sure_check_input(ctx, name, t, 1, dtypes));
+sure_status sure_check_index_vector(sure_context *ctx, const char *name, const sure_tensor *t,
+                                    sure_tensor *view) {
+  SURE_TRY(sure_check_input(ctx, name, t, 1, sure_index_dtypes(t)));
+  *view = *t;
+  view->dtype = sure_dtype_in(t->dtype, SURE_INDICES) ? t->dtype : SURE_I64;
+  return SURE_OK;
+}
+
+static sure_status check_edge_count(sure_context *ctx, const char *name, const sure_tensor *t,
+                                    const sure_tensor *col) {
   if (t->shape[0] == col->shape[0])
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_SHAPE,
@@ -14,16 +21,23 @@ sure_status sure_check_per_edge(sure_context *ctx, const char *name, const sure_
                    name, t->shape[0], col->shape[0]);
 }
 
+sure_status sure_check_per_edge(sure_context *ctx, const char *name, const sure_tensor *t,
+                                unsigned dtypes, const sure_tensor *col) {
+  SURE_TRY(sure_check_input(ctx, name, t, 1, dtypes));
+  return check_edge_count(ctx, name, t, col);
+}
+
 sure_status sure_check_graph_views(sure_context *ctx, const sure_tensor *row,
                                    const sure_tensor *rowptr, const sure_tensor *col,
                                    const int64_t *num_nodes, sure_graph *graph) {
   if (row && rowptr)
     return sure_fail(ctx, SURE_BAD_VALUE, "{row} and {rowptr} were both given; expected one");
-  SURE_TRY(sure_check_input(ctx, "col", col, 1, SURE_INDICES));
-  *graph = (sure_graph){.edge_count = col->shape[0], .col = *col};
+  *graph = (sure_graph){0};
+  SURE_TRY(sure_check_index_vector(ctx, "col", col, &graph->col));
+  graph->edge_count = col->shape[0];
   if (!rowptr) {
-    SURE_TRY(sure_check_per_edge(ctx, "row", row, SURE_INDICES, col));
-    graph->row = *row;
+    SURE_TRY(sure_check_index_vector(ctx, "row", row, &graph->row));
+    SURE_TRY(check_edge_count(ctx, "row", row, col));
     graph->node_count = num_nodes ? *num_nodes : -1;
     return num_nodes ? sure_check_at_least(ctx, "num_nodes", *num_nodes, 0) : SURE_OK;
   }
@@ -46,12 +60,13 @@ static sure_index_rule node_rule(const sure_graph *graph) {
       .greatest = nodes - 1, .owner = "{rowptr} describes", .amount = nodes, .unit = " nodes"};
 }
 
-static sure_status check_rowptr(sure_context *ctx, const sure_graph *graph) {
+static sure_status check_rowptr(sure_context *ctx, sure_graph *graph) {
   const int64_t edges = graph->edge_count;
   const sure_index_rule rule = {
       .greatest = edges, .owner = "{col} has", .amount = edges, .unit = " entries", .sorted = true};
   sure_index_summary found;
-  SURE_TRY(sure_check_indices(ctx, "rowptr", &graph->rowptr, &rule, &found));
+  SURE_TRY(sure_snapshot_indices(ctx, "rowptr", &graph->rowptr, &rule, SURE_NO_DTYPE,
+                                 &graph->rowptr, &found));
   if (found.least == 0 && found.greatest == edges)
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_VALUE,
@@ -60,7 +75,7 @@ static sure_status check_rowptr(sure_context *ctx, const sure_graph *graph) {
                    found.least, found.greatest, edges, edges);
 }
 
-sure_status sure_check_graph_values(sure_context *ctx, sure_graph *graph, const sure_tensor *start,
+sure_status sure_check_graph_values(sure_context *ctx, sure_graph *graph, sure_tensor *start,
                                     const char *sorted_advice) {
   const sure_index_rule rule = node_rule(graph);
   sure_index_summary rows = {0, -1, true}, cols, starts = rows;
@@ -74,7 +89,7 @@ sure_status sure_check_graph_values(sure_context *ctx, sure_graph *graph, const 
   }
   SURE_TRY(sure_check_indices(ctx, "col", &graph->col, &rule, &cols));
   if (start)
-    SURE_TRY(sure_check_indices(ctx, "start", start, &rule, &starts));
+    SURE_TRY(sure_snapshot_indices(ctx, "start", start, &rule, SURE_NO_DTYPE, start, &starts));
   graph->row_is_sorted = rows.sorted;
   if (graph->node_count < 0) {
     const int64_t greatest = sure_max(sure_max(rows.greatest, cols.greatest), starts.greatest);
@@ -86,7 +101,7 @@ sure_status sure_check_graph_values(sure_context *ctx, sure_graph *graph, const 
   return SURE_OK;
 }
 
-sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph, const sure_tensor *start) {
+sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph, sure_tensor *start) {
   sure_tensor ends = graph->rowptr;
   ends.shape[0] = 2;
   ends.stride[0] *= graph->node_count;
@@ -94,6 +109,6 @@ sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph, const su
   sure_index_summary found;
   SURE_TRY(sure_check_indices(ctx, "rowptr", &ends, &any, &found));
   if (!found.sorted || found.least != 0 || found.greatest != graph->edge_count)
-    return check_rowptr(ctx, graph);
-  return sure_check_indices(ctx, "start", start, &rule, NULL);
+    SURE_TRY(check_rowptr(ctx, graph));
+  return sure_snapshot_indices(ctx, "start", start, &rule, SURE_NO_DTYPE, start, NULL);
 }

@@ -73,6 +73,9 @@ LONG_CALLS = {
     "grid_cluster": lambda: {"pos": ones(G // 2, 3), "size": ones(3)},
     "graclus": graph,
     "graclus_sizes": lambda: {"row": zeros(G // 2), "col": zeros(G // 2), "num_nodes": None},
+    "neighbor_sampler": lambda: (
+        {"start": zeros(2), "rowptr": [0, HUGE], "count": 32 * M, "fraction": 1.0}
+    ),
     "random_walk": lambda: (
         {"row": [0, 1], "col": [1, 0], "start": [0], "walk_length": G // 4, "p": 2.0, "q": 0.5}
         | {"num_nodes": None}

@@ -12,6 +12,7 @@ static const recipe recipes[] = {
     {GRAPHS, "col=index[e]<n row=sorted[e]<n num_nodes=?n edge_order=?order[e] p=1 q=1 "
              "draws=?unit[s,l]@float32 " WALKS},
     {GRAPHS, "col=index[e]<n rowptr=offsets[n+1]<e weight=?unit[e] node_order=?order[n] " WALKS},
+    {"neighbor_sampler", "start=index[s]<n rowptr=offsets[n+1]<e*9 count=k fraction=positive"},
 };
 
 const recipe_list cluster_recipes = {recipes, SURE_COUNT_OF(recipes)};

@@ -175,3 +175,29 @@ TEST(bad_walks) {
   REFUSE_WALK(1, 1, false, NULL, SURE_BAD_VALUE, "sorted");
   REFUSE_WALK(INT64_MAX, 1, true, NULL, SURE_TOO_LARGE, "walk_length");
 }
+
+TEST(sampling_neighbors) {
+  const sure_tensor *rowptr = LIST(0, 3, 3, 1003), *start = LIST(2, 1, 0, 2);
+  const int64_t counts[] = {0, 2, 100, 500, INT64_MAX};
+  for (int c = 0; c < 5; c++) {
+    const int64_t many = counts[c] < 1000 ? counts[c] : 1000, few = many < 3 ? many : 3;
+    sure_tensor out = {0};
+    CHECK_OK(sure_neighbor_sampler(ctx, start, rowptr, counts[c], 1, 7, &out));
+    CHECK(out.shape[0] == 2 * many + few);
+    bool seen[1003] = {false};
+    for (int64_t i = 0; i < many + few; i++) {
+      const int64_t edge = (int64_t)get(&out, i);
+      CHECK(i < many ? edge >= 3 && edge < 1003 : edge >= 0 && edge < 3);
+      CHECK(!seen[edge]);
+      seen[edge] = true;
+    }
+  }
+  sure_tensor *out = scrambled(zeros(SURE_I64, SHAPE(501)));
+  CHECK_OK(sure_neighbor_sampler(ctx, start, rowptr, INT64_MAX, 0.25, 7, out));
+  CHECK_REFUSED(sure_neighbor_sampler(ctx, start, rowptr, 1, 0, 7, out), SURE_BAD_VALUE,
+                "fraction");
+  CHECK_REFUSED(sure_neighbor_sampler(ctx, LIST(3), rowptr, 1, 1, 7, out), SURE_BAD_VALUE,
+                "start[0]");
+  CHECK_REFUSED(sure_neighbor_sampler(ctx, LIST(1), LIST(0, 3, 2), 1, 1, 7, out), SURE_BAD_VALUE,
+                "rowptr[1:3]");
+}

@@ -103,3 +103,9 @@ ROW, COL = torch.tensor([0, 1, 2]), torch.tensor([1, 0, 7])
 def test_bad_input(function, args, words):
     with refused(function.__name__, *words):
         function(*args)
+
+
+def test_an_empty_list_is_no_edges():
+    none = torch.tensor([])
+    assert graclus_cluster(none, none, num_nodes=2).tolist() == [0, 1]
+    assert graclus_cluster(none, none, none).tolist() == []

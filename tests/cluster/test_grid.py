@@ -84,3 +84,13 @@ POS, ONES = torch.tensor([[0.0, 0.0], [4.0, 9.0]]), torch.ones(2)
 def test_bad_input(args, words):
     with refused("grid_cluster", *words):
         grid_cluster(*args)
+
+
+def test_an_empty_list_is_no_points():
+    assert grid_cluster(torch.tensor([]), torch.ones(3)).tolist() == []
+
+
+@pytest.mark.parametrize("scale", [2.0**100, 2.0**-120])
+def test_units_of_length_change_nothing(scale):
+    pos, size = torch.randint(-999, 999, (100, 3)) / 64, torch.tensor([0.75, 1, 3])
+    assert torch.equal(grid_cluster(pos * scale, size * scale), grid_cluster(pos, size))

@@ -129,3 +129,10 @@ def test_bad_input(arguments, words):
     row, col = torch.tensor([[1, 0], [0, 1]])
     with refused("random_walk", *words):
         random_walk(**{"row": row, "col": col, "start": col, "walk_length": 2, **arguments})
+
+
+def test_an_empty_list_is_no_edges_or_no_starts():
+    none, start = torch.tensor([]), torch.tensor([1])
+    assert random_walk(none, none, start, 2).tolist() == [[1, 1, 1]]
+    assert random_walk(start, start, none, 2).shape == (0, 3)
+    assert random_walk_csr(torch.tensor([0, 0, 0]), none, start, 1, 2.0).tolist() == [[1, 1]]

@@ -111,18 +111,21 @@ sure_status sure_check_graclus_graph(sure_context *ctx, const sure_tensor *row,
   if (weight)
     SURE_TRY(sure_check_per_edge(ctx, "weight", weight, SURE_REALS, col));
   /* A broadcast edge list can be too long ever to scan. A trial allocation refuses it. */
-  SURE_SCRATCH_SCOPE(ctx);
-  sure_tensor trial;
-  if (col->stride[0] == 0)
+  if (col->stride[0] == 0) {
+    SURE_SCRATCH_SCOPE(ctx);
+    sure_tensor trial;
     SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, col->shape, &trial));
+  }
   return sure_check_graph_values(ctx, graph, NULL, NULL);
 }
 
 sure_status sure_check_graclus_order(sure_context *ctx, const char *name, const sure_tensor *order,
-                                     int64_t length) {
+                                     int64_t length, sure_tensor *snapshot) {
   SURE_TRY(sure_check_input(ctx, name, order, 1, SURE_INDICES));
   SURE_TRY(sure_check_shape(ctx, name, order, 1, &length));
-  return sure_check_indices(ctx, name, order, &(sure_index_rule){.greatest = length - 1}, NULL);
+  const sure_index_rule rule = {.greatest = length - 1};
+  return snapshot ? sure_snapshot_indices(ctx, name, order, &rule, SURE_NO_DTYPE, snapshot, NULL)
+                  : sure_check_indices(ctx, name, order, &rule, NULL);
 }
 
 static sure_status check_bias(sure_context *ctx, const char *name, double value) {
@@ -133,11 +136,10 @@ static sure_status check_bias(sure_context *ctx, const char *name, double value)
 
 sure_status sure_check_walk_arguments(sure_context *ctx, const sure_tensor *start,
                                       const sure_tensor *draws, sure_walk_problem *problem) {
-  SURE_TRY(sure_check_input(ctx, "start", start, 1, SURE_INDICES));
+  SURE_TRY(sure_check_index_vector(ctx, "start", start, &problem->start));
   SURE_TRY(sure_check_at_least(ctx, "walk_length", problem->length, 0));
   SURE_TRY(check_bias(ctx, "p", problem->p));
   SURE_TRY(check_bias(ctx, "q", problem->q));
-  problem->start = *start;
   if (!draws)
     return SURE_OK;
   if (problem->p != 1 || problem->q != 1)
@@ -145,4 +147,28 @@ sure_status sure_check_walk_arguments(sure_context *ctx, const sure_tensor *star
   SURE_TRY(sure_check_input(ctx, "draws", draws, 2, SURE_ONLY(SURE_F32)));
   problem->draws = *draws;
   return sure_check_shape(ctx, "draws", draws, 2, (int64_t[]){start->shape[0], problem->length});
+}
+
+sure_status sure_check_sampler_arguments(sure_context *ctx, const sure_host_tensor *start,
+                                         const sure_host_tensor *rowptr, int64_t count,
+                                         double fraction, sure_tensor *nodes) {
+  SURE_TRY(sure_check_host_input(ctx, "start", start, 1, sure_index_dtypes(start)));
+  SURE_TRY(sure_check_host_input(ctx, "rowptr", rowptr, 1, SURE_INDICES));
+  SURE_TRY(sure_check_at_least(ctx, "count", count, 0));
+  if (!(fraction > 0))
+    return sure_fail(ctx, SURE_BAD_VALUE, "{fraction} is %g; it must be positive",
+                     isnan(fraction) ? fabs(fraction) : fraction);
+  const int64_t node_count = sure_max(rowptr->shape[0] - 1, 0);
+  const sure_index_rule rule = {.greatest = node_count - 1,
+                                .owner = "{rowptr} describes",
+                                .amount = node_count,
+                                .unit = " nodes"};
+  return sure_snapshot_indices(ctx, "start", start, &rule, SURE_NO_DTYPE, nodes, NULL);
+}
+
+sure_status sure_refuse_sample_row(sure_context *ctx, int64_t node, const sure_sample_row *row) {
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{rowptr}[%" PRId64 ":%" PRId64 "] is [%" PRId64 ", %" PRId64
+                   "]; its values must be sorted, and at least 0",
+                   node, node + 2, row->first, row->end);
 }

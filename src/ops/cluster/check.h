@@ -40,13 +40,26 @@ SURE_MUST_CHECK sure_status sure_check_graclus_graph(sure_context *ctx, const su
                                                      const sure_tensor *weight,
                                                      const int64_t *num_nodes, sure_graph *graph);
 
-/* `order` has `length` entries in [0, length). Repeats are not looked for. */
+/* `order` has `length` entries in [0, length). Repeats are not looked for. `snapshot` may be
+ * NULL. */
 SURE_MUST_CHECK sure_status sure_check_graclus_order(sure_context *ctx, const char *name,
-                                                     const sure_tensor *order, int64_t length);
+                                                     const sure_tensor *order, int64_t length,
+                                                     sure_tensor *snapshot);
 
 /* `start`, `draws`, and the length, p and q in `problem`, which receives the two views. */
 SURE_MUST_CHECK sure_status sure_check_walk_arguments(sure_context *ctx, const sure_tensor *start,
                                                       const sure_tensor *draws,
                                                       sure_walk_problem *problem);
+
+/* The sampler's arguments. `nodes` receives a snapshot of `start`. */
+SURE_MUST_CHECK sure_status sure_check_sampler_arguments(sure_context *ctx,
+                                                         const sure_host_tensor *start,
+                                                         const sure_host_tensor *rowptr,
+                                                         int64_t count, double fraction,
+                                                         sure_tensor *nodes);
+
+/* Always fails, for a row of `node` whose offsets are negative or decrease. */
+SURE_MUST_CHECK sure_status sure_refuse_sample_row(sure_context *ctx, int64_t node,
+                                                   const sure_sample_row *row);
 
 #endif

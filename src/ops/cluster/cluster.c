@@ -1,4 +1,5 @@
-/* Voxel-grid clustering, Graclus matching and random walks: checks, then dispatch. */
+/* Voxel-grid clustering, Graclus matching, random walks and neighbour sampling: checks, then
+ * dispatch. */
 #include "sureops/cluster.h"
 
 #include "check/csr.h"
@@ -6,6 +7,7 @@
 #include "ops/cluster/check.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
+#include "runtime/parallel.h"
 #include "runtime/precision.h"
 
 sure_status sure_grid_cluster(sure_context *ctx, const sure_tensor *pos,
@@ -16,6 +18,10 @@ sure_status sure_grid_cluster(sure_context *ctx, const sure_tensor *pos,
   sure_tensor points;
   SURE_TRY(sure_pack_flat_points(ctx, "pos", pos, &points));
   sure_grid_parameters grid = {.width = points.shape[1], .dtype = points.dtype};
+  if (pos->ndim == 1 && pos->shape[0] == 0) { /* An empty list has points of any width. */
+    SURE_TRY(sure_check_host_input(ctx, "size", size, SURE_ANY_RANK, SURE_REALS));
+    grid.width = sure_numel(size);
+  }
   SURE_TRY(sure_check_grid(ctx, size, start, end, &grid));
   if (points.shape[0] == 0)
     return sure_output(ctx, "out", out, SURE_I64, 1, points.shape);
@@ -71,7 +77,7 @@ static sure_status to_csr(sure_context *ctx, const sure_graph *graph, bool weigh
                      "{edge_order} was given, but only an edge list without {weight} takes one");
   int64_t count;
   SURE_TRY(count_non_loops(ctx, graph, &count));
-  SURE_TRY(sure_check_graclus_order(ctx, "edge_order", edge_order, count));
+  SURE_TRY(sure_check_graclus_order(ctx, "edge_order", edge_order, count, NULL));
   return kernels->permute_and_sort(ctx, graph, edge_order, csr);
 }
 
@@ -89,8 +95,9 @@ sure_status sure_graclus(sure_context *ctx, const sure_tensor *row, const sure_t
   SURE_BEGIN(ctx, "graclus");
   sure_graph graph;
   SURE_TRY(sure_check_graclus_graph(ctx, row, rowptr, col, weight, num_nodes, &graph));
+  sure_tensor order;
   if (node_order)
-    SURE_TRY(sure_check_graclus_order(ctx, "node_order", node_order, graph.node_count));
+    SURE_TRY(sure_check_graclus_order(ctx, "node_order", node_order, graph.node_count, &order));
   sure_csr csr;
   SURE_TRY(to_csr(ctx, &graph, weight != NULL, edge_order, &csr));
   const sure_dtype dtype = weight_dtype(weight);
@@ -100,7 +107,7 @@ sure_status sure_graclus(sure_context *ctx, const sure_tensor *row, const sure_t
   SURE_TRY(sure_output(ctx, "out", out, SURE_I64, 1, &graph.node_count));
   SURE_TRY(sure_stage(ctx, out, SURE_I64, &staged));
   SURE_TRY(SURE_KERNELS(ctx, graclus, dtype)
-               ->match(ctx, &csr, weight ? &packed : NULL, node_order, &staged));
+               ->match(ctx, &csr, weight ? &packed : NULL, node_order ? &order : NULL, &staged));
   return sure_unstage(ctx, out, &staged);
 }
 
@@ -119,6 +126,7 @@ static sure_status check_and_make_csr(sure_context *ctx, sure_graph *graph, bool
   const sure_csr_kernels *kernels = SURE_KERNELS(ctx, csr, SURE_I64);
   const char *advice = sort ? NULL : "or let the call sort it, with {sort}";
   SURE_TRY(sure_check_graph_values(ctx, graph, &problem->start, advice));
+  problem->graph.rowptr = graph->rowptr;
   if (sure_is_edge_list(graph) && sort) {
     problem->neighbors_sorted = true;
     return kernels->sort_by_row_and_col(ctx, graph, &problem->graph);
@@ -152,7 +160,7 @@ sure_status sure_random_walk(sure_context *ctx, const sure_tensor *row, const su
   SURE_TRY(sure_check_walk_arguments(ctx, start, draws, &problem));
   /* The kernel finds a bad entry only after writing, which must not happen to a caller's view. */
   if (rowptr && sure_is_new(nodes) && sure_is_new(edges) && too_large_to_check(&graph, &problem))
-    SURE_TRY(sure_check_graph_ends(ctx, &graph, start));
+    SURE_TRY(sure_check_graph_ends(ctx, &graph, &problem.start));
   else
     SURE_TRY(check_and_make_csr(ctx, &graph, sort, &problem));
 
@@ -166,9 +174,50 @@ sure_status sure_random_walk(sure_context *ctx, const sure_tensor *row, const su
   SURE_TRY(SURE_KERNELS(ctx, walk, SURE_I64)->walk(ctx, &problem, &in_bounds));
   /* The full check finds the bad entry, and names it. */
   if (!in_bounds) {
-    SURE_TRY(sure_check_graph_values(ctx, &graph, start, NULL));
+    SURE_TRY(sure_check_graph_values(ctx, &graph, &problem.start, NULL));
     return sure_fail(ctx, SURE_BAD_VALUE, "{col} changed while it was being read");
   }
   SURE_TRY(sure_unstage(ctx, nodes, &problem.nodes));
   return edges ? sure_unstage(ctx, edges, &problem.edges) : SURE_OK;
+}
+
+/* Sets each row's offset, and that of a last row after them, which is the total. */
+static sure_status count_samples(sure_context *ctx, const sure_tensor *nodes, int64_t count,
+                                 double fraction, sure_sample_row *rows) {
+  enum { POLL_EVERY = 1 << 18 };
+  int64_t total = 0;
+  for (int64_t i = 0; i < nodes->shape[0]; i++) {
+    if (i % POLL_EVERY == POLL_EVERY - 1)
+      SURE_TRY(sure_poll(ctx));
+    if (rows[i].first < 0 || rows[i].end < rows[i].first)
+      return sure_refuse_sample_row(ctx, sure_index(nodes, i), &rows[i]);
+    int64_t kept = rows[i].end - rows[i].first;
+    if (fraction < 1) {
+      const double share = fraction * (double)kept;
+      kept = sure_min(kept, (int64_t)share + ((double)(int64_t)share < share));
+    }
+    rows[i].offset = total;
+    total = sure_size_add(total, sure_min(kept, count));
+  }
+  rows[nodes->shape[0]].offset = total;
+  return SURE_OK;
+}
+
+sure_status sure_neighbor_sampler(sure_context *ctx, const sure_host_tensor *start,
+                                  const sure_host_tensor *rowptr, int64_t count, double fraction,
+                                  int64_t seed, sure_tensor *out) {
+  SURE_BEGIN(ctx, "neighbor_sampler");
+  sure_tensor nodes, staged;
+  SURE_TRY(sure_check_sampler_arguments(ctx, start, rowptr, count, fraction, &nodes));
+  sure_sample_row *rows;
+  SURE_TRY(SURE_SCRATCH(ctx, rows, nodes.shape[0] + 1));
+  SURE_TRY(sure_read_sample_rows(ctx, &nodes, rowptr, rows));
+  SURE_TRY(count_samples(ctx, &nodes, count, fraction, rows));
+  if (!sure_is_new(out) && out->device.type != SURE_CPU)
+    return sure_fail(ctx, SURE_BAD_DEVICE, "{out} is on %s; expected cpu",
+                     sure_device_text(out->device).text);
+  SURE_TRY(sure_output(ctx, "out", out, SURE_I64, 1, &rows[nodes.shape[0]].offset));
+  SURE_TRY(sure_stage(ctx, out, SURE_I64, &staged));
+  SURE_TRY(sure_sample_rows(ctx, rows, nodes.shape[0], (uint64_t)seed, staged.data));
+  return sure_unstage(ctx, out, &staged);
 }

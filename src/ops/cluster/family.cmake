@@ -1,4 +1,4 @@
-sure_sources(cluster.c check.c)
+sure_sources(cluster.c check.c cpu/sampler.c)
 sure_kernels(grid SOURCE cpu/grid.c DTYPES f32 f64)
 sure_kernels(graclus SOURCE cpu/graclus.c DTYPES i64 f32 f64)
 sure_kernels(walk SOURCE cpu/walk.c DTYPES i64)

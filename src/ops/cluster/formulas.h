@@ -16,6 +16,7 @@
 #include <math.h>
 
 #include "algo/random.h"
+#include "check/values.h"
 #include "ops/cluster/kernels.h"
 
 /* Binary search stops at SHORT_LIST neighbours, which are then scanned. */
@@ -66,8 +67,8 @@ static inline walk_graph walk_graph_of(const sure_walk_problem *problem) {
 }
 
 SURE_INLINE edge_range edges_of(walk_graph *graph, int64_t node) {
-  const int64_t first = sure_index(&graph->rowptr, node),
-                end = sure_index(&graph->rowptr, node + 1);
+  const int64_t first = sure_read_index(&graph->rowptr, node * graph->rowptr.stride[0]);
+  const int64_t end = sure_read_index(&graph->rowptr, (node + 1) * graph->rowptr.stride[0]);
   if (SURE_LIKELY(0 <= first && first <= end && end <= graph->edge_count))
     return (edge_range){first, end - first};
   graph->in_bounds = false;
@@ -75,8 +76,8 @@ SURE_INLINE edge_range edges_of(walk_graph *graph, int64_t node) {
 }
 
 SURE_INLINE int64_t target_of(walk_graph *graph, int64_t edge) {
-  const int64_t node = sure_index(&graph->col, edge);
-  if (SURE_LIKELY((uint64_t)node < (uint64_t)graph->node_count))
+  const int64_t node = sure_read_index(&graph->col, edge * graph->col.stride[0]);
+  if (SURE_LIKELY(sure_in_range(node, graph->node_count)))
     return node;
   graph->in_bounds = false;
   return 0;

@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
   /* Greedy matching, visiting nodes in `order`. `weight`, in the kernel's dtype, and `out` are
-   * contiguous. `weight` and `order` may be NULL. */
+   * contiguous. `weight` and `order` may be NULL. `order` and the offsets are private. */
   sure_status (*match)(sure_context *ctx, const sure_csr *csr, const sure_tensor *weight,
                        const sure_tensor *order, const sure_tensor *out);
 } sure_graclus_kernels;
@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
   sure_csr graph; /* Its values may be unchecked. */
   bool neighbors_sorted;
-  sure_tensor start, draws; /* `draws` may be zeroed. */
+  sure_tensor start, draws; /* `start` is a snapshot. `draws` may be zeroed. */
   int64_t length;
   double p, q;
   uint64_t seed;
@@ -46,6 +46,20 @@ typedef struct {
   /* Sets `*in_bounds` to whether every entry of `rowptr` and `col` that it read was valid. */
   sure_status (*walk)(sure_context *ctx, const sure_walk_problem *problem, bool *in_bounds);
 } sure_walk_kernels;
+
+/* One start node of the neighbour sampler. */
+typedef struct {
+  int64_t first, end; /* Its edges, as read from `rowptr`. */
+  int64_t offset;     /* Where its samples start in the result. */
+} sure_sample_row;
+
+/* The sampler has only these CPU kernels. The first sets each row's edges, unchecked. */
+SURE_MUST_CHECK sure_status sure_read_sample_rows(sure_context *ctx, const sure_tensor *start,
+                                                  const sure_tensor *rowptr, sure_sample_row *rows);
+
+/* Row i fills out[rows[i].offset] up to out[rows[i + 1].offset] with distinct edges. */
+SURE_MUST_CHECK sure_status sure_sample_rows(sure_context *ctx, const sure_sample_row *rows,
+                                             int64_t count, uint64_t seed, int64_t *out);
 
 extern sure_variants sure_grid_variants, sure_graclus_variants, sure_walk_variants;
 

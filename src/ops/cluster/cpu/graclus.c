@@ -3,6 +3,7 @@
  *
  * Each choice depends on all earlier ones, so the loop is serial. It is bound by memory latency,
  * and prefetches the offsets and edges of the nodes that come next. */
+#include "check/values.h"
 #include "ops/cluster/kernels.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -12,6 +13,7 @@ enum { PREFETCH_DISTANCE = 8, POLL_EVERY = 1 << 16 };
 
 typedef struct {
   sure_csr graph;
+  int64_t nodes;
   const sure_real *weight;
   bool *matched; /* Separate from the labels, and small enough to stay cached. */
 } matching;
@@ -27,11 +29,17 @@ SURE_INLINE void prefetch_edges(const matching *state, int64_t node) {
     __builtin_prefetch(state->weight + first);
 }
 
+/* `col` may be the caller's, and have changed since its check. */
+SURE_INLINE int64_t neighbor_at(const matching *state, int64_t edge) {
+  const sure_tensor *col = &state->graph.col;
+  return sure_clamp_index(sure_read_index(col, edge * col->stride[0]), state->nodes);
+}
+
 /* Both return `node`, which is marked as matched already, if they find no partner. */
 SURE_INLINE int64_t first_unmatched(const matching *state, int64_t node, int64_t begin,
                                     int64_t end) {
   for (int64_t e = begin; e < end; e++) {
-    const int64_t other = sure_index(&state->graph.col, e);
+    const int64_t other = neighbor_at(state, e);
     if (!state->matched[other])
       return other;
   }
@@ -44,7 +52,7 @@ SURE_INLINE int64_t heaviest_unmatched(const matching *state, int64_t node, int6
   int64_t partner = node;
   sure_real heaviest = 0;
   for (int64_t e = begin; e < end; e++) {
-    const int64_t other = sure_index(&state->graph.col, e);
+    const int64_t other = neighbor_at(state, e);
     /* A matched neighbour weighs -1. No branches here, since they would be mispredicted. */
     const sure_real weight_or_none[] = {state->weight[edge_ids->data ? sure_index(edge_ids, e) : e],
                                         -1};
@@ -66,7 +74,7 @@ static sure_status match(sure_context *ctx, const sure_csr *csr, const sure_tens
                          const sure_tensor *order, const sure_tensor *out) {
   const int64_t nodes = out->shape[0];
   int64_t *labels = out->data, work = 0;
-  matching state = {.graph = *csr, .weight = weight ? weight->data : NULL};
+  matching state = {.graph = *csr, .nodes = nodes, .weight = weight ? weight->data : NULL};
   SURE_TRY(SURE_SCRATCH(ctx, state.matched, nodes));
   memset(state.matched, 0, (size_t)nodes);
   SURE_TRY(sure_parallel_for(ctx, nodes, 0.5, label_singletons, out));

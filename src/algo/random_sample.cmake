@@ -1,0 +1,1 @@
+sure_sources(random_sample.c)
