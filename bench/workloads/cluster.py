@@ -1,4 +1,4 @@
-"""Voxel grids, matching and random walks, beside torch_cluster."""
+"""Voxel grids, matching, random walks and sampling, beside torch_cluster."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,7 +18,7 @@ def _seeded(function: Callable[..., Any], *args: Any) -> Any:
     return function(*args)
 
 
-def _contest(name: str, *args: Any, compare: Callable[[Any, Any], None] = close) -> Contest:
+def contest(name: str, *args: Any, compare: Callable[[Any, Any], None] = close) -> Contest:
     old = peer("torch_cluster")
     rival = old and partial(_seeded, getattr(old, name), *args)
     return Contest(partial(_seeded, getattr(ops, name), *args), {"torch_cluster": rival}, compare)
@@ -34,7 +34,7 @@ def _graph(ordered: bool) -> tuple[Tensor, Tensor]:
 
 def grid(make: Callable[[], Tensor]) -> Contest:
     points = make()
-    return _contest("grid_cluster", points, points.new_full(points.shape[1:], 0.05))
+    return contest("grid_cluster", points, points.new_full(points.shape[1:], 0.05))
 
 
 def _as_many_clusters(ours: Tensor, theirs: Tensor) -> None:
@@ -46,17 +46,17 @@ def graclus(*, weighted: bool, ordered: bool) -> Contest:
     row, col = _graph(ordered)
     weight = torch.randperm(len(row)).float() if weighted else None
     compare = close if weighted else _as_many_clusters
-    return _contest("graclus_cluster", row, col, weight, compare=compare)
+    return contest("graclus_cluster", row, col, weight, compare=compare)
 
 
-def _same_shape(ours: Tensor, theirs: Tensor) -> None:
-    """Biased walks come from different generators."""
+def same_shape(ours: Tensor, theirs: Tensor) -> None:
+    """Biased walks and samples come from different generators."""
     assert ours.shape == theirs.shape
 
 
 def walks(*, ordered: bool, p: float = 1.0, q: float = 1.0) -> Contest:
     call = *_graph(ordered), torch.arange(NODES // 2), 20, p, q
-    return _contest("random_walk", *call, compare=close if p == q == 1 else _same_shape)
+    return contest("random_walk", *call, compare=close if p == q == 1 else same_shape)
 
 
 def node2vec_batch(p: float = 1.0, q: float = 1.0) -> Contest:
@@ -67,7 +67,13 @@ def node2vec_batch(p: float = 1.0, q: float = 1.0) -> Contest:
         lambda: _seeded(torch.ops.torch_cluster.random_walk, *call)[0]
     )
     ours = partial(_seeded, ops.random_walk_csr, *call)
-    return Contest(ours, {"torch_cluster": rival}, close if p == q == 1 else _same_shape)
+    return Contest(ours, {"torch_cluster": rival}, close if p == q == 1 else same_shape)
+
+
+def sampler(starts: int, degree: int, size: float) -> Contest:
+    rowptr = torch.randint(2 * degree + 1, (NODES + 1,)).cumsum(0)
+    start = torch.randint(NODES, (starts,))
+    return contest("neighbor_sampler", start, rowptr, size, compare=same_shape)
 
 
 WORKLOADS = [
@@ -82,4 +88,5 @@ WORKLOADS = [
     Workload("random_walk, biased", partial(walks, ordered=True, p=0.5, q=2.0)),
     Workload("random_walk_csr, 1,280 x 20 steps", node2vec_batch),
     Workload("random_walk_csr, biased", partial(node2vec_batch, 0.5, 2.0)),
+    Workload("neighbor_sampler, 10 edges of 10,000 nodes", partial(sampler, 10_000, 50, 10)),
 ]

@@ -21,7 +21,7 @@ def _priors() -> Tensor:
     return ops.ssd_priors(300, sides, steps, sizes[:-1], sizes[1:], ratios)
 
 
-def _vision(name: str, *args: Any) -> Callable[[], Any] | None:
+def torchvision_call(name: str, *args: Any) -> Callable[[], Any] | None:
     module = peer("torchvision.ops")
     return partial(getattr(module, name), *args) if module else None
 
@@ -32,17 +32,17 @@ def _decode(loc: Tensor, priors: Tensor) -> Tensor:
     return torch.cat([low, low + size], -1)
 
 
-def _boxes(count: int, extent: float, size: float) -> Tensor:
+def random_boxes(count: int, extent: float, size: float) -> Tensor:
     low = torch.rand(count, 2) * extent
     return torch.cat([low, low + (0.1 + 0.9 * torch.rand(count, 2)) * size], 1)
 
 
-def _scattered(count: int) -> Tensor:
-    return _boxes(count, count**0.5, 2)
+def scattered(count: int) -> Tensor:
+    return random_boxes(count, count**0.5, 2)
 
 
 def _on_a_line(count: int) -> Tensor:
-    return _boxes(count, count, 2) * torch.tensor([1, 0, 1, 0]) + torch.tensor([0, 0, 0, 1])
+    return random_boxes(count, count, 2) * torch.tensor([1, 0, 1, 0]) + torch.tensor([0, 0, 0, 1])
 
 
 def _ssd_boxes(count: int) -> Tensor:
@@ -54,7 +54,8 @@ def nms(make: Callable[[int], Tensor], count: int, groups: int = 0) -> Contest:
     args = (boxes, scores, torch.randint(groups, (count,))) if groups else (boxes, scores)
     name = "batched_nms" if groups else "nms"
     return Contest(
-        partial(getattr(ops, name), *args, 0.45), {"torchvision": _vision(name, *args, 0.45)}
+        partial(getattr(ops, name), *args, 0.45),
+        {"torchvision": torchvision_call(name, *args, 0.45)},
     )
 
 
@@ -105,7 +106,10 @@ def _plain_loss(loc: Tensor, conf: Tensor, priors: Tensor, targets: list[Tensor]
 
 def _targets(images: int, boxes: int, classes: int) -> list[Tensor]:
     counts = torch.randint(1, 2 * boxes, (images,)).tolist()
-    return [torch.cat([_boxes(n, 0.6, 0.4), torch.randint(classes - 1, (n, 1))], 1) for n in counts]
+    return [
+        torch.cat([random_boxes(n, 0.6, 0.4), torch.randint(classes - 1, (n, 1))], 1)
+        for n in counts
+    ]
 
 
 def loss(
@@ -127,7 +131,7 @@ def loss(
 
 
 def match(boxes: int) -> Contest:
-    priors, rows = _priors(), torch.cat([_boxes(boxes, 0.6, 0.4), torch.zeros(boxes, 1)], 1)
+    priors, rows = _priors(), torch.cat([random_boxes(boxes, 0.6, 0.4), torch.zeros(boxes, 1)], 1)
 
     def plain() -> tuple[Tensor, Tensor]:
         matched, classes = _match([rows], priors)
@@ -168,7 +172,10 @@ def detect(images: int = 8, classes: int = 21, background: float = 0) -> Contest
 
 
 def iou(rows: int, columns: int, backward: bool = False) -> Contest:
-    boxes, module = (_boxes(rows, 1, 0.5), _boxes(columns, 1, 0.5)), peer("torchvision.ops")
+    boxes, module = (
+        (random_boxes(rows, 1, 0.5), random_boxes(columns, 1, 0.5)),
+        peer("torchvision.ops"),
+    )
     bind: Any = with_backward if backward else partial
     rival = bind(module.box_iou, *boxes) if module else None
     return Contest(bind(ops.box_iou, *boxes), {"torchvision": rival})
@@ -186,20 +193,22 @@ def gather(shape: tuple[int, ...], dim: int, count: int, backward: bool = False)
 
 WORKLOADS = [
     Workload("nms, 8,732 SSD boxes at 0.45", partial(nms, _ssd_boxes, 8732), 10),
-    Workload("nms, 8,732 crowded boxes", partial(nms, lambda n: _boxes(n, 1, 0.4), 8732), 10),
-    Workload("nms, 100,000 scattered against 10,000", partial(nms_growth, _scattered), 1 / 20),
+    Workload("nms, 8,732 crowded boxes", partial(nms, lambda n: random_boxes(n, 1, 0.4), 8732), 10),
+    Workload("nms, 100,000 scattered against 10,000", partial(nms_growth, scattered), 1 / 20),
     Workload("multibox_loss with backward, (32, 8732, 21)", loss, 5),
     Workload("ssd_detect, (8, 8732, 21)", detect, 5),
     Workload("nms, 100,000 on a line against 10,000", partial(nms_growth, _on_a_line), 1 / 20),
     Workload(
         "nms, 100,000 coincident against 10,000",
-        partial(nms_growth, lambda n: _scattered(1).repeat(n, 1)),
+        partial(nms_growth, lambda n: scattered(1).repeat(n, 1)),
         1 / 20,
     ),
-    Workload("nms, 100 boxes", partial(nms, lambda n: _boxes(n, 1, 0.4), 100)),
-    Workload("nms, 1,000 boxes", partial(nms, lambda n: _boxes(n, 1, 0.4), 1000)),
-    Workload("nms, 2,000 scattered boxes", partial(nms, _scattered, 2000)),
-    Workload("nms, 8,732 around one object", partial(nms, lambda n: _boxes(n, 1, 1) + _BIG, 8732)),
+    Workload("nms, 100 boxes", partial(nms, lambda n: random_boxes(n, 1, 0.4), 100)),
+    Workload("nms, 1,000 boxes", partial(nms, lambda n: random_boxes(n, 1, 0.4), 1000)),
+    Workload("nms, 2,000 scattered boxes", partial(nms, scattered, 2000)),
+    Workload(
+        "nms, 8,732 around one object", partial(nms, lambda n: random_boxes(n, 1, 1) + _BIG, 8732)
+    ),
     Workload("batched_nms, 8,732 boxes in 80 groups", partial(nms, _ssd_boxes, 8732, 80)),
     Workload("multibox_loss with backward, one image", partial(loss, images=1)),
     Workload("multibox_loss with backward, 2 classes", partial(loss, classes=2)),
