@@ -114,7 +114,8 @@ def scatter(reduce: str, case: Case) -> Contest:
             return out
         return torch.full(case.reduced_shape, int(reduce == "mul"), dtype=case.dtype)
 
-    if reduce in _TORCH_NAMES and not (reduce == "mean" and case.out):
+    differs = (reduce == "mean" and case.out) or (reduce == "max" and case.backward)  # On ties.
+    if reduce in _TORCH_NAMES and not differs:
         keeps = case.out or reduce in ("sum", "mul")
         functions["scatter_reduce_"] = lambda src, out: start(out).scatter_reduce_(
             dim, spread, src, _TORCH_NAMES[reduce], include_self=keeps
@@ -201,7 +202,8 @@ _GATHERS = [
 
 def _applies(reduce: str, case: Case) -> bool:
     if reduce in ("softmax", "std", "logsumexp"):
-        return not case.out and case.dtype == torch.float32
+        differs = reduce == "std" and case.backward  # torch_scatter gives NaN for a deviation of 0.
+        return not (case.out or differs) and case.dtype == torch.float32
     return reduce != "mul" or not (case.backward or case.pattern == "skewed")
 
 

@@ -147,14 +147,7 @@ static void fill_offsets(const void *arg, int64_t begin, int64_t end, int worker
     const int64_t first = sure_max(begin - index_row * width, 0);
     const int64_t last = sure_min(end - index_row * width, width);
     int64_t *offsets = job->offsets + index_row * width;
-    if (problem->form != SURE_SLOTS_CSR)
-      offsets_from_sorted(job, start, offsets, first, last);
-    else /* An empty list of offsets has none to read. */
-      for (int64_t i = first; i < last; i++)
-        offsets[i] =
-            width > 1 ? sure_clamp_index(sure_read_index(&problem->index, start + i * job->stride),
-                                         problem->length + 1)
-                      : 0;
+    offsets_from_sorted(job, start, offsets, first, last);
   }
 }
 
@@ -169,24 +162,28 @@ static void restore_order(const void *arg, int64_t begin, int64_t end, int worke
         offsets[i] = offsets[i - 1];
 }
 
-/* The counting sort reads its keys twice, so it gets a snapshot of the distinct rows. */
+/* A contiguous snapshot of the distinct rows of the index, which have `length` entries. */
+static sure_status snapshot_rows(sure_context *ctx, const csr_job *job, int64_t length,
+                                 sure_index_rule rule, sure_dtype dtype, sure_tensor *rows) {
+  *rows = job->problem->index;
+  rows->ndim = job->index_rows.ndim + 1;
+  for (int d = 0; d < rows->ndim; d++) {
+    const sure_axis axis =
+        d + 1 < rows->ndim ? job->index_rows.axes[d] : (sure_axis){length, {job->stride}};
+    rows->shape[d] = axis.size;
+    rows->stride[d] = axis.stride[0];
+  }
+  return sure_snapshot_indices(ctx, "index", rows, &rule, dtype, rows, NULL);
+}
+
 static sure_status sort_rows(sure_context *ctx, const csr_job *job) {
   SURE_SCRATCH_SCOPE(ctx);
-  const sure_slot_problem *problem = job->problem;
-  sure_tensor rows = problem->index;
-  rows.ndim = job->index_rows.ndim + 1;
-  for (int d = 0; d < rows.ndim; d++) {
-    const sure_axis axis =
-        d + 1 < rows.ndim ? job->index_rows.axes[d] : (sure_axis){problem->length, {job->stride}};
-    rows.shape[d] = axis.size;
-    rows.stride[d] = axis.stride[0];
-  }
-  const sure_index_rule rule = {.greatest = problem->slot_count - 1};
-  const sure_dtype dtype = problem->slot_count < INT32_MAX ? SURE_I32 : SURE_I64;
-  SURE_TRY(sure_snapshot_indices(ctx, "index", &rows, &rule, dtype, &rows, NULL));
-  sure_keys keys = {
-      .index = &rows, .length = problem->length, .stride = 1, .key_count = problem->slot_count};
-  sure_loop_add(&keys.rows, (sure_axis){sure_loop_count(&job->index_rows), {problem->length}});
+  const int64_t length = job->problem->length, slots = job->problem->slot_count;
+  sure_tensor rows;
+  SURE_TRY(snapshot_rows(ctx, job, length, (sure_index_rule){.greatest = slots - 1},
+                         slots < INT32_MAX ? SURE_I32 : SURE_I64, &rows));
+  sure_keys keys = {.index = &rows, .length = length, .stride = 1, .key_count = slots};
+  sure_loop_add(&keys.rows, (sure_axis){sure_loop_count(&job->index_rows), {length}});
   return sure_counting_sort(ctx, &keys, job->offsets, job->order);
 }
 
@@ -212,11 +209,20 @@ sure_status sure_build_slot_csr(sure_context *ctx, sure_slot_layout *layout) {
   job.index_rows = sure_distinct_index_rows(layout);
   const int64_t index_rows = sure_loop_count(&job.index_rows);
   const int64_t width = sure_size_add(problem->slot_count, 1);
+  if (problem->form == SURE_SLOTS_CSR && width > 1) {
+    const sure_index_rule rule = {.greatest = problem->length, .sorted = true};
+    sure_tensor rows;
+    SURE_TRY(snapshot_rows(ctx, &job, width, rule, SURE_I64, &rows));
+    layout->offsets = rows.data;
+    return SURE_OK;
+  }
   SURE_TRY(SURE_SCRATCH(ctx, job.offsets, sure_size_mul(index_rows, width)));
-  if (problem->sorted) {
-    const double scanned = problem->form == SURE_SLOTS_CSR ? 0 : (double)problem->length;
-    SURE_TRY(sure_parallel_for(ctx, index_rows * width, 0.5 + 0.4 * scanned / (double)width,
-                               fill_offsets, &job));
+  if (problem->form == SURE_SLOTS_CSR) { /* With no slots, there may be no offset to read. */
+    memset(job.offsets, 0, (size_t)index_rows * sizeof *job.offsets);
+  } else if (problem->sorted) {
+    SURE_TRY(sure_parallel_for(ctx, index_rows * width,
+                               0.5 + 0.4 * (double)problem->length / (double)width, fill_offsets,
+                               &job));
     SURE_TRY(sure_parallel_for(ctx, index_rows, 1 + 0.3 * (double)width, restore_order, &job));
   } else {
     SURE_TRY(SURE_SCRATCH(ctx, job.order, sure_size_mul(index_rows, problem->length)));

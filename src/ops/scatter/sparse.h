@@ -7,8 +7,7 @@
 /* Whether most slots are sure to be empty, and visiting them would cost more than renumbering. */
 static inline bool sure_is_sparse(const sure_slot_problem *problem) {
   return problem->form != SURE_SLOTS_CSR && problem->length > 0 && problem->length < 1 << 28 &&
-         problem->slot_count >=
-             sure_max(8 * problem->length, sure_updates_out(problem) ? 64 : 1024);
+         problem->slot_count >= sure_max(8 * problem->length, 96);
 }
 
 /* The same problem with the occupied slots renumbered from 0, in order of first appearance. */

@@ -6,6 +6,7 @@
  *     dilate       out[i, s]    = index[i, s * step] */
 #include "ops/grouping/cpu/edges.h"
 #include "ops/grouping/formulas.h"
+#include "simd/copy.h"
 
 typedef struct {
   sure_tensor index;
@@ -15,21 +16,6 @@ typedef struct {
   char *out;
   bool prefetches;
 } gather_job;
-
-/* An inline memcpy for short rows. The last vector overlaps the one before it. */
-SURE_INLINE void copy_bytes(char *to, const char *from, int64_t bytes) {
-  if (bytes < SURE_VECTOR_BYTES) {
-    sure_store_bytes(to, sure_load_bytes(from, bytes), bytes);
-    return;
-  }
-  const int64_t last = bytes - SURE_VECTOR_BYTES;
-  for (int64_t at = 0; at < last; at += SURE_VECTOR_BYTES) {
-    sure_ivec piece;
-    memcpy(&piece, from + at, sizeof piece);
-    memcpy(to + at, &piece, sizeof piece);
-  }
-  memcpy(to + last, from + last, SURE_VECTOR_BYTES);
-}
 
 SURE_INLINE void prefetch_neighbor(const gather_job *job, int64_t edge, int64_t dims) {
   if (!job->prefetches || edge >= job->edges)
@@ -52,8 +38,8 @@ SURE_INLINE void group_edges_of(const gather_job job, int64_t begin, int64_t end
         ((sure_real *)out)[d] =
             row < 0 ? 0 : job.points[row * dims + d] - job.centers[query * dims + d];
       if (job.row_bytes)
-        copy_bytes(out + offset_bytes, row < 0 ? job.zeros : job.features + row * job.row_bytes,
-                   job.row_bytes);
+        sure_copy_bytes(out + offset_bytes,
+                        row < 0 ? job.zeros : job.features + row * job.row_bytes, job.row_bytes);
       out += offset_bytes + job.row_bytes;
     }
   }

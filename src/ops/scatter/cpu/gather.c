@@ -9,6 +9,7 @@
 #include "ops/scatter/layout.h"
 #include "runtime/copy.h"
 #include "runtime/parallel.h"
+#include "simd/copy.h"
 #include "simd/simd.h"
 
 enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14, SHORT_BATCH = 64 };
@@ -67,19 +68,66 @@ SURE_INLINE void move_elements(const sure_slot_layout *layout, int64_t batch, in
   }
 }
 
-/* The usual gather: along the last axis of contiguous tensors. */
-static void take_contiguous(const sure_slot_layout *layout, int64_t batch, int64_t begin,
-                            int64_t end) {
-  const sure_offsets start = sure_loop_offsets(&layout->batches, batch);
-  const int64_t *index = (const int64_t *)layout->problem->index.data + start.of[INDEX];
-  const sure_elem *src = (const sure_elem *)layout->problem->src.data + start.of[SRC];
-  sure_elem *restrict out = (sure_elem *)layout->problem->out.data + start.of[OUT];
-  const sure_slot_problem *problem = layout->problem;
-  const int64_t rows = problem->src.shape[problem->axis];
-  SURE_UNROLL for (int64_t e = begin; e < end; e++) {
+typedef enum { ELEMENTS, SHORT_ROWS, LONG_ROWS } row_kind;
+
+/* Rows [first, last) of one batch of the usual gather, from a table of `rows` rows. */
+SURE_INLINE void take_dense_rows(const sure_slot_problem *problem, sure_elem *out,
+                                 const sure_elem *src, const int64_t *index, int64_t first,
+                                 int64_t last, int64_t rows, int64_t channels, row_kind kind) {
+  const int64_t bytes = channels * (int64_t)sizeof *src;
+  _Pragma("GCC unroll 4") for (int64_t e = first; e < last; e++) {
     const int64_t row = SURE_READ_ONCE(index + e);
-    out[e] = sure_slot_out_of_range(problem, row, rows) ? 0 : src[row];
+    if (kind == LONG_ROWS && e + PREFETCH_ROWS < last) {
+      const int64_t later = SURE_READ_ONCE(index + e + PREFETCH_ROWS);
+      __builtin_prefetch(src + (sure_in_range(later, rows) ? later : 0) * channels);
+    }
+    if (sure_slot_out_of_range(problem, row, rows))
+      memset(out + e * channels, 0, (size_t)bytes);
+    else if (kind == ELEMENTS)
+      out[e] = src[row];
+    else if (kind == SHORT_ROWS)
+      sure_store_bytes(out + e * channels, sure_load_bytes(src + row * channels, bytes), bytes);
+    else
+      sure_copy_bytes((char *)(out + e * channels), (const char *)(src + row * channels), bytes);
   }
+}
+
+/* An item is a row of `out`. Neighbouring batches are reached by a step, as they may be short. */
+SURE_INLINE void take_dense_as(const sure_slot_layout *layout, int64_t item, int64_t end,
+                               row_kind kind) {
+  const sure_slot_problem *problem = layout->problem;
+  const int64_t rows = problem->src.shape[problem->axis],
+                length = problem->out.shape[problem->axis];
+  const int64_t channels = kind == ELEMENTS ? 1 : layout->channel.size;
+  const sure_axis inner = sure_group_batches(layout, 1).axis;
+  while (item < end) {
+    const sure_offsets start = sure_loop_offsets(&layout->batches, item / length);
+    const int64_t *index = (const int64_t *)problem->index.data + start.of[INDEX];
+    const sure_elem *src = (const sure_elem *)problem->src.data + start.of[SRC];
+    sure_elem *out = (sure_elem *)problem->out.data + start.of[OUT];
+    int64_t first = item % length;
+    int64_t left = sure_min(end - item, inner.size * length - item % (inner.size * length));
+    item += left;
+    for (left += first; left > length; left -= length, first = 0) {
+      take_dense_rows(problem, out, src, index, first, length, rows, channels, kind);
+      out += inner.stride[OUT];
+      src += inner.stride[SRC];
+      index += inner.stride[INDEX];
+    }
+    take_dense_rows(problem, out, src, index, first, left, rows, channels, kind);
+  }
+}
+
+/* The usual gather: an int64 index, and rows that are contiguous and follow one another. */
+static void take_dense(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const sure_slot_layout *layout = arg;
+  if (layout->channel.size == 1)
+    take_dense_as(layout, begin, end, ELEMENTS);
+  else if (layout->channel.size * (int64_t)sizeof(sure_elem) < SURE_VECTOR_BYTES)
+    take_dense_as(layout, begin, end, SHORT_ROWS);
+  else
+    take_dense_as(layout, begin, end, LONG_ROWS);
 }
 
 static void take_elements(const sure_slot_layout *layout, int64_t batch, int64_t begin,
@@ -183,13 +231,30 @@ SURE_INLINE void fill_rows(const sure_slot_layout *layout, const sure_slot_batch
 }
 
 /* Positions outside every CSR slot get `initial`, or 0. */
-static void fill_uncovered(const sure_slot_layout *layout, const sure_slot_batch *batch,
-                           int64_t first, int64_t last) {
+SURE_INLINE void fill_uncovered(const sure_slot_layout *layout, const sure_slot_batch *batch,
+                                int64_t first, int64_t last) {
   static const sure_elem zero = 0;
   const sure_elem *initial = layout->problem->initial.data;
-  if (initial != layout->problem->out.data)
+  if (first < last && !sure_updates_out(layout->problem))
     fill_rows(layout, batch, first, last, initial ? initial + batch->start.of[INITIAL] : &zero,
               layout->along.stride[INITIAL], layout->channel.stride[INITIAL]);
+}
+
+/* Repeats the row at `from` in rows [first, last) of `out`. */
+SURE_INLINE void repeat_row(const sure_slot_layout *layout, const sure_slot_batch *batch,
+                            int64_t first, int64_t last, const sure_elem *from) {
+  typedef sure_elem whole_vec __attribute__((vector_size(SURE_VECTOR_BYTES)));
+  const sure_axis *along = &layout->along, *channel = &layout->channel;
+  const int64_t size = sizeof(sure_elem), bytes = (last - first) * size;
+  sure_elem *out = (sure_elem *)layout->problem->out.data + batch->start.of[OUT];
+  if (channel->size == 1 && along->stride[OUT] == 1 && bytes < SURE_VECTOR_BYTES)
+    sure_store_bytes(out + first, (sure_ivec)(*from - (whole_vec){0}), bytes);
+  else if (channel->stride[SRC] == 1 && channel->stride[OUT] == 1)
+    for (int64_t e = first; e < last; e++)
+      sure_copy_bytes((char *)(out + e * along->stride[OUT]), (const char *)from,
+                      channel->size * size);
+  else
+    fill_rows(layout, batch, first, last, from, 0, channel->stride[SRC]);
 }
 
 /* The CSR gather: repeats each slot's row over its range of positions. */
@@ -200,10 +265,9 @@ static void repeat_rows(const sure_slot_layout *layout, int64_t number, int64_t 
   fill_uncovered(layout, &batch, begin, sure_min(end, offsets[0]));
   for (int64_t slot = sure_last_at_most(offsets, slots + 1, begin);
        slot < slots && offsets[slot] < end; slot++)
-    fill_rows(layout, &batch, sure_max(begin, offsets[slot]), sure_min(end, offsets[slot + 1]),
-              (const sure_elem *)layout->problem->src.data +
-                  sure_slot_offset(layout, &batch.start, SRC, slot, 0),
-              0, layout->channel.stride[SRC]);
+    repeat_row(layout, &batch, sure_max(begin, offsets[slot]), sure_min(end, offsets[slot + 1]),
+               (const sure_elem *)layout->problem->src.data +
+                   sure_slot_offset(layout, &batch.start, SRC, slot, 0));
   fill_uncovered(layout, &batch, sure_max(begin, offsets[slots]), end);
 }
 
@@ -215,9 +279,12 @@ static bool moves_whole_rows(const sure_slot_layout *layout) {
 static sure_status take(sure_context *ctx, const sure_slot_problem *problem) {
   const sure_slot_layout layout = sure_slot_layout_of(problem, OUT, true);
   const int64_t *stride = layout.along.stride, rows = problem->out.shape[problem->axis];
-  if (layout.channel.size == 1 && problem->index.dtype == SURE_I64 && stride[SRC] == 1 &&
-      stride[INDEX] == 1 && stride[OUT] == 1 && rows >= SHORT_BATCH)
-    return for_each_row(ctx, &layout, rows, 0, take_contiguous);
+  const int64_t channels = layout.channel.size, *across = layout.channel.stride;
+  if (problem->index.dtype == SURE_I64 && stride[INDEX] == 1 && stride[SRC] == channels &&
+      stride[OUT] == channels &&
+      (channels == 1 || (across[SRC] == 1 && across[OUT] == 1 && across[INDEX] == 0)))
+    return sure_parallel_for(ctx, sure_loop_count(&layout.batches) * rows,
+                             0.5 + 0.1 * (double)channels, take_dense, &layout);
   return moves_whole_rows(&layout) ? for_each_row(ctx, &layout, rows, 0.2, take_rows)
                                    : for_each_element(ctx, layout, rows, SRC, 1, take_elements);
 }
@@ -227,7 +294,8 @@ static sure_status gather(sure_context *ctx, const sure_slot_problem *problem) {
     return take(ctx, problem);
   sure_slot_layout layout = sure_slot_layout_of(problem, OUT, false);
   SURE_TRY(sure_build_slot_csr(ctx, &layout));
-  return for_each_row(ctx, &layout, problem->length, 0.2, repeat_rows);
+  return for_each_row(ctx, &layout, problem->length,
+                      0.2 + (double)problem->slot_count / (double)problem->length, repeat_rows);
 }
 
 static sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {

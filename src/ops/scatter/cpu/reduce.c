@@ -16,7 +16,7 @@
 
 /* Unsorted rows of more than FEW_CHANNELS repay a sort, unless they are dense and their table has
  * at most CACHED_CELLS, and so stays in the cache. FEW_ROWS do not repay a table. */
-enum { FEW_CHANNELS = 4, CACHED_CELLS = 1 << 17, FEW_ROWS = 1024 };
+enum { CACHED_CELLS = 1 << 17, FEW_ROWS = 1024 };
 
 /* Whether one pass in the order of the rows beats a reduction of one slot at a time. */
 static bool prefers_one_pass(const sure_slot_layout *layout) {
@@ -37,10 +37,11 @@ static sure_status choose_in_place(sure_context *ctx, const reduce_job *job, boo
       SURE_IS_FLOAT && sizeof(sure_elem) < sizeof(accumulator) && !sure_is_min_or_max(job->reduce);
   const int64_t most_rows =
       sure_updates_out(problem) ? 2 * problem->slot_count : problem->slot_count / 2;
-  *chosen =
-      can_reduce_in_place(job) &&
-      (prefers_one_pass(&job->layout) ? sure_has_short_slots(problem) || problem->length <= FEW_ROWS
-                                      : problem->length <= most_rows);
+  const bool narrow = !problem->sorted && job->layout.channel.size <= DIRECT_CHANNELS;
+  *chosen = can_reduce_in_place(job) &&
+            (narrow || prefers_one_pass(&job->layout)
+                 ? sure_has_short_slots(problem) || problem->length <= FEW_ROWS
+                 : problem->length <= most_rows);
   bool has_long_slot = false; /* Which needs a wider accumulator than `out`. */
   if (*chosen && rounds)
     SURE_TRY(sure_find_long_slot(ctx, problem, &has_long_slot));

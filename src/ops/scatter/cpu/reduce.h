@@ -8,7 +8,7 @@
 #include "simd/simd.h"
 
 /* A result_tile holds up to CHANNEL_TILE channels of one slot, or SLOT_TILE cells of several. */
-enum { SLOT_TILE = 256, CHANNEL_TILE = 1024 };
+enum { SLOT_TILE = 512, CHANNEL_TILE = 1024 };
 
 enum { IS_HALF = SURE_IS_FLOAT && sizeof(sure_elem) == 2 };
 
@@ -50,6 +50,14 @@ SURE_INLINE accumulator combine(sure_reduce reduce, accumulator a, accumulator b
   return (accumulator)(reduce == SURE_REDUCE_MUL
                            ? (wrapping_accumulator)a * (wrapping_accumulator)b
                            : (wrapping_accumulator)a + (wrapping_accumulator)b);
+}
+
+/* Whether rows of `width` channels follow one another without a gap, in every result. */
+static bool has_flat_rows(const sure_slot_layout *layout, int64_t width) {
+  bool flat = true;
+  for (int operand = INITIAL; operand <= ARG; operand++)
+    flat &= layout->along.stride[operand] == sure_size_mul(width, layout->channel.stride[operand]);
+  return flat;
 }
 
 /* Compares each min or max with its start value. Where that stays, the position becomes E. */

@@ -7,6 +7,9 @@
 
 enum { DIRECT_CHANNELS = 16, MAX_PARTS = 16, MAX_RANGES = 4, SMALL_TABLE = 2048 };
 
+/* A table of more slots outgrows the L2 cache, so that splitting it into ranges pays. */
+enum { UNCACHED_SLOTS = 1 << 16 };
+
 /* An item is `width` channels of a group of batches. With enough items, each worker reuses one
  * table. Otherwise an item is split further, in one of two ways:
  *
@@ -39,14 +42,6 @@ SURE_INLINE void store_cells(const reduce_job *job, const table_view *table, res
     t->count[i] = t->position[i] + has_arg;
   }
   store_results(job, t, n, false, &table->start, slot, table->channel + c, direction);
-}
-
-/* Whether rows of `width` channels follow one another without a gap, in every result. */
-static bool has_flat_rows(const sure_slot_layout *layout, int64_t width) {
-  bool flat = true;
-  for (int operand = INITIAL; operand <= ARG; operand++)
-    flat &= layout->along.stride[operand] == sure_size_mul(width, layout->channel.stride[operand]);
-  return flat;
 }
 
 static void store_rows(const reduce_job *job, const table_view *table, result_tile *t) {
@@ -164,7 +159,7 @@ static sure_status reduce_direct(sure_context *ctx, const reduce_job *job) {
                                     SURE_CACHE_LINE / sizeof(accumulator));
 
   const int64_t items = direct.groups.count * direct.channel_blocks;
-  const bool by_range = direct.parts == 1 && direct.width == 1 && slots > 16 * UPDATE_ROWS;
+  const bool by_range = direct.parts == 1 && direct.width == 1 && slots > UNCACHED_SLOTS;
   direct.ranges = by_range ? sure_max(1, sure_min(ctx->threads / items, MAX_RANGES)) : 1;
   const int64_t tasks = items * direct.parts * direct.ranges;
   const double task_ns = 20 + (double)(length + slots) *

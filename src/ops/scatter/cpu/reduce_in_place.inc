@@ -39,11 +39,61 @@ SURE_INLINE sure_elem updated(sure_reduce reduce, sure_elem old, sure_elem value
 #endif
 }
 
-/* A plain loop, so that the compiler vectorises it in lanes as narrow as the dtype. */
-SURE_INLINE void update_dense_row(sure_reduce reduce, sure_elem *restrict out,
-                                  const sure_elem *restrict src, int64_t width) {
-  for (int64_t c = 0; c < width; c++)
-    out[c] = updated(reduce, out[c], src[c]);
+SURE_INLINE sure_vec updated_lanes(sure_reduce reduce, sure_vec old, sure_vec value) {
+  if (sure_is_min_or_max(reduce))
+    return reduce == SURE_REDUCE_MIN ? sure_vmin(value, old) : sure_vmax(value, old);
+  return reduce == SURE_REDUCE_MUL ? sure_mul(old, value) : sure_add(old, value);
+}
+
+SURE_INLINE void update_dense_row(sure_reduce reduce, sure_elem *out, const sure_elem *src,
+                                  int64_t width) {
+  if (width <= FEW_CHANNELS) { /* A load would wait long for an earlier masked store. */
+    SURE_UNROLL for (int64_t c = 0; c < FEW_CHANNELS; c++) {
+      if (c < width)
+        out[c] = updated(reduce, out[c], src[c]);
+    }
+    return;
+  }
+  int64_t c = 0;
+  for (; c + SURE_LANES <= width; c += SURE_LANES)
+    sure_store(out + c, updated_lanes(reduce, sure_load(out + c), sure_load(src + c)));
+  const int64_t n = width - c;
+  if (n > 0)
+    sure_store_n(out + c, updated_lanes(reduce, sure_load_n(out + c, n), sure_load_n(src + c, n)),
+                 n);
+}
+
+/* As update_column(), but in a contiguous row of `out`. */
+SURE_INLINE void update_out_column(const sure_slot_layout *layout, const table_view *part,
+                                   int64_t first, int64_t last, sure_reduce reduce) {
+  const sure_slot_problem *problem = layout->problem;
+  const int64_t slots = problem->slot_count, batches = part->batches;
+  const sure_axis batch = *part->batch_axis;
+  const sure_elem *src = (const sure_elem *)problem->src.data + part->start.of[SRC];
+  const int64_t *index = (const int64_t *)problem->index.data + part->start.of[INDEX];
+  sure_elem *out = (sure_elem *)problem->out.data + part->start.of[OUT];
+  for (int64_t b = 0; b < batches; b++) {
+    _Pragma("GCC unroll 4") for (int64_t e = first; e < last; e++) {
+      const int64_t slot = SURE_READ_ONCE(index + b * batch.stride[INDEX] + e);
+      if (sure_slot_out_of_range(problem, slot, slots))
+        return;
+      sure_elem *to = out + b * batch.stride[OUT] + slot;
+      *to = updated(reduce, *to, src[b * batch.stride[SRC] + e]);
+    }
+  }
+}
+
+static __attribute__((noinline)) void update_out_column_by_op(const reduce_job *job,
+                                                              const table_view *part, int64_t first,
+                                                              int64_t last) {
+  if (job->reduce == SURE_REDUCE_SUM)
+    update_out_column(&job->layout, part, first, last, SURE_REDUCE_SUM);
+  else if (job->reduce == SURE_REDUCE_MUL)
+    update_out_column(&job->layout, part, first, last, SURE_REDUCE_MUL);
+  else if (job->reduce == SURE_REDUCE_MIN)
+    update_out_column(&job->layout, part, first, last, SURE_REDUCE_MIN);
+  else
+    update_out_column(&job->layout, part, first, last, SURE_REDUCE_MAX);
 }
 
 /* As update_rows(), but in `out`. */
@@ -65,7 +115,7 @@ SURE_INLINE void update_out(const sure_slot_layout *layout, const table_view *pa
     for (int64_t i = 0; i < count; i++) {
       const int64_t e = first + (selected ? selected[i] : i);
       const int64_t index_row = index_start + e * along.stride[INDEX];
-      if (dense && i + UPDATE_AHEAD < count) {
+      if (dense && width > FEW_CHANNELS && i + UPDATE_AHEAD < count) {
         const int64_t later = first + (selected ? selected[i + UPDATE_AHEAD] : i + UPDATE_AHEAD);
         const int64_t slot = sure_read_index(&index, index_start + later * along.stride[INDEX]);
         sure_prefetch(out + sure_clamp_index(slot, slots) * along.stride[OUT],
@@ -108,10 +158,10 @@ static void update_part(const reduce_job *job, const table_view *part, int64_t f
     count = select_rows(&job->layout, part, first, count, buffer);
     selected = buffer;
   }
-  if (part->width == 1 && selected)
-    update_out_by_op(job, part, buffer, first, count, 1, false);
+  if (has_dense_column(&job->layout) && job->layout.along.stride[OUT] == 1)
+    update_out_column_by_op(job, part, first, first + count);
   else if (part->width == 1)
-    update_out_by_op(job, part, NULL, first, count, 1, false);
+    update_out_by_op(job, part, selected, first, count, 1, false);
   else if (has_dense_rows(&job->layout) && job->layout.channel.stride[OUT] == 1)
     update_out_by_op(job, part, selected, first, count, part->width, true);
   else
@@ -155,7 +205,8 @@ static sure_status reduce_in_place(sure_context *ctx, const reduce_job *job) {
   const int64_t items = plan.groups.count * plan.channel_blocks;
   const double updates = (double)(plan.groups.size * length);
   const double item_ns = 20 + updates * (1 + (double)plan.width * (varies ? 1 : 0.15));
-  if (!varies && plan.groups.size == 1 && slots >= 16 * UPDATE_ROWS / plan.width && item_ns > 4e4)
+  /* For a single channel, selecting a row costs as much as updating it. */
+  if (!varies && channels > 1 && plan.groups.size == 1 && item_ns > 4e4)
     plan.ranges = sure_max(1, sure_min(ctx->threads / items, MAX_RANGES + plan.width / 8));
 
   const int64_t task_bytes =

@@ -12,6 +12,7 @@ enum {
   ROW_BLOCK = 512,     /* Entries in a block. A power of 2. */
   COLUMN_BLOCK = 8192, /* The same, for a single channel. */
   PREFETCH_ROWS = 24,
+  SHORT_SLOT = 32,
   WIDE_ROW = 64,
   BAND = 8, /* Rows wider than WIDE_ROW are read this many at a time, nearly in memory order. */
 };
@@ -98,13 +99,16 @@ SURE_INLINE void reduce_column(const sure_slot_layout *layout, segment r, sure_r
   const sure_vec neutral = sure_splat(identity(reduce));
   sure_vec total = neutral;
   sure_ivec arg_offset = {0}, offset = sure_iota();
-  for (int64_t entry = r.first; entry < r.last; entry += SURE_LANES, offset += SURE_LANES) {
+  int64_t entry = r.first;
+  do { /* An empty slot takes one round too, which spares short slots a branch to mispredict. */
     const int64_t n = sure_min(SURE_LANES, r.last - entry);
     const sure_elem *from = src + entry * stride;
     const sure_vec values = stride == 1 ? sure_load_n(from, n) : sure_load_strided(from, stride, n);
     accumulate(reduce, tracks_arg, &total, &arg_offset,
                sure_select(sure_first_lanes(n), values, neutral), offset);
-  }
+    entry += SURE_LANES;
+    offset += SURE_LANES;
+  } while (entry < r.last);
   const sure_vec result = reduce == SURE_REDUCE_MIN   ? sure_fold_min(total)
                           : reduce == SURE_REDUCE_MAX ? sure_fold_max(total)
                           : reduce == SURE_REDUCE_MUL ? sure_fold_product(total)
@@ -142,8 +146,8 @@ SURE_INLINE void reduce_segment_as(const sure_slot_layout *layout, segment r, su
 }
 
 /* Specialises the loops for each operation. `positions` receives CSR entries, which the caller
- * maps through `order`. With several channels whole vectors are written, so both arrays must be
- * the start of a result_tile. */
+ * maps through `order`. With several channels whole vectors are written, so both arrays need
+ * room to round the width up. */
 static void reduce_segment(const reduce_job *job, segment r, sure_real *values,
                            int64_t *positions) {
   const sure_slot_layout *layout = &job->layout;
@@ -164,7 +168,7 @@ static void reduce_segment(const reduce_job *job, segment r, sure_real *values,
 
 /* Positions are copied even when no `arg` is wanted, so they must be initialised. */
 static void clear_positions(result_tile *t, const sure_slot_layout *layout) {
-  const int64_t used = sure_max(SLOT_TILE, sure_min(layout->channel.size, CHANNEL_TILE));
+  const int64_t used = sure_max(SLOT_TILE + WIDE_ROW, sure_min(layout->channel.size, CHANNEL_TILE));
   memset(t->position, 0, (size_t)used * sizeof *t->position);
 }
 
@@ -248,13 +252,17 @@ SURE_INLINE void reduce_slot(const segmented_job *job, workspace *space, int64_t
       positions[i] = r.batch->order[positions[i]];
 }
 
+static bool skips_empty_slots(const sure_slot_problem *problem) {
+  return sure_updates_out(problem) && !problem->arg.data;
+}
+
 /* Slots [begin, end) of one batch of several channels. */
 static void reduce_batch(const segmented_job *job, workspace *space, int64_t batch_index,
                          int64_t begin, int64_t end) {
   const sure_slot_layout *layout = &job->base.layout;
   const sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
   const int64_t channels = layout->channel.size;
-  const bool skips_empty = sure_updates_out(layout->problem) && !layout->problem->arg.data;
+  const bool skips_empty = skips_empty_slots(layout->problem);
   result_tile *t = &space->result;
   for (int64_t slot = begin; slot < end; slot++) {
     const int64_t first = batch.offsets[slot], last = batch.offsets[slot + 1];
@@ -281,34 +289,86 @@ static void reduce_slots(const void *arg, int64_t begin, int64_t end, int worker
                  sure_min(end - batch * slots, slots));
 }
 
-/* The same for a single channel. Results are stored a tile at a time, and a tile runs on into the
- * next batch if the results do. */
-static void reduce_column_slots(const void *arg, int64_t begin, int64_t end, int worker) {
+/* A slot of at most SHORT_SLOT entries, without the calls and bands of reduce_slot(). */
+SURE_INLINE void reduce_short_slot(const sure_slot_layout *layout, segment r, sure_reduce reduce,
+                                   bool tracks_arg, sure_real *values, int64_t *positions) {
+  const int64_t channels = r.width, pair = INT64_C(2) * SURE_LANES;
+  if (channels == 1)
+    return reduce_column(layout, r, reduce, tracks_arg, values, positions);
+  for (; layout->channel.stride[SRC] == 1 && r.channel + pair <= channels; r.channel += pair)
+    reduce_rows(layout, r, 2, reduce, tracks_arg, values + r.channel, positions + r.channel);
+  for (; r.channel < channels; r.channel += SURE_LANES) {
+    r.width = sure_min(SURE_LANES, channels - r.channel);
+    reduce_rows(layout, r, 0, reduce, tracks_arg, values + r.channel, positions + r.channel);
+  }
+  for (int64_t c = 0; tracks_arg && r.batch->order && r.first < r.last && c < channels; c++)
+    positions[c] = r.batch->order[positions[c]];
+}
+
+/* Reduces `n` items from `item` on into the result tile, one after the other. They may run on
+ * along the innermost batch axis, `inner`. */
+SURE_INLINE void fill_tile_as(const segmented_job *job, workspace *space, const sure_axis *inner,
+                              int64_t item, int64_t n, sure_reduce reduce, bool tracks_arg) {
+  const sure_slot_layout *layout = &job->base.layout;
+  const int64_t slots = layout->problem->slot_count, channels = layout->channel.size;
+  const bool needs_counts = sure_is_min_or_max(reduce) || job->base.reduce == SURE_REDUCE_MEAN;
+  result_tile *t = &space->result;
+  int64_t batch_index = item / slots, slot = item % slots;
+  sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
+  for (int64_t cell = 0; cell < n * channels; cell += channels, slot++) {
+    if (slot == slots) {
+      slot = 0;
+      batch_index++;
+      batch.start.of[SRC] += inner->stride[SRC];
+      batch.offsets += inner->stride[INDEX_ROW] * (slots + 1);
+      if (batch.order)
+        batch.order += inner->stride[INDEX_ROW] * layout->along.size;
+    }
+    const int64_t first = batch.offsets[slot], last = batch.offsets[slot + 1];
+    if (SURE_LIKELY(last - first <= SHORT_SLOT))
+      reduce_short_slot(layout, (segment){&batch, first, last, 0, channels, false}, reduce,
+                        tracks_arg, t->value + cell, t->position + cell);
+    else
+      reduce_slot(job, space, batch_index, (segment){&batch, first, last, 0, channels, false},
+                  t->value + cell, t->position + cell);
+    if (channels == 1)
+      t->count[cell] = last - first;
+    else
+      for (int64_t c = 0; needs_counts && c < channels; c++)
+        t->count[cell + c] = last - first;
+  }
+}
+
+static void fill_tile(const segmented_job *job, workspace *space, const sure_axis *inner,
+                      int64_t item, int64_t n) {
+  const sure_reduce reduce = job->base.reduce;
+  const bool tracks_arg = job->base.layout.problem->arg.data;
+  if (reduce == SURE_REDUCE_MAX)
+    fill_tile_as(job, space, inner, item, n, SURE_REDUCE_MAX, tracks_arg);
+  else if (reduce == SURE_REDUCE_MIN)
+    fill_tile_as(job, space, inner, item, n, SURE_REDUCE_MIN, tracks_arg);
+  else if (reduce == SURE_REDUCE_MUL)
+    fill_tile_as(job, space, inner, item, n, SURE_REDUCE_MUL, false);
+  else
+    fill_tile_as(job, space, inner, item, n, SURE_REDUCE_SUM, false);
+}
+
+/* The second pass for narrow rows that follow one another in the results. Many slots share a tile,
+ * and so the cost of storing it. */
+static void reduce_tiled_slots(const void *arg, int64_t begin, int64_t end, int worker) {
   const segmented_job *job = arg;
   const sure_slot_layout *layout = &job->base.layout;
-  const int64_t slots = layout->problem->slot_count;
+  const int64_t slots = layout->problem->slot_count, channels = layout->channel.size;
   const sure_batch_groups groups = sure_group_batches(layout, 1);
   const int64_t run = slots * (sure_results_are_flat(layout, &groups) ? groups.axis.size : 1);
   workspace *space = &job->workspaces[worker];
-  result_tile *t = &space->result;
-  clear_positions(t, layout);
+  clear_positions(&space->result, layout);
   for (int64_t item = begin, n; item < end; item += n) {
-    n = sure_min(sure_min(SLOT_TILE, end - item), run - item % run);
-    int64_t batch_index = item / slots, slot = item % slots;
-    sure_slot_batch batch = sure_slot_batch_at(layout, batch_index);
-    const sure_offsets start = batch.start;
-    for (int64_t i = 0; i < n; i++, slot++) {
-      if (slot == slots) {
-        slot = 0;
-        batch_index++;
-        batch.start.of[SRC] += groups.axis.stride[SRC];
-        batch.offsets += groups.axis.stride[INDEX_ROW] * (slots + 1);
-      }
-      const segment r = {&batch, batch.offsets[slot], batch.offsets[slot + 1], 0, 1, false};
-      reduce_slot(job, space, batch_index, r, &t->value[i], &t->position[i]);
-      t->count[i] = r.last - r.first;
-    }
-    store_results(&job->base, t, n, false, &start, item % slots, 0, &layout->along);
+    n = sure_min(sure_min(SLOT_TILE / channels, end - item), run - item % run);
+    fill_tile(job, space, &groups.axis, item, n);
+    const sure_offsets start = sure_loop_offsets(&layout->batches, item / slots);
+    store_results(&job->base, &space->result, n * channels, false, &start, item % slots, 0,
+                  channels == 1 ? &layout->along : &layout->channel);
   }
 }
 
@@ -331,6 +391,9 @@ static sure_status reduce_segmented(sure_context *ctx, const reduce_job *base) {
     SURE_TRY(SURE_SCRATCH(ctx, job.block_positions, batches * job.blocks * channels));
     SURE_TRY(sure_parallel_for(ctx, batches * job.blocks, block_ns, reduce_interior_blocks, &job));
   }
-  return sure_parallel_for(ctx, batches * slots, slot_ns,
-                           channels == 1 ? reduce_column_slots : reduce_slots, &job);
+  const bool tiled =
+      channels == 1 || (channels <= WIDE_ROW && has_flat_rows(layout, channels) &&
+                        length / SHORT_SLOT * 2 < slots && !skips_empty_slots(layout->problem));
+  return sure_parallel_for(ctx, batches * slots, slot_ns, tiled ? reduce_tiled_slots : reduce_slots,
+                           &job);
 }

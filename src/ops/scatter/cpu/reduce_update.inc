@@ -5,7 +5,7 @@
 #include "runtime/prefetch.h"
 #include "simd/compress.h"
 
-enum { UPDATE_ROWS = 1 << 9, UPDATE_AHEAD = 16 };
+enum { UPDATE_ROWS = 1 << 9, UPDATE_AHEAD = 16, FEW_CHANNELS = 4 };
 
 /* Accumulators [batch][slot][channel] for `width` channels of a group of batches. A task updates
  * only the slots in [first_slot, last_slot), which are numbered through the whole group. */
@@ -42,6 +42,13 @@ static bool is_partial(const sure_slot_layout *layout, const table_view *view) {
  * over them. */
 static bool has_dense_rows(const sure_slot_layout *layout) {
   return !IS_HALF && layout->channel.stride[INDEX] == 0 && layout->channel.stride[SRC] == 1;
+}
+
+/* Whether the rows are single elements that follow one another, as do their int64 slots. This usual
+ * case has loops of its own, with half the instructions. */
+static bool has_dense_column(const sure_slot_layout *layout) {
+  return layout->channel.size == 1 && layout->problem->index.dtype == SURE_I64 &&
+         layout->along.stride[INDEX] == 1 && layout->along.stride[SRC] == 1;
 }
 
 /* A task reads a few channels of each row, at a stride that may defeat the hardware prefetcher. */
@@ -103,6 +110,44 @@ SURE_INLINE void update_rows(const sure_slot_layout *layout, const table_view *t
   }
 }
 
+/* update_rows() for a dense column. */
+SURE_INLINE void update_column(const sure_slot_layout *layout, const table_view *table,
+                               int64_t first, int64_t last, sure_reduce reduce) {
+  const sure_slot_problem *problem = layout->problem;
+  const int64_t slots = problem->slot_count, batches = table->batches;
+  const int64_t *stride = table->batch_axis->stride;
+  const int64_t src_step = stride[SRC], index_step = stride[INDEX];
+  const sure_elem *src = (const sure_elem *)problem->src.data + table->start.of[SRC];
+  const int64_t *index = (const int64_t *)problem->index.data + table->start.of[INDEX];
+  accumulator *restrict values = table->values;
+  int64_t *restrict counts_or_args = table->counts_or_args;
+  for (int64_t b = 0; b < batches; b++) {
+    _Pragma("GCC unroll 2") for (int64_t e = first; e < last; e++) {
+      const int64_t slot = SURE_READ_ONCE(index + b * index_step + e);
+      if (sure_slot_out_of_range(problem, slot, slots))
+        return;
+      update_cell(reduce, values, counts_or_args, b * slots + slot,
+                  sure_get(src + b * src_step + e), e);
+    }
+  }
+}
+
+static __attribute__((noinline)) void
+update_column_by_op(const reduce_job *job, const table_view *table, int64_t first, int64_t last) {
+  switch (job->reduce) {
+  case SURE_REDUCE_SUM:
+    return update_column(&job->layout, table, first, last, SURE_REDUCE_SUM);
+  case SURE_REDUCE_MEAN:
+    return update_column(&job->layout, table, first, last, SURE_REDUCE_MEAN);
+  case SURE_REDUCE_MIN:
+    return update_column(&job->layout, table, first, last, SURE_REDUCE_MIN);
+  case SURE_REDUCE_MAX:
+    return update_column(&job->layout, table, first, last, SURE_REDUCE_MAX);
+  case SURE_REDUCE_MUL:
+    return update_column(&job->layout, table, first, last, SURE_REDUCE_MUL);
+  }
+}
+
 SURE_INLINE void update_rows_by_op(const reduce_job *job, const table_view *table,
                                    const sure_int *selected, int64_t first, int64_t count,
                                    int64_t width, bool dense) {
@@ -121,6 +166,20 @@ SURE_INLINE void update_rows_by_op(const reduce_job *job, const table_view *tabl
   }
 }
 
+/* marks[i] = i if row i's slot lies in [least, least + span), else -1. Returns the greatest slot.
+ */
+SURE_INLINE uint64_t mark_rows(const sure_tensor *index, int64_t start, int64_t stride,
+                               int64_t count, uint64_t least, uint64_t span,
+                               sure_int *restrict marks) {
+  uint64_t greatest = 0;
+  for (int64_t i = 0; i < count; i++) {
+    const uint64_t slot = (uint64_t)sure_index_at(index, start + i * stride);
+    greatest = slot > greatest ? slot : greatest;
+    marks[i] = slot - least < span ? (sure_int)i : -1;
+  }
+  return greatest;
+}
+
 /* Stream compaction: lists the i < count for which row first + i falls in the table's range of
  * slots, and returns how many. The channels must share one index. */
 static int64_t select_rows(const sure_slot_layout *layout, const table_view *table, int64_t first,
@@ -129,12 +188,10 @@ static int64_t select_rows(const sure_slot_layout *layout, const table_view *tab
   const int64_t stride = layout->along.stride[INDEX];
   const int64_t start = sure_slot_offset(layout, &table->start, INDEX, first, table->channel);
   const uint64_t least = (uint64_t)table->first_slot, span = (uint64_t)table->last_slot - least;
-  uint64_t greatest = 0;
-  for (int64_t i = 0; i < count; i++) {
-    const uint64_t slot = (uint64_t)sure_index_at(&index, start + i * stride);
-    greatest = slot > greatest ? slot : greatest;
-    selected[i] = slot - least < span ? (sure_int)i : -1;
-  }
+  const sure_tensor wide = {.data = index.data, .dtype = SURE_I64};
+  const uint64_t greatest = index.dtype == SURE_I64 && stride == 1
+                                ? mark_rows(&wide, start, 1, count, least, span, selected)
+                                : mark_rows(&index, start, stride, count, least, span, selected);
   if (sure_slot_out_of_range(layout->problem, (int64_t)greatest, layout->problem->slot_count))
     return 0;
   sure_store_int(selected + count, sure_splat_int(-1));
@@ -153,6 +210,8 @@ static void update_table(const reduce_job *job, const table_view *table, int64_t
   if (is_partial(&job->layout, table))
     update_rows_by_op(job, table, selected, first,
                       select_rows(&job->layout, table, first, count, selected), 1, false);
+  else if (has_dense_column(&job->layout))
+    update_column_by_op(job, table, first, first + count);
   else if (table->width == 1)
     update_rows_by_op(job, table, NULL, first, count, 1, false);
   else if (has_dense_rows(&job->layout))
