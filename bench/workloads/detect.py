@@ -18,7 +18,8 @@ _BIG = torch.tensor([0, 0, 20, 20])
 def _priors() -> Tensor:
     sides, steps = [38, 19, 10, 5, 3, 1], [8, 16, 32, 64, 100, 300]
     sizes, ratios = [30, 60, 111, 162, 213, 264, 315], [[2], [2, 3], [2, 3], [2, 3], [2], [2]]
-    return ops.ssd_priors(300, sides, steps, sizes[:-1], sizes[1:], ratios)
+    priors: Tensor = ops.ssd_priors(300, sides, steps, sizes[:-1], sizes[1:], ratios)
+    return priors
 
 
 def torchvision_call(name: str, *args: Any) -> Callable[[], Any] | None:

@@ -44,6 +44,8 @@ def call_numpy(answer: KnownAnswer) -> tuple[Array, None]:
 def call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
     import torch
 
+    import sureops.torch
+
     # The caller may have turned autograd off. It also says itself which path the device takes.
     with (
         torch.inference_mode(False),

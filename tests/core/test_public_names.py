@@ -1,11 +1,12 @@
 """A released name stays, so none may be public by accident."""
 
 import importlib
+import inspect
 
 import pytest
 
 import sureops.compat
-from tests.cases import all_cases
+from tests.cases import FAMILIES, all_cases
 
 pytestmark = pytest.mark.any_isa
 # The public functions that are no operators.
@@ -38,3 +39,9 @@ def test_every_public_function_has_a_case(module):
 @pytest.mark.parametrize("module", sureops.compat.STAND_INS)
 def test_a_stand_in_lists_its_exports(module):
     assert "__all__" in vars(importlib.import_module(module))
+
+
+@pytest.mark.parametrize("module", ["sureops.numpy", "sureops.torch"])
+def test_editors_see_every_family(module):
+    source = inspect.getsource(importlib.import_module(module))
+    assert [name for name in FAMILIES if f"_ops.{name}.functions import *" not in source] == []

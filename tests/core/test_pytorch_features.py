@@ -55,7 +55,11 @@ def test_opcheck(case, traced):
     assert forward
     if not case.twice_differentiable:
         backward = map_tensors(torch.Tensor.detach, backward)
+    with Recorder() as once:
+        results_and_gradients(case, tensors(case))
     for op, args in (forward | backward).items():
+        if op not in once.calls:  # It computes a second derivative, and need not have a third.
+            args = map_tensors(torch.Tensor.detach, args)
         checks = ["test_schema", "test_faketensor", "test_autograd_registration"]
         if op not in traced and (op in forward or case.twice_differentiable):
             checks.append("test_aot_dispatch_dynamic")

@@ -9,7 +9,7 @@ os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
 @pytest.fixture(autouse=True)
 def _no_silent_fallback(monkeypatch):
-    monkeypatch.setattr("sureops.torch._devices._warned", set())
+    monkeypatch.setattr("sureops._torch.devices._warned", set())
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "sureops runs tensors on")
         yield

@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import sureops.torch as ops
-from sureops.torch import _cuda
-from sureops.torch._kernels import kernels
+from sureops._torch import cuda as _cuda
+from sureops._torch.kernels import kernels
 from tests.cuda.support import needs_shim, shim, switched
 from tests.deform.reference import Layer, seed_for, with_gradients
 from tests.support import refused

@@ -72,15 +72,14 @@ CASES = [
         twice_differentiable=True,
         indices=("index",),
     ),
-    Case("match_priors", labelled, scriptable=False),
+    Case("match_priors", labelled),
     Case(
         "multibox_loss",
         lambda draw, n: heads(draw, n, "conf") | {"targets": targets(draw, n)},
         differentiable=("loc", "conf"),
-        scriptable=False,
     ),
-    Case("ssd_detect", lambda draw, n: heads(draw, n, "scores") | {"top_k": 9}, scriptable=False),
-    Case("ssd_priors", levels, host_only=True, scriptable=False),
+    Case("ssd_detect", lambda draw, n: heads(draw, n, "scores") | {"top_k": 9}),
+    Case("ssd_priors", levels, host_only=True),
     Case(
         "check_targets",
         lambda draw, n: {"targets": targets(draw, n), "num_classes": 2},

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 import sureops
 import sureops.torch as ops
-from sureops.torch import _neighbors
+from sureops._ops.neighbors import operators
 from tests.neighbors.reference import Search, batch_of, edges, ptr_of
 from tests.support import FLOATS, INTEGERS, LAYOUTS, assert_same_bits_for_any_threads, real_data
 
@@ -153,9 +153,9 @@ def test_padded_searches_mix_dtypes():
 def test_int32_indices_and_chosen_padding(dtype):
     x, ptr, order = torch.rand(90, 3, dtype=dtype), ptr_of([5, 85]), torch.randperm(90).int()
     for operator, rest in [
-        (_neighbors.search_knn_padded, [False]),
-        (_neighbors.search_ball, [0.4, 0.0, None]),
-        (_neighbors.search_ball, [0.4, 0.0, order]),
+        (operators.knn_padded, [False]),
+        (operators.ball_query, [0.4, 0.0, None]),
+        (operators.ball_query, [0.4, 0.0, order]),
     ]:
         index, distance = operator("f", x, x, ptr, ptr, 19, *rest, float("inf"), False)
         expected = index.int(), distance.nan_to_num(posinf=1e5)
@@ -166,7 +166,7 @@ def test_boundaries_may_differ_in_length():
     x, y = torch.rand(9, 2), torch.rand(6, 2)
     for sizes_x, sizes_y in [([4, 5], [2, 1, 3]), ([4, 2, 3], [6])]:
         ptrs = ptr_of(sizes_x), ptr_of(sizes_y).int()
-        found = _neighbors.search_knn("f", x, y, None, None, *ptrs, None, 3, False)
+        found = operators.knn("f", x, y, None, None, *ptrs, None, 3, False)
         same(found, edges(Search(x, y, sizes_x, sizes_y).knn(3)))
 
 

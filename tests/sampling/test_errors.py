@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 import torch
@@ -76,3 +77,15 @@ def test_a_huge_cloud_number_matters_only_to_a_random_start():
 def test_numpy_refuses_a_bad_seed():
     with refused("fps", "rng", -1):
         sureops.fps(POINTS.numpy(), rng=-1)
+
+
+@pytest.mark.parametrize("library", [sureops, sureops.torch])
+def test_a_dense_batch_warns_and_names_the_right_call(library):
+    batch = torch.rand(4, 50, 3)
+    given = batch if library is sureops.torch else batch.numpy()
+    with pytest.warns(UserWarning, match=r"4 points with 150 coordinates.*fps_by_count") as caught:
+        assert len(library.fps(given, ratio=0.5)) == 2
+    assert caught[0].filename == __file__
+    advice = re.search(r"call (.*);", str(caught[0].message))[1]
+    rows = eval(advice, {"fps_by_count": library.fps_by_count, "src": given, "count": 5})
+    assert (rows // 50).tolist() == [cloud for cloud in range(4) for _ in range(5)]

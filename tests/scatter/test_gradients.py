@@ -107,3 +107,19 @@ def test_writing_out_is_seen_by_autograd():
     ops.scatter_sum(leaf(6).detach(), INDEX, out=out)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_a_recorded_sum_into_out_writes_it_in_place():
+    """And a write that autograd refuses changes nothing."""
+    src, start = (
+        torch.tensor([1.0, 2.0, 4.0], requires_grad=True),
+        torch.ones(3, requires_grad=True),
+    )
+    index, out = torch.tensor([0, 2, 0]), start * 3
+    assert ops.scatter_sum(src, index, out=out) is out
+    assert out.tolist() == [8, 3, 5]
+    out.backward(torch.tensor([1.0, 10.0, 100.0]))
+    assert (src.grad.tolist(), start.grad.tolist()) == ([1, 100, 1], [3, 30, 300])
+    with pytest.raises(RuntimeError, match="leaf"):
+        ops.scatter_sum(src, index, out=start)
+    assert start.tolist() == [1, 1, 1]

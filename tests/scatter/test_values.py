@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 import sureops
 import sureops.torch as ops
+from sureops._ops.scatter import functions
 from tests.scatter import reference
 from tests.support import FLOATS, INTEGERS, LAYOUTS, assert_same_bits_for_any_threads
 
@@ -263,7 +264,7 @@ def test_empty_segments_and_gathers():
     exactly(ops.gather_csr(torch.zeros(0), T([2])), [0, 0])
 
 
-@pytest.mark.parametrize("name", sorted(ops._scatter.__all__))
+@pytest.mark.parametrize("name", sorted(functions.__all__))
 def test_arrays_give_what_tensors_give(name):
     src = torch.randn(3 if name.startswith("gather") else 5, 4).flip(0)
     index = T([0, 2, 2, 5]) if name.endswith("csr") else T([0, 0, 2, 2, 2])

@@ -10,7 +10,7 @@ def frames(draw, n):
     return {"input": draw.real(2, 5, n, 7), "xpos": draw.normal(5), "ypos": draw.normal(5)}
 
 
-shift_case = partial(Case, "shift", differentiable=("input", "xpos", "ypos"), scriptable=False)
+shift_case = partial(Case, "shift", differentiable=("input", "xpos", "ypos"))
 
 CASES = [
     shift_case(frames),

@@ -9,7 +9,7 @@ import pytest
 
 import sureops
 from sureops import _C
-from sureops.numpy._kernels import kernels
+from sureops._numpy.kernels import kernels
 from tests.cases import FAMILIES, tables
 from tests.stress.child import capped
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from sureops.torch._script import define_composite
+from sureops._torch.script import define_composite
 
 # Dropping a library would unregister its operators.
 _LIBRARIES: list[torch.library.Library] = []

@@ -1,13 +1,22 @@
 """The operators for NumPy arrays. `sureops` itself offers the same names."""
 
-from sureops.numpy._cluster import *
-from sureops.numpy._deform import *
-from sureops.numpy._detect import *
-from sureops.numpy._grouping import *
-from sureops.numpy._kernels import get_num_threads as get_num_threads
-from sureops.numpy._kernels import set_num_threads as set_num_threads
-from sureops.numpy._neighbors import *
-from sureops.numpy._sampling import *
-from sureops.numpy._scatter import *
-from sureops.numpy._shift import *
-from sureops.numpy._targets import *
+import typing as _typing
+
+from sureops import _numpy, _released
+from sureops._numpy.kernels import get_num_threads as get_num_threads
+from sureops._numpy.kernels import set_num_threads as set_num_threads
+from sureops._ops.detect.targets import *
+
+if _typing.TYPE_CHECKING:
+    from sureops._ops.cluster.functions import *
+    from sureops._ops.deform.functions import *
+    from sureops._ops.detect.functions import *
+    from sureops._ops.grouping.functions import *
+    from sureops._ops.neighbors.functions import *
+    from sureops._ops.sampling.functions import *
+    from sureops._ops.scatter.functions import *
+    from sureops._ops.shift.functions import *
+else:
+    globals().update(_numpy.load_functions())
+
+_released.add_aliases(__name__, globals())

@@ -1,13 +1,23 @@
-"""The operators for PyTorch tensors, with gradients."""
+"""The operators for PyTorch tensors, with gradients.
 
-from sureops.torch._cluster import *
-from sureops.torch._cuda import check_faults as check_faults
-from sureops.torch._cuda import device_path as device_path
-from sureops.torch._cuda import set_fault_mode as set_fault_mode
-from sureops.torch._deform import *
-from sureops.torch._detect import *
-from sureops.torch._grouping import *
-from sureops.torch._neighbors import *
-from sureops.torch._sampling import *
-from sureops.torch._scatter import *
-from sureops.torch._shift import *
+Importing this registers every family's operators, which a saved TorchScript or export file needs.
+"""
+
+from sureops import _released
+from sureops._ops.cluster.functions import *
+from sureops._ops.deform.functions import *
+from sureops._ops.deform.modules import *
+from sureops._ops.detect.functions import *
+from sureops._ops.detect.modules import *
+from sureops._ops.detect.targets import *
+from sureops._ops.grouping.functions import *
+from sureops._ops.neighbors.functions import *
+from sureops._ops.sampling.functions import *
+from sureops._ops.scatter.functions import *
+from sureops._ops.shift.functions import *
+from sureops._ops.shift.modules import *
+from sureops._torch.cuda import check_faults as check_faults
+from sureops._torch.cuda import device_path as device_path
+from sureops._torch.cuda import set_fault_mode as set_fault_mode
+
+_released.add_aliases(__name__, globals())

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from sureops.torch._deform import extensions
+from sureops.compat import _deform_extensions as extensions
 
 __all__ = ["deform_conv_backward", "deform_conv_forward"]
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from sureops.torch._deform import extensions
+from sureops.compat import _deform_extensions as extensions
 
 __all__ = ["dcn_v2_backward", "dcn_v2_forward"]
 

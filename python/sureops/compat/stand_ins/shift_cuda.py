@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from sureops.torch._shift import shift_backward, shift_forward
+from sureops._ops.shift.operators import shift, shift_backward
 
 __all__ = ["backward", "forward"]
 
 
 def forward(input: Tensor, xpos: Tensor, ypos: Tensor, stride: int) -> Tensor:
     with torch.no_grad():
-        out: Tensor = shift_forward("shift_cuda.forward", input, xpos, ypos, stride, False, "sign")
+        out: Tensor = shift("shift_cuda.forward", input, xpos, ypos, stride, position_grad="sign")
     return out
 
 
@@ -20,5 +20,5 @@ def backward(
     """Return [grad_input, grad_xpos, grad_ypos]."""
     tensors = grad_output, input, output, xpos, ypos
     with torch.no_grad():
-        grads = shift_backward("shift_cuda.backward", *tensors, stride, False, "sign", [True] * 3)
+        grads = shift_backward("shift_cuda.backward", *tensors, stride, position_grad="sign")
     return list(grads)

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from sureops._errors import refusal
-from sureops.torch._grouping.indices import ends_to_ptr
+from sureops._ops.grouping.operators import offset_to_ptr
 
 
 def check_integer(function: str, name: str, value: Any, least: int) -> int:
@@ -45,7 +45,7 @@ def check_coordinates(function: str, name: str, value: Any) -> Tensor:
 def boundaries(function: str, prefix: str, offset: Any, points: int | None) -> Tensor:
     """`prefix` is "" for `offset` and "new_" for `new_offset`."""
     names = f"{function} offset={prefix}offset points={prefix}xyz"
-    ptr: Tensor = ends_to_ptr(names, check_tensor(function, f"{prefix}offset", offset), points)
+    ptr: Tensor = offset_to_ptr(names, check_tensor(function, f"{prefix}offset", offset), points)
     return ptr
 
 

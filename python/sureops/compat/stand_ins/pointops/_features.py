@@ -4,10 +4,9 @@ from typing import Any
 
 from torch import Tensor
 
-from sureops._shared.grouping import check_same_rows
-from sureops.torch._grouping.attention import aggregate, fuse, relate
-from sureops.torch._grouping.indices import dilate
-from sureops.torch._grouping.linear import group, interpolate, subtract
+from sureops._ops.grouping import operators
+from sureops._ops.grouping.functions import check_same_rows
+from sureops._torch.public import one_step
 
 from ._arguments import check_coordinates, check_integer, check_tensor
 from ._searches import find_in_ball, find_nearest
@@ -38,7 +37,9 @@ def _group(
     if with_xyz:
         points = check_coordinates(function, "xyz", xyz)
         centers = points if new_xyz is None else check_coordinates(function, name, new_xyz)
-    grouped: Tensor = group(f"{names} centers={name}", feat, idx, points, centers, widen)
+    grouped: Tensor = operators.grouping(
+        f"{names} centers={name}", feat, idx, points, centers, widen
+    )
     return grouped
 
 
@@ -48,6 +49,7 @@ def _check_features(function: str, name: str, feat: Any, xyz: Any) -> None:
     check_same_rows(f"{function} features={name} points=xyz", *shapes)
 
 
+@one_step
 def grouping(
     idx: Tensor, feat: Tensor, xyz: Tensor, new_xyz: Tensor | None = None, with_xyz: bool = False
 ) -> Tensor:
@@ -55,12 +57,16 @@ def grouping(
     return _group("grouping", idx, feat, xyz, new_xyz, with_xyz)
 
 
+@one_step
 def grouping2(input: Tensor, idx: Tensor) -> Tensor:
     """Return `input[idx]`, with zeros for -1."""
-    grouped: Tensor = group("grouping2 features=input index=idx", input, idx, None, None, True)
+    grouped: Tensor = operators.grouping(
+        "grouping2 features=input index=idx", input, idx, widen=True
+    )
     return grouped
 
 
+@one_step
 def knn_query_and_group(
     feat: Tensor,
     xyz: Tensor,
@@ -79,6 +85,7 @@ def knn_query_and_group(
     return _group(function, idx, feat, xyz, new_xyz, with_xyz), idx
 
 
+@one_step
 def ball_query_and_group(
     feat: Tensor,
     xyz: Tensor,
@@ -103,6 +110,7 @@ def ball_query_and_group(
     return _group(function, idx, feat, xyz, new_xyz, with_xyz), idx
 
 
+@one_step
 def query_and_group(
     nsample: int,
     xyz: Tensor,
@@ -128,7 +136,7 @@ def query_and_group(
         points = check_coordinates(function, "xyz", xyz).shape[0]
         reach = min(1 + (nsample - 1) * (dilation + 1), points + 1)
         nearest, _ = find_nearest(function, "nsample", reach, xyz, offset, new_xyz, new_offset)
-        idx = dilate(f"{function} k=nsample", nearest, nsample, dilation)
+        idx = operators.dilate_neighbors(f"{function} k=nsample", nearest, nsample, dilation)
     if not with_feat:
         return idx
     return _group(function, idx, feat, xyz, new_xyz, with_xyz, widen=False), idx
@@ -137,12 +145,13 @@ def query_and_group(
 def _interpolate(function: str, name: str, feat: Any, k: int, xyz: Any, *clouds: Any) -> Tensor:
     _check_features(function, name, feat, xyz)
     idx, dist = find_nearest(function, "k", k, xyz, *clouds)
-    result: Tensor = interpolate(
-        f"{function} features={name} index=xyz", feat, idx, dist, 1.0, True
+    result: Tensor = operators.interpolation(
+        f"{function} features={name} index=xyz", feat, idx, dist, power=1.0, widen=True
     )
     return result
 
 
+@one_step
 def interpolation(
     xyz: Tensor, new_xyz: Tensor, feat: Tensor, offset: Tensor, new_offset: Tensor, k: int = 3
 ) -> Tensor:
@@ -150,6 +159,7 @@ def interpolation(
     return _interpolate("interpolation", "feat", feat, k, xyz, offset, new_xyz, new_offset)
 
 
+@one_step
 def interpolation2(
     xyz: Tensor, new_xyz: Tensor, input: Tensor, offset: Tensor, new_offset: Tensor, k: int = 3
 ) -> Tensor:
@@ -157,33 +167,41 @@ def interpolation2(
     return _interpolate("interpolation2", "input", input, k, xyz, offset, new_xyz, new_offset)
 
 
+@one_step
 def subtraction(input1: Tensor, input2: Tensor, idx: Tensor) -> Tensor:
     """Return `input1[i] - input2[idx[i, s]]`."""
     names = "subtraction centers=input1 features=input2 index=idx"
-    result: Tensor = subtract(names, input1, input2, idx, True)
+    result: Tensor = operators.subtraction(names, input1, input2, idx, widen=True)
     return result
 
 
+@one_step
 def aggregation(input: Tensor, position: Tensor, weight: Tensor, idx: Tensor) -> Tensor:
     """Sum over s `(input[idx[i, s], j] + position[i, s, j]) * weight[i, s, j % w]`."""
     names = "aggregation features=input index=idx"
-    result: Tensor = aggregate(names, input, position, weight, idx, True)
+    result: Tensor = operators.aggregation(names, input, position, weight, idx, widen=True)
     return result
 
 
+@one_step
 def attention_relation_step(
     query: Tensor, key: Tensor, weight: Tensor, index_target: Tensor, index_refer: Tensor
 ) -> Tensor:
     """Return `(query[index_target] * key[index_refer] * weight).sum(-1)`."""
     names = f"attention_relation_step {_EDGE_NAMES}"
-    result: Tensor = relate(names, query, key, weight, index_target, index_refer, True)
+    result: Tensor = operators.attention_relation(
+        names, query, key, weight, index_target, index_refer, widen=True
+    )
     return result
 
 
+@one_step
 def attention_fusion_step(
     weight: Tensor, value: Tensor, index_target: Tensor, index_refer: Tensor
 ) -> Tensor:
     """Add `weight[r, h] * value[index_refer[r], h]` into row `index_target[r]` of zeros."""
     names = f"attention_fusion_step {_EDGE_NAMES}"
-    result: Tensor = fuse(names, weight, value, index_target, index_refer, None, True)
+    result: Tensor = operators.attention_fusion(
+        names, weight, value, index_target, index_refer, widen=True
+    )
     return result

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
-from sureops.torch._neighbors import search_ball, search_knn_padded
-from sureops.torch._operator import define
-from sureops.torch._sampling import sample_by_count
-from sureops.torch._scatter.linear import gather_slots, sum_slots
+from sureops._ops.neighbors import operators as searches
+from sureops._ops.sampling.operators import fps_by_count
+from sureops._ops.scatter.operators.linear import gather_slots, sum_slots
+from sureops._torch.operator import define_function
+from sureops._torch.public import one_step
 
 from ._arguments import (
     boundaries,
@@ -39,7 +40,7 @@ def find_nearest(function: str, k_name: str, k: Any, *clouds: Any) -> tuple[Tens
     k = check_integer(function, k_name, k, 1)
     arguments = search_arguments(function, *clouds)
     names = f"{function} {_NAMES} k={k_name}"
-    return search_knn_padded(names, *arguments, k, False, _PADDING_DISTANCE, True)
+    return searches.knn_padded(names, *arguments, k, padding=_PADDING_DISTANCE, int32=True)
 
 
 def find_in_ball(
@@ -48,14 +49,14 @@ def find_in_ball(
     """`caller` is the function's name, and any renamings of the radii."""
     nsample = check_integer(caller, "nsample", nsample, 1)
     xyz, new_xyz, ptr, new_ptr = search_arguments(caller, *clouds)
-    order = _shuffle_clouds(caller, xyz, ptr, torch.rand(0)) if shuffled else None
+    order = _shuffled(caller, xyz, ptr, torch.rand(0)) if shuffled else None
     names = f"{caller} {_NAMES} k=nsample"
-    return search_ball(
-        names, xyz, new_xyz, ptr, new_ptr, nsample, *radii, order, _PADDING_DISTANCE, True
+    return searches.ball_query(
+        names, xyz, new_xyz, ptr, new_ptr, nsample, *radii, order, _PADDING_DISTANCE, int32=True
     )
 
 
-def _draw_orders(names: str, xyz: Tensor, ptr: Tensor, unique: Tensor) -> Tensor:
+def _shuffle_clouds(names: str, xyz: Tensor, ptr: Tensor, unique: Tensor) -> Tensor:
     """Draw as pointops does, so that a seed picks the same points."""
     orders = [
         torch.randperm(end - start, dtype=torch.int32, device=xyz.device).add_(start)
@@ -65,14 +66,14 @@ def _draw_orders(names: str, xyz: Tensor, ptr: Tensor, unique: Tensor) -> Tensor
 
 
 # `unique` is an empty random tensor, which keeps a compiler from merging two calls into one.
-_shuffle_clouds = define(
-    "_shuffle_clouds(str names, Tensor xyz, Tensor ptr, Tensor unique) -> Tensor",
-    _draw_orders,
-    lambda names, xyz, ptr, unique: xyz.new_empty(xyz.shape[0], dtype=torch.int32),
-    anywhere=("ptr", "unique"),
+_shuffled = define_function(
+    _shuffle_clouds,
+    lambda xyz: xyz.new_empty(xyz.shape[0], dtype=torch.int32),
+    on_any_device=("ptr", "unique"),
 )
 
 
+@one_step
 def knn_query(
     nsample: int,
     xyz: Tensor,
@@ -84,6 +85,7 @@ def knn_query(
     return find_nearest("knn_query", "nsample", nsample, xyz, offset, new_xyz, new_offset)
 
 
+@one_step
 def ball_query(
     nsample: int,
     max_radius: float,
@@ -98,6 +100,7 @@ def ball_query(
     return find_in_ball("ball_query", nsample, radii, xyz, offset, new_xyz, new_offset)
 
 
+@one_step
 def random_ball_query(
     nsample: int,
     max_radius: float,
@@ -112,6 +115,7 @@ def random_ball_query(
     return find_in_ball("random_ball_query", nsample, radii, *clouds, shuffled=True)
 
 
+@one_step
 def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> Tensor:
     """Return the rows of well-spread samples. `new_offset` is their cumulative number."""
     function = "farthest_point_sampling"
@@ -119,23 +123,25 @@ def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> 
     new_ptr = boundaries(function, "new_", new_offset, None)
     check_same_clouds(function, ptr, new_ptr)
     names = f"{function} src=xyz ptr=offset count=new_offset"
-    samples: Tensor = sample_by_count(names, xyz, ptr, [], new_ptr.diff(), None, True)
+    samples: Tensor = fps_by_count(names, xyz, ptr, new_ptr.diff(), as_int32=True)
     return samples
 
 
+@one_step
 def offset2batch(offset: Tensor) -> Tensor:
     """Return each point's cloud number."""
     ptr = boundaries("offset2batch", "", offset, None).to(offset.device)
     numbers = torch.arange(offset.shape[0], device=offset.device)
     names = "offset2batch indptr=offset"
-    batch: Tensor = gather_slots(names, numbers, ptr, "csr", 0, None, None)
+    batch: Tensor = gather_slots(names, numbers, ptr, form="csr", dim=0)
     return batch
 
 
+@one_step
 def batch2offset(batch: Tensor) -> Tensor:
     """Return the cumulative ends of the clouds that a sorted `batch` numbers."""
     if check_tensor("batch2offset", "batch", batch).dim() != 1:
         raise refusal("batch2offset", f"batch has shape {tuple(batch.shape)}; expected 1-D")
     ones = batch.new_ones((), dtype=torch.int32).expand(batch.shape)
-    counts: Tensor = sum_slots("batch2offset index=batch", ones, batch, "coo", 0, None, None)
+    counts: Tensor = sum_slots("batch2offset index=batch", ones, batch, form="coo", dim=0)
     return counts.cumsum(0, dtype=torch.int32)

@@ -3,9 +3,9 @@
 from torch import Tensor
 
 import sureops.torch as native
+from sureops._ops.cluster.functions import match, walk
+from sureops._ops.neighbors import operators as searches
 from sureops.compat._torch_ops import provide
-from sureops.torch._cluster import match_csr, walk_csr
-from sureops.torch._neighbors import search_knn, search_nearest, search_radius
 
 
 def fps(src: Tensor, ptr: Tensor, ratio: float = 0.5, random_start: bool = True) -> Tensor:
@@ -21,7 +21,7 @@ def knn(
     cosine: bool = False,
     num_workers: int = 1,
 ) -> Tensor:
-    return search_knn("knn", x, y, None, None, ptr_x, ptr_y, None, k, cosine)
+    return searches.knn("knn", x, y, ptr_x=ptr_x, ptr_y=ptr_y, k=k, cosine=cosine)
 
 
 def radius(
@@ -34,14 +34,14 @@ def radius(
     num_workers: int = 1,
     ignore_same_index: bool = False,
 ) -> Tensor:
-    cap, skip = max_num_neighbors, ignore_same_index
-    return search_radius("radius", x, y, None, None, ptr_x, ptr_y, None, r, cap, skip)
+    limits = {"max_num_neighbors": max_num_neighbors, "ignore_same_index": ignore_same_index}
+    return searches.radius("radius", x, y, ptr_x=ptr_x, ptr_y=ptr_y, r=r, **limits)
 
 
 def nearest(
     x: Tensor, y: Tensor, ptr_x: Tensor | None = None, ptr_y: Tensor | None = None
 ) -> Tensor:
-    return search_nearest("nearest", x, y, None, None, ptr_x, ptr_y)
+    return searches.nearest("nearest", x, y, ptr_x=ptr_x, ptr_y=ptr_y)
 
 
 def grid_cluster(
@@ -51,13 +51,14 @@ def grid_cluster(
 
 
 def graclus_cluster(rowptr: Tensor, col: Tensor, weight: Tensor | None = None) -> Tensor:
-    return match_csr("graclus_cluster", rowptr, col, weight)
+    return match("graclus_cluster row=rowptr", None, rowptr=rowptr, col=col, weight=weight)
 
 
 def random_walk(
     rowptr: Tensor, col: Tensor, seed: Tensor, walk_length: int, p: float, q: float
 ) -> Tensor:
-    (nodes,) = walk_csr("random_walk start=seed", rowptr, col, (seed, walk_length, p, q), False)
+    names = "random_walk start=seed row=rowptr"
+    nodes = walk(names, None, seed, walk_length, p, q, edges=False, rowptr=rowptr, col=col)
     return nodes.to(rowptr.dtype)
 
 

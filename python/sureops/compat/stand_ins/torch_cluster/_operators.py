@@ -3,9 +3,9 @@
 from torch import Tensor
 
 import sureops.torch as native
+from sureops._ops.cluster.functions import match, walk
+from sureops._ops.neighbors import operators as searches
 from sureops.compat._torch_ops import provide
-from sureops.torch._cluster import match_csr, walk_csr
-from sureops.torch._neighbors import search_knn, search_nearest, search_radius
 
 from .sampler import _sample_edges
 
@@ -20,7 +20,7 @@ def fps(src: Tensor, ptr: Tensor, ratio: Tensor, random_start: bool) -> Tensor:
 
 
 def graclus(rowptr: Tensor, col: Tensor, weight: Tensor | None) -> Tensor:
-    return match_csr("graclus", rowptr, col, weight)
+    return match("graclus row=rowptr", None, rowptr=rowptr, col=col, weight=weight)
 
 
 def grid(pos: Tensor, size: Tensor, start: Tensor | None, end: Tensor | None) -> Tensor:
@@ -36,11 +36,11 @@ def knn(
     cosine: bool,
     num_workers: int,
 ) -> Tensor:
-    return search_knn("knn", x, y, None, None, ptr_x, ptr_y, None, k, cosine)
+    return searches.knn("knn", x, y, ptr_x=ptr_x, ptr_y=ptr_y, k=k, cosine=cosine)
 
 
 def nearest(x: Tensor, y: Tensor, ptr_x: Tensor, ptr_y: Tensor) -> Tensor:
-    return search_nearest("nearest", x, y, None, None, ptr_x, ptr_y)
+    return searches.nearest("nearest", x, y, ptr_x=ptr_x, ptr_y=ptr_y)
 
 
 def radius(
@@ -53,15 +53,15 @@ def radius(
     num_workers: int,
     ignore_same_index: bool = False,
 ) -> Tensor:
-    cap, skip = max_num_neighbors, ignore_same_index
-    return search_radius("radius", x, y, None, None, ptr_x, ptr_y, None, r, cap, skip)
+    limits = {"max_num_neighbors": max_num_neighbors, "ignore_same_index": ignore_same_index}
+    return searches.radius("radius", x, y, ptr_x=ptr_x, ptr_y=ptr_y, r=r, **limits)
 
 
 def random_walk(
     rowptr: Tensor, col: Tensor, start: Tensor, walk_length: int, p: float, q: float
 ) -> tuple[Tensor, Tensor]:
-    nodes, edges = walk_csr("random_walk", rowptr, col, (start, walk_length, p, q), True)
-    return nodes, edges
+    names = "random_walk row=rowptr"
+    return walk(names, None, start, walk_length, p, q, edges=True, rowptr=rowptr, col=col)
 
 
 def neighbor_sampler(start: Tensor, rowptr: Tensor, count: int, factor: float) -> Tensor:

@@ -1,6 +1,6 @@
 """sureops, standing in for torch_scatter."""
 
-import sureops.torch as _native
+from sureops._ops.scatter import functions as _functions
 
 from . import _operators as _operators
 from . import utils as utils
@@ -15,4 +15,4 @@ from .segment_coo import *
 from .segment_csr import *
 
 __version__ = "2.1.2"
-__all__ = list(_native._scatter.__all__)
+__all__ = list(_functions.__all__)

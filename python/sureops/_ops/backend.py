@@ -1,0 +1,86 @@
+"""What a function needs of its array library: here PyTorch. `_numpy/backend.py` is NumPy's."""
+
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
+
+import torch
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops._torch.kernels import kernels as kernels
+from sureops._torch.modes import is_eager as is_eager
+from sureops._torch.public import public as public
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    # The last is for lists and whatever else NumPy can read.
+    Array = TypeVar("Array", NDArray[Any], Tensor, Any)
+    NewArray: TypeAlias = Any  # The result of a function that takes no array.
+    Seed: TypeAlias = int | np.random.Generator | torch.Generator | None
+else:
+    Array = NewArray = Tensor
+    Seed = int | torch.Generator | None
+
+_CPU = torch.device("cpu")
+
+
+def is_tensor(value: Any) -> TypeGuard[Tensor]:
+    """Return whether this is a tensor that PyTorch may be tracking."""
+    return isinstance(value, Tensor)
+
+
+def for_derivatives(**arguments: Any) -> dict[str, Any]:
+    """Return the arguments that an operator takes beyond those of its C kernel."""
+    return arguments
+
+
+def shape_of(value: Any) -> Sequence[int]:
+    """Return a shape, or () for what a kernel is going to refuse."""
+    return value.shape if isinstance(value, Tensor) else ()
+
+
+def from_list(names: str, name: str, value: Any) -> Any:
+    """Let a list of integers stand for an array on the CPU."""
+    if not isinstance(value, (list, tuple)):
+        return value
+    try:
+        return torch.tensor(value, device=_CPU)
+    except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        raise refusal(names, f"{{{name}}} cannot be read as a list of integers: {error}") from None
+
+
+class Random:
+    """Random numbers. They are drawn on the CPU, so that a seed means the same on every device."""
+
+    def __init__(self, names: str, rng: Any) -> None:
+        # Naming a generator, even None, picks an overload that compilers know less well.
+        self.options: dict[str, Any] = {"device": _CPU}
+        if isinstance(rng, torch.Generator) and rng.device == _CPU:
+            self.options["generator"] = rng
+        elif hasattr(rng, "__index__") and 0 <= operator.index(rng) < 1 << 64:
+            self.options["generator"] = torch.Generator().manual_seed(operator.index(rng))
+        elif rng is not None:
+            raise refusal(
+                names, f"{{rng}} is {rng!r}; expected a seed of at least 0, a CPU Generator or None"
+            )
+
+    def uniform(self, *shape: int, dtype: torch.dtype = torch.float64) -> Any:
+        """Return numbers in [0, 1), on the CPU."""
+        return torch.rand(shape, dtype=dtype, **self.options)
+
+    def uniform_like(self, like: Tensor) -> Tensor:
+        """The same for a shape that depends on the data. Arrays have no need of it."""
+        if "generator" in self.options:
+            return torch.empty_like(like).uniform_(generator=self.options["generator"])
+        return torch.rand_like(like)
+
+    def permutation(self, length: int, beside: Any) -> Any:
+        order = torch.randperm(length, **self.options)
+        return order.to(beside.device) if isinstance(beside, Tensor) else order
+
+    def seed(self) -> Any:
+        """Return a seed for a kernel that has random streams of its own."""
+        return torch.randint(1 << 62, (), **self.options)

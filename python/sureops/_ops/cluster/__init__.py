@@ -1,0 +1,1 @@
+"""Voxel grids, graph coarsening and random walks."""

@@ -1,0 +1,1 @@
+"""Deformable convolution in 2D and 3D."""

@@ -1,0 +1,103 @@
+"""The layers."""
+
+import math
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sureops._errors import refusal
+
+from .functions import PerAxis, deform_conv2d, deform_conv3d, per_axis
+
+__all__ = ["DeformConv2d", "DeformConv3d"]
+
+
+def _whole_number(layer: str, name: str, value: Any, least: int = 1) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise refusal(layer, f"{name} is {value!r}; expected an integer") from None
+    if number < least:
+        raise refusal(layer, f"{name} is {number}; it must be at least {least}")
+    return number
+
+
+def _for_axes(layer: str, name: str, value: Any, axes: int, least: int = 1) -> tuple[int, ...]:
+    values = per_axis(value, axes)
+    if len(values) != axes:
+        raise refusal(layer, f"{name} is {value}; expected one value for each of {axes} axes")
+    return tuple(_whole_number(layer, name, item, least) for item in values)
+
+
+class _DeformConv(nn.Module):
+    _axes: int
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: PerAxis,
+        stride: PerAxis = 1,
+        padding: PerAxis = 0,
+        dilation: PerAxis = 1,
+        groups: int = 1,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        layer = type(self).__name__
+        self.in_channels = _whole_number(layer, "in_channels", in_channels)
+        self.out_channels = _whole_number(layer, "out_channels", out_channels)
+        self.kernel_size = _for_axes(layer, "kernel_size", kernel_size, self._axes)
+        self.stride = _for_axes(layer, "stride", stride, self._axes)
+        self.padding = _for_axes(layer, "padding", padding, self._axes, least=0)
+        self.dilation = _for_axes(layer, "dilation", dilation, self._axes)
+        self.groups = _whole_number(layer, "groups", groups)
+        if in_channels % groups or out_channels % groups:
+            raise refusal(
+                layer,
+                f"groups is {groups}; it must divide in_channels, {in_channels}, "
+                f"and out_channels, {out_channels}",
+            )
+        self.weight = nn.Parameter(
+            torch.empty(out_channels, in_channels // groups, *self.kernel_size)
+        )
+        self.bias = nn.Parameter(torch.empty(out_channels)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Initialise as nn.Conv2d does."""
+        bound = 1 / math.sqrt(self.weight[0].numel())
+        for parameter in (self.weight, self.bias):
+            if parameter is not None:
+                nn.init.uniform_(parameter, -bound, bound)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
+            f"stride={self.stride}, padding={self.padding}, dilation={self.dilation}, "
+            f"groups={self.groups}, bias={self.bias is not None}"
+        )
+
+
+class DeformConv2d(_DeformConv):
+    """deform_conv2d() with a learned `weight` and `bias`. The caller predicts the offsets."""
+
+    _axes = 2
+
+    def forward(self, input: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:
+        return deform_conv2d(
+            input, offset, self.weight, self.bias, self.stride, self.padding, self.dilation, mask
+        )
+
+
+class DeformConv3d(_DeformConv):
+    """deform_conv3d() with a learned `weight` and `bias`. The caller predicts the offsets."""
+
+    _axes = 3
+
+    def forward(self, input: Tensor, offset: Tensor, mask: Tensor | None = None) -> Tensor:
+        return deform_conv3d(
+            input, offset, self.weight, self.bias, self.stride, self.padding, self.dilation, mask
+        )

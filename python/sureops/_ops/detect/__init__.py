@@ -1,0 +1,1 @@
+"""Boxes, non-maximum suppression, SSD and a checked gather."""

@@ -1,0 +1,1 @@
+"""Grouping, interpolation and attention over neighbours."""

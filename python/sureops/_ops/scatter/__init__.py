@@ -1,0 +1,1 @@
+"""Scatter and segment reductions."""

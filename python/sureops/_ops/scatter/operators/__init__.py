@@ -1,0 +1,110 @@
+"""include/sureops/scatter.h as PyTorch operators.
+
+The registered operators never write an argument, so that compilers may reorder them. The functions
+here are called as the C kernels are, where `out` is `initial` itself, or True if there is none.
+"""
+
+from typing import Any
+
+from torch import Tensor
+
+from sureops._torch.kernels import kernels
+from sureops._torch.modes import can_record_in_place, is_eager, mark_written, needs_grad
+
+from . import linear
+from .smooth import smooth_reduction
+from .softmax import softmax_slots as softmax_slots
+from .winners import slot_winners
+
+
+def _may_write(src: Tensor, index: Tensor, initial: Tensor | None) -> bool:
+    """Return whether the kernel may be called as it is, with nothing to record."""
+    return is_eager((src, index, initial)) and not needs_grad((src, initial))
+
+
+def _store(initial: Tensor | None, result: Tensor) -> Tensor:
+    return result if initial is None else initial.copy_(result)
+
+
+def _copy_of(initial: Any) -> Tensor | None:
+    return initial.clone() if isinstance(initial, Tensor) else None
+
+
+def reduce_slots(
+    names: str,
+    src: Any,
+    index: Any,
+    slots: str,
+    dim: int,
+    dim_size: int | None,
+    reduce: str,
+    initial: Any,
+    out: Any,
+    arg: bool,
+) -> tuple[Tensor, Tensor | None]:
+    call = names, src, index, slots, dim, dim_size
+    if _may_write(src, index, initial):
+        results = kernels.reduce_slots(*call, reduce, initial, out, arg)
+        if initial is not None:
+            mark_written(initial)
+        return results
+    if reduce == "sum":
+        if initial is not None and can_record_in_place(initial, src, index):
+            # A few rows then cost no pass over all of `initial`.
+            return linear.add_to_slots(*call, initial), None
+        return _store(initial, linear.sum_slots(*call, initial)), None
+    if reduce in ("min", "max"):
+        values, positions = slot_winners(*call, initial, reduce)
+        return _store(initial, values), positions
+    kept = _copy_of(initial) if reduce == "mul" else None
+    return _store(initial, smooth_reduction(*call, initial, reduce, 0.0, kept)), None
+
+
+def gather_slots(
+    names: str,
+    src: Any,
+    index: Any,
+    slots: str,
+    dim: int,
+    length: int | None,
+    initial: Any,
+    out: Any,
+) -> Any:
+    call = names, src, index, slots, dim, length, initial
+    if initial is not None and _may_write(src, index, initial):
+        return mark_written(kernels.gather_slots(*call, out))
+    return _store(initial, linear.gather_slots(*call))
+
+
+def logsumexp_slots(
+    names: str,
+    src: Any,
+    index: Any,
+    dim: int,
+    dim_size: int | None,
+    eps: float,
+    initial: Any,
+    out: Any,
+) -> Any:
+    if initial is not None and _may_write(src, index, initial):
+        kernels.logsumexp_slots(names, src, index, dim, dim_size, eps, initial, out)
+        return mark_written(initial)
+    call = names, src, index, "scatter", dim, dim_size, initial
+    return _store(initial, smooth_reduction(*call, "logsumexp", eps, _copy_of(initial)))
+
+
+def std_slots(
+    names: str,
+    src: Any,
+    index: Any,
+    dim: int,
+    dim_size: int | None,
+    unbiased: bool,
+    initial: Any,
+    out: Any,
+) -> Any:
+    if initial is not None and _may_write(src, index, initial):
+        kernels.std_slots(names, src, index, dim, dim_size, unbiased, initial, out)
+        return mark_written(initial)
+    call = names, src, index, "scatter", dim, dim_size, initial
+    return _store(initial, smooth_reduction(*call, "std", 1.0 if unbiased else 0.0))

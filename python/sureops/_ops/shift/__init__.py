@@ -1,0 +1,1 @@
+"""The learned shift of Shift-GCN."""

@@ -1,1 +1,0 @@
-"""Argument handling that `sureops.torch` and `sureops.numpy` share. Not public."""

@@ -1,0 +1,1 @@
+"""What turns the C kernels into PyTorch operators. It knows no family."""

@@ -1,0 +1,115 @@
+"""What PyTorch lends to a call on CUDA tensors, and when bad values there are reported."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from sureops import _C
+from sureops._errors import InputError
+from sureops._torch import private
+
+DTYPES = tuple(getattr(torch, name) if name else None for name in _C.DTYPES)
+
+Allocators = tuple[Callable[..., Tensor] | None, ...]
+_Matrices = tuple[int, tuple[int, ...], tuple[int, ...]]  # Address, shape and strides.
+_deferred = False
+
+
+def allocators_on(device: torch.device) -> Allocators:
+    return tuple(
+        None if dtype is None else torch.empty(0, dtype=dtype, device=device).new_empty
+        for dtype in DTYPES
+    )
+
+
+def device_path(device: torch.device | str) -> tuple[Literal["cpu", "cuda", "fallback"], str]:
+    """Return how operators run on `device`, and why if it is not with kernels of their own.
+
+    "fallback" copies the tensors to the CPU and the results back. Otherwise the reason is "".
+    """
+    device = torch.device(device)
+    if device.type == "cpu":
+        return "cpu", ""
+    if device.type != "cuda" or torch.version.hip:
+        return (
+            "fallback",
+            f"it has no kernels for {'ROCm' if device.type == 'cuda' else device.type}",
+        )
+    reason = _C.why_unusable(_index_of(device))
+    return ("cuda", "") if reason is None else ("fallback", reason)
+
+
+def set_fault_mode(mode: Literal["sync", "deferred"]) -> None:
+    """Choose when a bad value in a CUDA tensor, such as an index out of range, is reported.
+
+    With "sync", the default, the call waits for its checks and raises. With "deferred" it does not
+    wait. A faulty call then leaves `out` as it was and returns zeros, and a later call on that
+    device, or check_faults(), raises. Calls that are captured into a CUDA graph always defer.
+    """
+    global _deferred
+    if mode not in ("sync", "deferred"):
+        raise InputError(f"set_fault_mode: mode is {mode!r}; expected 'sync' or 'deferred'")
+    _deferred = mode == "deferred"
+
+
+def check_faults(device: torch.device | str = "cuda") -> None:
+    """Wait for the current stream of `device`, and raise its deferred fault if it has one."""
+    if device_path(device)[0] == "cuda":
+        index = _index_of(torch.device(device))
+        _C.check_faults(InputError, index, private.current_cuda_stream(index))
+
+
+def _index_of(device: torch.device) -> int:
+    index: int | None = device.index
+    if index is not None:
+        return index
+    return torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+
+
+def is_current(index: int) -> bool:
+    return not torch.cuda.is_initialized() or torch.cuda.current_device() == index
+
+
+def _view(device: torch.device, dtype: torch.dtype, matrices: _Matrices) -> Tensor:
+    address, shape, strides = matrices
+    reach = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    storage = private.cuda_storage_at(address, device, reach * dtype.itemsize)
+    return torch.empty(0, dtype=dtype, device=device).set_(storage, 0, shape, strides)
+
+
+def _multiply(
+    device: torch.device,
+    dtype: torch.dtype,
+    out: _Matrices,
+    a: _Matrices,
+    b: _Matrices,
+    accumulate: int,
+) -> None:
+    _view(device, dtype, out).baddbmm_(
+        _view(device, dtype, a), _view(device, dtype, b), beta=accumulate
+    )
+
+
+@functools.cache
+def _equipment(index: int) -> tuple[Allocators, Callable[..., None]] | None:
+    device = torch.device("cuda", index)
+    if device_path(device)[0] != "cuda":
+        return None
+    return allocators_on(device), functools.partial(_multiply, device)
+
+
+def lend_gpu(index: int) -> tuple[Any, ...] | None:
+    """Return what _C.bind() asks for, or None if the call cannot run on that GPU as it is."""
+    if private.in_bad_cuda_fork():
+        raise RuntimeError(
+            "sureops cannot use CUDA tensors in a process that was forked after CUDA had started; "
+            "start workers with 'spawn', or keep their tensors on the CPU"
+        )
+    equipment = _equipment(index) if is_current(index) else None
+    if equipment is None:
+        return None
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    return *equipment, private.current_cuda_stream(index), deterministic, _deferred

@@ -1,0 +1,21 @@
+"""Helpers for fake kernels, which give an operator's results without their values."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def dynamic_size() -> Any:
+    """Return a size that depends on the data."""
+    return torch.library.get_ctx().new_dynamic_size()
+
+
+def size(tensor: Tensor | None, axis: int) -> int:
+    """Return an axis' length. Bad input gets some shape, and is refused when the kernel runs."""
+    return tensor.shape[axis] if tensor is not None and axis < tensor.dim() else 0
+
+
+def like(*tensors: Tensor | None) -> tuple[Tensor | None, ...]:
+    """Return contiguous tensors with the shapes and dtypes of these, as their gradients are."""
+    return tuple(None if tensor is None else tensor.new_empty(tensor.shape) for tensor in tensors)

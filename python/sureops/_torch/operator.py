@@ -1,0 +1,227 @@
+"""Turns a C kernel into a PyTorch operator: registered, traceable and differentiable."""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.compiler import is_compiling
+
+from sureops._errors import InputError
+from sureops._torch import private
+from sureops._torch.autograd import Derivatives, Rule, recording
+from sureops._torch.devices import common_device
+from sureops._torch.kernels import kernels
+from sureops._torch.modes import is_eager, needs_grad
+from sureops._torch.private import in_func_transform, is_profiling, is_tracing
+from sureops._torch.schema import Schema, by_name, from_annotations, from_header
+from sureops._torch.source import function_from_source
+from sureops._torch.traced_sizes import call_with_traced_sizes, has_traced_size
+
+LIBRARY = torch.library.Library("sureops", "FRAGMENT")
+# Not CompositeExplicitAutograd: torch.compile would hand that kernel fake tensors.
+_DEVICE_KEYS = ("CPU", "CUDA", "MPS", "XPU")
+
+Operator = Callable[..., Any]
+
+
+def define(
+    name: str,
+    fake: Rule,
+    derivatives: Derivatives | None = None,
+    *,
+    optional_results: bool = False,
+    for_derivatives: Mapping[str, type] | None = None,
+    batch: Rule | None = None,
+    overload: str = "",
+) -> Operator:
+    """Register the C function `sure_NAME` as `sureops::_NAME`, with the header's parameters.
+
+    The function returned is called as the kernel is (see _C.pyi), but cannot fill given tensors.
+
+    `fake` returns empty tensors like the results. It and `batch` ask for arguments by naming them.
+    Without `derivatives`, no result requires grad. With `optional_results`, a result can be skipped
+    by passing False for it; the schema then ends with `bool[] wanted`. `for_derivatives` adds
+    parameters that the kernel does not get.
+
+    `batch` serves torch.vmap. It gets tensors with the batch first, and returns a dictionary of the
+    arguments to change for one call whose results have the batch first. Without it, PyTorch loops.
+
+    A released schema must not change, so a new one for the same name needs an `overload`.
+    """
+    extra: dict[str, Any] = dict(for_derivatives or {})
+    schema = from_header(name, extra | ({"wanted": list[bool]} if optional_results else {}))
+    kernel, shapes = getattr(kernels, name), by_name(fake, schema)
+    if extra or optional_results:
+        kernel = _adapted(kernel, len(schema.parameters) - len(extra) - optional_results, schema)
+    if optional_results:
+        shapes = functools.partial(_fake_wanted, shapes)
+    dispatch = _register(schema, overload, kernel, shapes, derivatives, batch)
+    return _with_signature(schema, dispatch, results=schema.results)
+
+
+def define_function(
+    kernel: Operator,
+    fake: Rule,
+    derivatives: Derivatives | None = None,
+    *,
+    results: Sequence[str] = ("out",),
+    on_any_device: Sequence[str] = (),
+    batch: Rule | None = None,
+) -> Operator:
+    """Like define(), for an operator that is not simply one C call.
+
+    `kernel` gives its name and schema by its own name and annotations, and takes `names` first.
+    """
+    schema = from_annotations(kernel, results, on_any_device)
+    dispatch = _register(schema, "", kernel, by_name(fake, schema), derivatives, batch)
+    return _with_signature(schema, dispatch, results=())
+
+
+def define_alias(function: Operator) -> None:
+    """Register a released schema, which stored files name, over today's operators."""
+    schema = from_annotations(function, (), ())
+    LIBRARY.impl(LIBRARY.define(f"_{schema.name}{schema}"), function, "CompositeImplicitAutograd")
+
+
+def define_in_place(kernel: Operator, derivatives: Derivatives) -> Operator:
+    """Return an eager call that autograd records, of a kernel that returns an argument it wrote.
+
+    Ask can_record_in_place() first.
+    """
+    return recording(from_annotations(kernel, ("out",), ()), derivatives)(kernel, in_place=True)
+
+
+def _first_tensor(args: Sequence[Any]) -> Tensor:
+    return next(value for value in args if isinstance(value, Tensor))
+
+
+def _adapted(kernel: Operator, count: int, schema: Schema) -> Operator:
+    """Pass on `count` arguments. An operator cannot return None, so a skipped result is empty."""
+    if "wanted" not in schema.parameters:
+        return lambda *args: kernel(*args[:count])
+
+    def call(*args: Any) -> tuple[Tensor, ...]:
+        results = kernel(*args[:count], *args[-1])
+        return tuple([_first_tensor(args).new_empty(0) if r is None else r for r in results])
+
+    return call
+
+
+def _fake_wanted(shapes: Rule, args: Sequence[Any]) -> tuple[Tensor, ...]:
+    pairs = zip(shapes(args), args[-1], strict=True)
+    return tuple(result if wanted else _first_tensor(args).new_empty(0) for result, wanted in pairs)
+
+
+def _untraced(function: Operator) -> Operator:
+    """Keep Dynamo out of a kernel that runs after a graph break, without importing it ourselves."""
+    hidden: Operator = private.hide_from_dynamo(lambda *args: function(*args))
+    return lambda *args: (hidden if "torch._dynamo" in sys.modules else function)(*args)
+
+
+def _batch_first(value: Any, axis: Any, size: int) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    return value.expand(size, *value.shape) if axis is None else value.movedim(axis, 0)
+
+
+def _register_batching(op: Any, schema: Schema, batch: Rule) -> None:
+    changes = by_name(batch, schema)
+
+    def batched(info: Any, axes: tuple[Any, ...], *args: Any) -> tuple[Any, int]:
+        moved = [_batch_first(*pair, info.batch_size) for pair in zip(args, axes, strict=True)]
+        named = dict(zip(schema.parameters, moved, strict=True)) | changes(moved)
+        return op(*named.values()), 0
+
+    torch.library.register_vmap(op, batched, lib=LIBRARY)
+
+
+def _register(
+    schema: Schema,
+    overload: str,
+    kernel: Operator,
+    shapes: Rule,
+    derivatives: Derivatives | None,
+    batch: Rule | None,
+) -> Operator:
+    """Return a function of the call's tensors, and then all of its arguments by position."""
+    name = f"_{schema.name}.{overload}".rstrip(".")
+    LIBRARY.define(f"{name}{schema}")
+    op = getattr(getattr(torch.ops.sureops, f"_{schema.name}"), overload or "default")
+
+    def fake(*args: Any) -> Any:
+        named = zip(schema.parameters, args, strict=True)
+        common_device(args[0], [pair for pair in named if pair[0] not in schema.on_any_device])
+        return shapes(args)
+
+    on_devices = _untraced(kernel)
+    for key in _DEVICE_KEYS:
+        LIBRARY.impl(name, on_devices, key)
+    torch.library.register_fake(op, fake, lib=LIBRARY)
+    if batch and hasattr(torch.library, "register_vmap"):
+        _register_batching(op, schema, batch)
+
+    if derivatives is None:
+        LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
+        recorded, transformed = kernel, op
+    else:
+
+        def below_autograd(*args: Any) -> Any:
+            return private.below_autograd(op, *args)
+
+        differentiable = recording(schema, derivatives)
+        LIBRARY.impl(name, _untraced(differentiable(below_autograd)), "Autograd")
+        recorded = differentiable(kernel)
+        transformed = differentiable(below_autograd, for_func=True)
+
+    def profiled(tensors: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
+        with private.profiler_entry(f"sureops::_{schema.name}"):
+            return recorded(*args) if needs_grad(tensors) else kernel(*args)
+
+    def dispatch(tensors: tuple[Any, ...], *args: Any) -> Any:
+        # Skipping the dispatcher when nothing would notice halves a small call's time.
+        if is_eager(tensors):
+            try:
+                if is_profiling():
+                    return profiled(tensors, args)
+                return recorded(*args) if needs_grad(tensors) else kernel(*args)
+            except InputError:
+                # Batched gradients look like plain tensors, but have no memory of their own.
+                if not any(map(private.is_batched_gradient, tensors)):
+                    raise
+        elif is_compiling():
+            pass
+        elif is_tracing():
+            if has_traced_size(schema, args):
+                return call_with_traced_sizes(schema, args)
+        elif in_func_transform() and not private.is_functionalizing():
+            return transformed(*args)
+        return op(*args)
+
+    return dispatch
+
+
+def _only_wanted(results: Sequence[Tensor], wanted: Sequence[bool]) -> tuple[Tensor | None, ...]:
+    return tuple([results[i] if wanted[i] else None for i in range(len(wanted))])
+
+
+def _with_signature(schema: Schema, dispatch: Operator, results: Sequence[str]) -> Operator:
+    """Give `dispatch` named parameters."""
+    kinds = {name: kind for name, kind in schema.parameters.items() if name != "wanted"}
+    parameters = [f"{name}={False if kind == 'bool' else None}" for name, kind in kinds.items()]
+    parameters += [f"{result}=True" for result in results]
+    tensors = "".join(
+        f"*{name}, " if kind == "Tensor[]" else f"{name}, "
+        for name, kind in kinds.items()
+        if "Tensor" in kind
+    )
+    call = f"dispatch(({tensors}), {', '.join(schema.parameters)})"
+    body = [f"return {call}"]
+    if "wanted" in schema.parameters:
+        body = [f"wanted = [{', '.join(results)}]", f"return only_wanted({call}, wanted)"]
+    function: Operator = function_from_source(
+        schema.name, parameters, body, dispatch=dispatch, only_wanted=_only_wanted
+    )
+    return function

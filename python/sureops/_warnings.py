@@ -1,0 +1,12 @@
+"""Warnings that point at the user's line."""
+
+import inspect
+import warnings
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn from the innermost frame that is outside sureops."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").split(".")[0] == "sureops":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
