@@ -1,14 +1,16 @@
 /* COO to CSR on the CPU. Sorted rows only need compressing to offsets. Others take one stable
- * counting sort by row, after one by column if neighbours must ascend. */
+ * counting sort by row, after one by column if neighbours must ascend. With far more nodes than
+ * edges, a histogram of the nodes would cost most, so a radix sort takes its place. */
 #include "algo/bisect.h"
 #include "algo/counting_sort.h"
 #include "algo/csr.h"
+#include "algo/radix_sort.h"
 #include "check/values.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { POLL_EVERY = 1 << 16 };
+enum { POLL_EVERY = 1 << 16, RUN = 16 };
 
 /* Edges as contiguous int64. They may be the caller's, and so change: see check/values.h. */
 typedef struct {
@@ -96,10 +98,15 @@ static void compress_rows(const void *arg, int64_t begin, int64_t end, int worke
   (void)worker;
   const offsets_job *job = arg;
   int64_t e = sure_count_at_most(job->rows, job->edge_count, begin - 1);
-  for (int64_t node = begin; node < end; node++) {
-    while (e < job->edge_count && job->rows[e] < node)
+  const int64_t *rows = job->rows, count = job->edge_count;
+  int64_t *rowptr = job->rowptr;
+  for (int64_t node = begin; node < end;) {
+    while (e < count && rows[e] < node)
       e++;
-    job->rowptr[node] = e;
+    rowptr[node++] = e;
+    const int64_t next = e < count ? sure_min(SURE_READ_ONCE(rows + e), end) : end;
+    for (; node < next; node++) /* Nodes without edges. */
+      rowptr[node] = e;
   }
 }
 
@@ -112,7 +119,7 @@ static void expand_rows(const void *arg, int64_t begin, int64_t end, int worker)
 }
 
 static double ns_per_node(int64_t nodes, int64_t edges) {
-  return 3 + 0.5 * (double)edges / ((double)nodes + 1);
+  return 0.3 + (double)edges / ((double)nodes + 1);
 }
 
 /* CSR of edges that are sorted by row: rowptr[v] counts the edges with row < v. */
@@ -122,6 +129,43 @@ static sure_status sorted_to_csr(sure_context *ctx, edge_list edges, int64_t nod
   *csr =
       (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.col, edges.count)};
   return sure_parallel_for(ctx, nodes + 1, ns_per_node(nodes, edges.count), compress_rows, &job);
+}
+
+static bool has_few_edges(int64_t nodes, int64_t edges) {
+  return edges < nodes / 8 && edges < INT32_MAX;
+}
+
+/* Sorts `items` stably by the node in `ends` of each one's edge. */
+static sure_status radix_sort_edges(sure_context *ctx, const int64_t *ends, int64_t count,
+                                    int64_t nodes, sure_sort_item *items) {
+  for (int64_t i = 0; i < count; i++)
+    items[i].key = (uint64_t)sure_clamp_index(SURE_READ_ONCE(ends + items[i].index), nodes);
+  sure_radix_sort(ctx, 0, items, items + count, count);
+  return sure_poll(ctx);
+}
+
+/* CSR by a radix sort on `row`, after one on `col` if `by_col`. */
+static sure_status few_edges_to_csr(sure_context *ctx, edge_list edges, int64_t nodes, bool by_col,
+                                    sure_csr *csr) {
+  sure_sort_item *items;
+  int64_t *edge_ids;
+  edge_list sorted;
+  SURE_TRY(SURE_SCRATCH(ctx, items, 2 * edges.count));
+  SURE_TRY(SURE_SCRATCH(ctx, edge_ids, edges.count));
+  SURE_TRY(new_edges(ctx, edges.count, &sorted));
+  for (int64_t e = 0; e < edges.count; e++)
+    items[e].index = e;
+  if (by_col)
+    SURE_TRY(radix_sort_edges(ctx, edges.col, edges.count, nodes, items));
+  SURE_TRY(radix_sort_edges(ctx, edges.row, edges.count, nodes, items));
+  for (int64_t e = 0; e < edges.count; e++) {
+    edge_ids[e] = items[e].index;
+    sorted.row[e] = (int64_t)items[e].key;
+    sorted.col[e] = edges.col[edge_ids[e]];
+  }
+  SURE_TRY(sorted_to_csr(ctx, sorted, nodes, csr));
+  csr->edge_ids = view_of(edge_ids, edges.count);
+  return SURE_OK;
 }
 
 /* An integer count over two index arrays. Atomic adds give the same total in any order. */
@@ -152,9 +196,14 @@ static void count_descents(const void *arg, int64_t begin, int64_t end, int work
   const count_job *job = arg;
   const sure_tensor rowptr = *job->a, col = *job->b;
   int64_t count = __atomic_load_n(job->total, __ATOMIC_RELAXED);
-  for (int64_t node = begin; node < end && count == 0; node++)
-    for (int64_t e = sure_index(&rowptr, node) + 1; e < sure_index(&rowptr, node + 1); e++)
+  for (int64_t node = begin; node < end && count == 0; node++) {
+    const int64_t first = sure_index(&rowptr, node), last = sure_index(&rowptr, node + 1);
+    /* Nodes without edges come in runs, if they are many. */
+    if (first == last && node + RUN < end && sure_index(&rowptr, node + RUN) == first)
+      node += RUN - 1;
+    for (int64_t e = first + 1; e < last; e++)
       count += sure_index(&col, e) < sure_index(&col, e - 1);
+  }
   if (count)
     __atomic_store_n(job->total, count, __ATOMIC_RELAXED);
 }
@@ -172,6 +221,8 @@ static sure_status neighbors_sorted(sure_context *ctx, const sure_csr *csr, bool
 static sure_status sort_by_row(sure_context *ctx, const sure_graph *graph, sure_csr *csr) {
   edge_list edges;
   SURE_TRY(pack(ctx, graph, &edges));
+  if (!graph->row_is_sorted && has_few_edges(graph->node_count, edges.count))
+    return few_edges_to_csr(ctx, edges, graph->node_count, false, csr);
   return graph->row_is_sorted
              ? sorted_to_csr(ctx, edges, graph->node_count, csr)
              : snapshot_and_sort(ctx, "row", &graph->row, edges.col, graph->node_count, csr);
@@ -181,6 +232,8 @@ static sure_status sort_by_row_and_col(sure_context *ctx, const sure_graph *grap
   const int64_t nodes = graph->node_count;
   edge_list edges;
   SURE_TRY(pack(ctx, graph, &edges));
+  if (has_few_edges(nodes, edges.count))
+    return few_edges_to_csr(ctx, edges, nodes, true, csr);
   if (graph->row_is_sorted) {
     bool done;
     SURE_TRY(sorted_to_csr(ctx, edges, nodes, csr));
@@ -220,6 +273,8 @@ static sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph,
     SURE_TRY(drop_loops(ctx, &edges, order->shape[0]));
   SURE_TRY(permute(ctx, &edges.row, edges.count, graph->node_count, order));
   SURE_TRY(permute(ctx, &edges.col, edges.count, graph->node_count, order));
+  if (has_few_edges(graph->node_count, edges.count))
+    return few_edges_to_csr(ctx, edges, graph->node_count, false, csr);
   return sort_to_csr(ctx, view_of(edges.row, edges.count), edges.col, graph->node_count, csr);
 }
 

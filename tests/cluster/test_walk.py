@@ -136,3 +136,14 @@ def test_an_empty_list_is_no_edges_or_no_starts():
     assert random_walk(none, none, start, 2).tolist() == [[1, 1, 1]]
     assert random_walk(start, start, none, 2).shape == (0, 3)
     assert random_walk_csr(torch.tensor([0, 0, 0]), none, start, 1, 2.0).tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_walks_among_mostly_lone_nodes(ordered):
+    ids = torch.randperm(5000)[:12]
+    row, col = ids[torch.randint(12, (2, 90))]
+    row = row.sort().values if ordered else row
+    order = (row * 5000 + col).argsort()
+    expected = seeded(uniform_reference, offsets(row[order], 5000), col[order], ids, 4)
+    walks = seeded(random_walk, row, col, ids, 4, num_nodes=5000, return_edge_indices=True)
+    torch.testing.assert_close(walks, expected)

@@ -79,27 +79,31 @@ static sure_status match(sure_context *ctx, const sure_csr *csr, const sure_tens
   memset(state.matched, 0, (size_t)nodes);
   SURE_TRY(sure_parallel_for(ctx, nodes, 0.5, label_singletons, out));
 
+  const sure_tensor turns = order ? *order : *out; /* A copy, which stores cannot alias. */
+  const bool prefetches = order && csr->col.shape[0] > nodes / 8;
   for (int64_t turn = 0; turn < nodes; turn++) {
-    if (order && turn + INT64_C(2) * PREFETCH_DISTANCE < nodes) {
+    if (prefetches && turn + INT64_C(2) * PREFETCH_DISTANCE < nodes) {
       sure_prefetch_index(&state.graph.rowptr,
                           sure_index(order, turn + INT64_C(2) * PREFETCH_DISTANCE));
       prefetch_edges(&state, sure_index(order, turn + PREFETCH_DISTANCE));
     }
-    const int64_t node = order ? sure_index(order, turn) : turn;
+    const int64_t node = order ? sure_index(&turns, turn) : turn;
     if (state.matched[node])
       continue;
     state.matched[node] = true;
     const int64_t begin = sure_index(&state.graph.rowptr, node);
     const int64_t end = sure_index(&state.graph.rowptr, node + 1);
-    const int64_t partner = weight ? heaviest_unmatched(&state, node, begin, end)
-                                   : first_unmatched(&state, node, begin, end);
-    state.matched[partner] = true;
-    labels[sure_max(node, partner)] = sure_min(node, partner);
     work += end - begin + 1;
     if (work > POLL_EVERY) {
       work = 0;
       SURE_TRY(sure_poll(ctx));
     }
+    if (begin == end)
+      continue;
+    const int64_t partner = weight ? heaviest_unmatched(&state, node, begin, end)
+                                   : first_unmatched(&state, node, begin, end);
+    state.matched[partner] = true;
+    labels[sure_max(node, partner)] = sure_min(node, partner);
   }
   return SURE_OK;
 }

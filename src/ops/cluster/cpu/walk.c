@@ -42,15 +42,14 @@ SURE_INLINE bool leads_to(walk_graph *graph, edge_range range, int64_t to) {
   return false;
 }
 
-static void walk_group(walk_graph *graph, const sure_walk_problem *problem, int64_t first,
-                       int64_t size) {
+SURE_INLINE void walk_group(walk_graph *graph, const sure_walk_problem *problem, int64_t first,
+                            int64_t size, walker *restrict group) {
   const int64_t length = problem->length, *draw_stride = problem->draws.stride;
   const float *draws = problem->draws.data;
   int64_t *restrict nodes = problem->nodes.data, *restrict edges = problem->edges.data;
-  walker group[GROUP];
   for (int64_t i = 0; i < size; i++) {
-    group[i] = (walker){.current = sure_index(&problem->start, first + i),
-                        .stream = sure_random_stream(problem->seed, first + i)};
+    group[i].current = sure_index(&problem->start, first + i);
+    group[i].stream = draws ? 0 : sure_random_stream(problem->seed, first + i);
     nodes[(first + i) * (length + 1)] = group[i].current;
   }
   for (int64_t step = 0; step < length && keep_going(graph, 4 * size); step++) {
@@ -71,23 +70,40 @@ static void walk_group(walk_graph *graph, const sure_walk_problem *problem, int6
   }
 }
 
-static void walk_groups(const void *arg, int64_t begin, int64_t end, int worker) {
-  const walk_job *job = arg;
-  const sure_walk_problem *problem = job->problem;
+/* The copy of the problem is one that stores to the results cannot alias. */
+SURE_INLINE void walk_range(const walk_job *job, int64_t begin, int64_t end, int worker,
+                            bool biased) {
+  const sure_walk_problem copy = *job->problem, *problem = &copy;
   walk_task task = {.graph = walk_graph_of(problem), .pace = {.ctx = job->ctx, .worker = worker}};
-  for (int64_t group = begin; group < end && !task.pace.stopped; group++)
-    walk_group(&task.graph, problem, group * GROUP,
-               sure_min(GROUP, problem->start.shape[0] - group * GROUP));
+  task.graph.biased = biased;
+  walker group[GROUP] = {0};
+  for (int64_t first = begin * GROUP; first < end * GROUP && !task.pace.stopped; first += GROUP) {
+    const int64_t size = sure_min(GROUP, problem->start.shape[0] - first);
+    if (size == 1 && !biased) /* A lone walk is bound by latency, so it stays in registers. */
+      walk_group(&task.graph, problem, first, 1, &(walker){0});
+    else
+      walk_group(&task.graph, problem, first, size, group);
+  }
   if (!task.graph.in_bounds)
     __atomic_store_n(job->in_bounds, false, __ATOMIC_RELAXED);
 }
 
+static void biased_walks(const void *arg, int64_t begin, int64_t end, int worker) {
+  walk_range(arg, begin, end, worker, true);
+}
+
+static void uniform_walks(const void *arg, int64_t begin, int64_t end, int worker) {
+  walk_range(arg, begin, end, worker, false);
+}
+
 static sure_status walk(sure_context *ctx, const sure_walk_problem *problem, bool *in_bounds) {
   const walk_job job = {ctx, problem, in_bounds};
-  const double step_ns = problem->p == 1 && problem->q == 1 ? 5 : 40;
+  const bool uniform = problem->p == 1 && problem->q == 1;
+  const double step_ns = uniform ? 5 : 40;
   *in_bounds = true;
   return sure_parallel_for(ctx, sure_ceil_div(problem->start.shape[0], GROUP),
-                           GROUP * step_ns * ((double)problem->length + 1), walk_groups, &job);
+                           GROUP * step_ns * ((double)problem->length + 1),
+                           uniform ? uniform_walks : biased_walks, &job);
 }
 
 const sure_walk_kernels SURE_VARIANT(walk) = {.walk = walk};

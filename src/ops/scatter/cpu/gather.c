@@ -130,11 +130,42 @@ static void take_dense(const void *arg, int64_t begin, int64_t end, int worker) 
     take_dense_as(layout, begin, end, LONG_ROWS);
 }
 
+/* The same for short rows, which for_each_element() has made the channels of one long batch. */
+SURE_INLINE void take_short_rows(const sure_slot_layout *layout, int64_t batch, int64_t begin,
+                                 int64_t end, int64_t channels) {
+  const sure_slot_problem *problem = layout->problem;
+  const sure_offsets start = sure_loop_offsets(&layout->batches, batch);
+  const int64_t rows = problem->src.shape[problem->axis], pitch = layout->along.stride[SRC];
+  const int64_t *index = (const int64_t *)problem->index.data + start.of[INDEX] + begin * channels;
+  const sure_elem *src = (const sure_elem *)problem->src.data + start.of[SRC];
+  sure_elem *restrict out = (sure_elem *)problem->out.data + start.of[OUT] + begin * channels;
+  for (int64_t e = begin; e < end; e++, index += channels, out += channels) {
+    for (int64_t c = 0; c < channels; c++) {
+      const int64_t row = SURE_READ_ONCE(index + c);
+      out[c] = sure_slot_out_of_range(problem, row, rows) ? 0 : src[e * pitch + row];
+    }
+  }
+}
+
+static bool has_dense_short_rows(const sure_slot_layout *layout) {
+  const sure_axis *along = &layout->along, *channel = &layout->channel;
+  return layout->problem->src.stride[layout->problem->axis] == 1 &&
+         along->stride[INDEX] == channel->size && along->stride[OUT] == channel->size &&
+         (channel->size == 1 ||
+          (channel->stride[SRC] == 0 && channel->stride[INDEX] == 1 && channel->stride[OUT] == 1));
+}
+
 static void take_elements(const sure_slot_layout *layout, int64_t batch, int64_t begin,
                           int64_t end) {
   const int64_t channels = layout->channel.size;
   if (layout->problem->index.dtype == SURE_I32)
     move_elements(layout, batch, begin, end, channels, SURE_I32, false);
+  else if (has_dense_short_rows(layout) && channels == 1)
+    take_short_rows(layout, batch, begin, end, 1);
+  else if (has_dense_short_rows(layout) && channels == 2)
+    take_short_rows(layout, batch, begin, end, 2);
+  else if (has_dense_short_rows(layout))
+    take_short_rows(layout, batch, begin, end, channels);
   else if (channels == 1)
     move_elements(layout, batch, begin, end, 1, SURE_I64, false);
   else
