@@ -45,50 +45,71 @@ def contest(
     filters: int | None = None,
     groups: int = 1,
     offset_groups: int = 1,
+    kernel: int = 3,
+    stride: int = 1,
+    dilation: int = 1,
+    spread: float = 1,
+    modulated: bool = False,
     backward: bool = False,
     dense: bool = False,
     level: bool = False,
     dtype: torch.dtype = torch.float32,
     channels_last: bool = False,
 ) -> Contest:
-    """Time a layer with a kernel of 3. `dense` sets it against an ordinary convolution instead of
-    its rivals, and `level` leaves the first axis undisplaced."""
+    """Time a layer whose offsets have a deviation of `spread`. `modulated` adds a bias and a mask.
+
+    `dense` sets it against an ordinary convolution instead of its rivals, and `level` leaves the
+    first axis undisplaced.
+    """
     axes, (images, channels, *size) = len(shape) - 2, shape
     filters = filters or channels
+    taps, out = kernel**axes, [(n - 1) // stride + 1 for n in size]
+    settings = {"stride": stride, "padding": kernel // 2 * dilation, "dilation": dilation}
+    geometry = {name: (value,) * axes for name, value in settings.items()}
     input = torch.randn(shape)
-    offset = torch.randn(images, offset_groups * 3**axes * axes, *size)
-    weight = torch.randn(filters, channels // groups, *[3] * axes) / (3**axes * channels) ** 0.5
+    offset = torch.randn(images, offset_groups * taps * axes, *out) * spread
+    weight = torch.randn(filters, channels // groups, *[kernel] * axes) / (taps * channels) ** 0.5
+    tensors = [input, offset, weight]
+    if modulated:
+        tensors += [torch.randn(filters), torch.rand(images, offset_groups * taps, *out)]
     if level:
         offset[:, ::axes] = 0
     if channels_last:
-        input = input.movedim(1, -1).contiguous().movedim(-1, 1)
-    tensors = [tensor.to(dtype) for tensor in (input, offset, weight)]
+        tensors = [
+            t.movedim(1, -1).contiguous().movedim(-1, 1) if t.dim() > 1 else t for t in tensors
+        ]
+    tensors = [tensor.to(dtype) for tensor in tensors]
 
     def timed(function: Callable[..., Tensor], *inputs: Tensor) -> Call:
         return with_backward(function, *inputs) if backward else partial(function, *inputs)
 
+    def like_torchvision(function: Callable[..., Tensor]) -> Call:
+        return timed(
+            lambda x, o, w, b=None, m=None: function(x, o, w, b, mask=m, **geometry), *tensors
+        )
+
     name = f"deform_conv{axes}d"
-    ours = timed(partial(getattr(ops, name), padding=1), *tensors)
-    flops = 2.0 * weight.numel() * images * input[0, 0].numel() * (3 if backward else 1)
+    ours = like_torchvision(getattr(ops, name))
+    flops = 2.0 * weight.numel() * images * offset[0, 0].numel() * (3 if backward else 1)
     if dense:
-        convolve = partial(getattr(functional, f"conv{axes}d"), padding=1, groups=groups)
+        convolve = partial(getattr(functional, f"conv{axes}d"), groups=groups, **geometry)
         limit = timed(convolve, tensors[0], tensors[2])
         return Contest(ours, limits={f"dense conv{axes}d": limit}, flops=flops)
 
     torchvision, tvdcn = peer("torchvision.ops"), peer("tvdcn")
     rivals: dict[str, Call | None] = {}
     if axes == 2:
-        rivals["torchvision"] = torchvision and timed(
-            partial(torchvision.deform_conv2d, padding=1), *tensors
-        )
+        rivals["torchvision"] = torchvision and like_torchvision(torchvision.deform_conv2d)
     else:
         rivals["grid_sample"] = timed(_with_grid_sample, *tensors)
-    geometry = dict.fromkeys(("stride", "padding", "dilation"), (1,) * axes)
     # Its backward pass fails without a mask and a bias.
     neutral = (torch.ones_like(tensors[1][:, ::axes]), tensors[2].new_zeros(filters)) * backward
-    rivals["tvdcn"] = tvdcn and timed(
-        lambda x, o, w: getattr(tvdcn, name)(x, w, o, *neutral, groups=groups, **geometry), *tensors
-    )
+
+    def with_tvdcn(x: Tensor, o: Tensor, w: Tensor, *bias_and_mask: Tensor) -> Any:
+        mask_and_bias = bias_and_mask[::-1] or neutral
+        return getattr(tvdcn, name)(x, w, o, *mask_and_bias, groups=groups, **geometry)
+
+    rivals["tvdcn"] = tvdcn and timed(with_tvdcn, *tensors)
     return Contest(ours, rivals, _nearly_all_close, flops=flops)
 
 

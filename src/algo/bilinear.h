@@ -47,7 +47,9 @@ SURE_INLINE void sure_bilinear_begin(sure_bilinear_samples *s, sure_bilinear_gri
 }
 
 /* Locates the vector of samples from i on, given one vector of coordinates for each axis. It is
- * inline so that the caller's coordinates stay in registers; `grid.axes` should be a constant. */
+ * inline so that the caller's coordinates stay in registers; `grid.axes` should be a constant.
+ * Any coordinate is safe: it is tested here, and later passes use only the cells that this stores.
+ */
 SURE_INLINE void sure_bilinear_locate(sure_bilinear_samples *s, sure_bilinear_grid grid, int64_t i,
                                       const sure_vec *coordinate, sure_vec scale) {
   const int axes = grid.axes;
@@ -90,6 +92,18 @@ SURE_INLINE void sure_bilinear_locate(sure_bilinear_samples *s, sure_bilinear_gr
                    sure_select_int(exists[e], (sure_ivec)(cell[e] + 1), sure_splat_int(0)));
     sure_store_real(s->weight[e] + i, weight[e]);
   }
+}
+
+/* For the vector of samples from i on: dCoordinate on axis a, or dScale if a is `axes`. dots[e] is
+ * the sum over channels of dValues times the image at corner e. */
+SURE_INLINE sure_vec sure_bilinear_coordinate_grad(const sure_bilinear_samples *s, int64_t i,
+                                                   const sure_vec *dots, int axes, int a) {
+  sure_vec fraction[SURE_BILINEAR_AXES];
+  SURE_UNROLL for (int b = 0; b < axes; b++) fraction[b] = sure_load_real(s->fraction[b] + i);
+  sure_vec grad = sure_bilinear_derivative(dots, fraction, axes, a);
+  if (a < axes)
+    grad *= sure_load_real(s->scale + i);
+  return sure_select(sure_lt(sure_splat(0), sure_load_real(s->inside + i)), grad, sure_splat(0));
 }
 
 typedef struct {

@@ -105,17 +105,15 @@ SURE_INLINE void dot_corners(const sure_bilinear_samples *s, sure_bilinear_buffe
 SURE_INLINE void add_grads_on_axes(const sure_bilinear_samples *s, sure_bilinear_buffers m,
                                    sure_real *grads, int64_t grad_stride, int axes) {
   for (int64_t i = 0; i < s->count; i += SURE_LANES) {
-    sure_vec dots[CORNERS], fraction[AXES];
+    sure_vec dots[CORNERS];
     SURE_WITH_WIDTH(m.channels, dot_corners, s, m, i, dots, 1 << axes);
-    SURE_UNROLL for (int a = 0; a < axes; a++) fraction[a] = sure_load_real(s->fraction[a] + i);
-    const sure_mask inside = sure_lt(sure_splat(0), sure_load_real(s->inside + i));
+    sure_vec sums[AXES + 1];
     SURE_UNROLL for (int a = 0; a <= axes; a++) {
-      sure_vec grad = sure_bilinear_derivative(dots, fraction, axes, a);
-      if (a < axes)
-        grad *= sure_load_real(s->scale + i);
-      sure_real *to = grads + a * grad_stride + i;
-      sure_store_real(to, sure_load_real(to) + sure_select(inside, grad, sure_splat(0)));
+      sums[a] = sure_load_real(grads + a * grad_stride + i) +
+                sure_bilinear_coordinate_grad(s, i, dots, axes, a);
     }
+    SURE_UNROLL for (int a = 0; a <= axes; a++)
+        sure_store_real(grads + a * grad_stride + i, sums[a]);
   }
 }
 

@@ -12,9 +12,9 @@ from tests.support import FLOATS, LAYOUTS
 pytestmark = needs_kernels
 
 LAYERS = {
-    "teams of one": Layer(channels=3, offset_groups=3),
-    "teams of four, 3D": Layer((2, 3, 4), 3),
-    "teams of eight across groups": Layer((4, 3), 24, 6, groups=3, offset_groups=2),
+    "one thread a sample": Layer(channels=3, offset_groups=3),
+    "four threads a sample, 3D": Layer((2, 3, 4), 3),
+    "eight threads a sample, across groups": Layer((4, 3), 24, 6, groups=3, offset_groups=2),
     "whole warps": Layer((2, 3), 130, 11, images=1, kernel=(2, 1)),
     "depthwise": Layer((4, 4), 5, 10, groups=5),
     "strided": Layer((4, 7, 5), stride=(2, 3, 1), padding=(0, 2, 2), dilation=(1, 1, 3)),

@@ -17,6 +17,11 @@ static const recipe recipes[] = {
      GROUPS "axes=3 u:z/S+1 stride={S,1,1} padding={1,0,0} dilation={1,D,1} "
             "offset=real[n,Q*9*K,u,y+1,X] input=real[n,c,z+1,y+1,X+K-1] weight=real[m,c/G,3,1,K] "
             "mask=?real[n,Q*3*K,u,y+1,X] grad_output=real[n,m,u,y+1,X]"},
+    /* Long strides, for the CPU's planar strategy. */
+    {CONVOLUTIONS,
+     GROUPS "axes=2 stride={40,40} padding={1,1} dilation={1,1} weight=real[m,c/G,K,K] "
+            "input=real[N,c,K+39,K+79] offset=real[N,Q*K*K*2,2,3] mask=?real[N,Q*K*K,2,3] "
+            "grad_output=real[N,m,2,3]"},
 };
 
 const recipe_list deform_recipes = {recipes, SURE_COUNT_OF(recipes)};

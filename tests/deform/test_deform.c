@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "harness.h"
+#include "ops/deform/cpu/plan.h"
 
 enum { INPUT, OFFSET, WEIGHT, BIAS, MASK, TENSORS };
 
@@ -128,18 +129,52 @@ static void check_call(sure_context *ctx, call c, double tolerance) {
 
 static const layer small = {2, 2, 4, 6, 1, 1, 4, 3, 1, 1};
 
-TEST(layers_match_the_definition) {
+static bool is_planar(call c) {
+  const layer l = c.is;
+  return sure_deform_prefers_planar(
+      &(sure_deform_problem){.given.weight = c.t[WEIGHT],
+                             .axes = l.axes,
+                             .images = l.images,
+                             .channels = l.channels,
+                             .filters = l.filters,
+                             .groups = l.groups,
+                             .offset_groups = l.offset_groups,
+                             .taps = c.taps,
+                             .cells = count_of(c.t[INPUT]) / l.images / l.channels,
+                             .positions = count_of(c.grad_output) / l.images / l.filters});
+}
+
+static void check_layers(sure_context *ctx, const layer *layers, int count, bool planar) {
+  for (int i = 0; i < count; i++) {
+    const call c = make_call(layers[i], SURE_F32);
+    CHECK(is_planar(c) == planar);
+    check_call(ctx, c, 1e-4);
+    check_call(ctx, make_call(layers[i], SURE_F64), 1e-11);
+  }
+}
+
+TEST(planar_layers_match_the_definition) {
   static const layer layers[] = {
-      {2, 1, 83, 3, 1, 1, 3, 2, 1, 0}, {2, 2, 3, 69, 1, 1, 3, 2, 2, 1},
+      {2, 1, 68, 51, 1, 1, 3, 2, 1, 0}, {2, 27, 3, 2, 1, 1, 1, 2, 1, 1},
+      {3, 2, 30, 40, 2, 3, 2, 2, 1, 0}, {2, 2, 2, 4, 2, 1, 100, 2, 10, 1},
+      {3, 1, 2, 2, 1, 2, 24, 2, 12, 1},
+  };
+  check_layers(ctx, layers, SURE_COUNT_OF(layers), true);
+  call c = make_call(layers[2], SURE_F16);
+  for (int i = 0; i < TENSORS; i++)
+    c.t[i] = scrambled(c.t[i]);
+  check_call(ctx, c, 0.02);
+}
+
+TEST(packed_layers_match_the_definition) {
+  static const layer layers[] = {
+      {2, 1, 83, 3, 1, 1, 3, 2, 1, 0}, {2, 2, 3, 69, 1, 1, 7, 2, 2, 1},
       {3, 1, 17, 2, 1, 1, 2, 2, 2, 1}, {3, 1, 30, 4, 2, 3, 2, 2, 1, 0},
       {2, 1, 2, 33, 1, 1, 3, 1, 1, 0}, {2, 1, 21, 42, 21, 1, 3, 2, 1, 0},
       {3, 2, 4, 4, 4, 2, 2, 2, 1, 1},  {2, 1, 2, 2, 1, 2, 20, 1, 1, 0},
-      {2, 2, 8, 1, 1, 1, 2, 5, 1, 2},
+      {2, 2, 8, 1, 1, 1, 4, 5, 1, 2},
   };
-  for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
-    check_call(ctx, make_call(layers[i], SURE_F32), 1e-4);
-    check_call(ctx, make_call(layers[i], SURE_F64), 1e-11);
-  }
+  check_layers(ctx, layers, SURE_COUNT_OF(layers), false);
 }
 
 TEST(any_layout_and_half_dtypes) {
@@ -267,7 +302,7 @@ TEST(a_long_backward_pass_can_be_cancelled) {
 TEST(bad_tensors_are_refused) {
   CHECK_REFUSED_AFTER(c.t[INPUT] = NULL, SURE_BAD_VALUE, "input is needed");
   CHECK_REFUSED_AFTER(c.t[MASK] = like(c.t[MASK], SURE_F64), SURE_BAD_DTYPE, "mask has dtype");
-  CHECK_REFUSED_AFTER(c.t[BIAS] = c.t[MASK], SURE_BAD_SHAPE, "bias is 4-D");
+  CHECK_REFUSED_AFTER(c.t[BIAS] = c.t[MASK], SURE_BAD_SHAPE, "bias has shape");
   CHECK_REFUSED_AFTER(c.t[INPUT]->shape[3] = 0, SURE_BAD_SHAPE, "only the batch");
   CHECK_REFUSED_AFTER(c.t[WEIGHT]->shape[1] = 3, SURE_BAD_SHAPE, "expected 3 input channels");
   CHECK_REFUSED_AFTER(c.t[WEIGHT]->shape[1] = 1, SURE_BAD_SHAPE, "4 groups");
@@ -325,19 +360,21 @@ TEST(bad_gradient_requests_are_refused) {
                                           NULL, NULL, &other),
                 SURE_BAD_VALUE, "grad_mask was asked for");
   CHECK(!grad.data);
+  c.t[BIAS] = like(c.t[BIAS], SURE_I32);
+  CHECK_REFUSED(sure_deform_conv_backward(ARGUMENTS(c), c.grad_output, SURE_RIM_INSIDE, NULL, NULL,
+                                          NULL, &other, NULL),
+                SURE_BAD_DTYPE, "grad_bias was asked for");
 }
 
-TEST(running_out_of_memory_between_waves_of_images_leaves_out_untouched) {
-  if (mirrored())
-    return;
+static void run_out_of_memory(sure_context *ctx, int64_t step) {
   enum { IMAGES = 40 };
   sure_tensor input = *zeros(SURE_F32, SHAPE(1, 16, 64, 64));
   input.shape[0] = IMAGES;
   input.stride[0] = 0;
-  const sure_tensor *offset = zeros(SURE_F32, SHAPE(IMAGES, 2, 1, 1));
+  const sure_tensor *offset = zeros(SURE_F32, SHAPE(IMAGES, 2, 64 / step, 64 / step));
   const sure_tensor *weight = zeros(SURE_F32, SHAPE(1, 16, 1, 1));
-  sure_tensor *out = uniform(SURE_F32, SHAPE(IMAGES, 1, 1, 1), 7, 7);
-  const int64_t stride[] = {64, 64}, padding[] = {0, 0}, dilation[] = {1, 1};
+  sure_tensor *out = uniform(SURE_F32, SHAPE(IMAGES, 1, 64 / step, 64 / step), 7, 7);
+  const int64_t stride[] = {step, step}, padding[] = {0, 0}, dilation[] = {1, 1};
   sure_status status = SURE_NO_MEMORY;
   for (int failing = 0; status == SURE_NO_MEMORY; failing++) {
     arm_allocator(failing);
@@ -346,4 +383,11 @@ TEST(running_out_of_memory_between_waves_of_images_leaves_out_untouched) {
     CHECK(get(out, 0) == (status == SURE_OK ? 0 : 7));
   }
   CHECK(status == SURE_OK);
+}
+
+TEST(running_out_of_memory_between_chunks_of_images_leaves_out_untouched) {
+  if (mirrored())
+    return;
+  run_out_of_memory(ctx, 1);  /* Packed. */
+  run_out_of_memory(ctx, 64); /* Planar. */
 }

@@ -40,6 +40,8 @@ def stretched(*shape):
         ({"offset": stretched(2, 54, 5, 6)}, ["offset", "3 offset groups"]),
         ({"mask": stretched(2, 18, 5, 6)}, ["mask", "(2, 18, 5, 6)", "(2, 9, 5, 6)"]),
         ({"bias": stretched(5)}, ["bias", "(5,)", "(6,)"]),
+        ({"bias": stretched(2, 3)}, ["bias", "(2, 3)", "(6,)"]),
+        ({"bias": torch.zeros(6).double()}, ["bias", "float64", "float32"]),
         ({"padding": 2**40}, ["padding", "2^30"]),
         ({"weight": stretched(2**25, 4, 3, 3), "bias": None}, ["weight", "2^24"]),
         ({"input": stretched(2, 4, 5 * 2**20, 6 * 2**20), "stride": 2**20}, ["input", "2^30"]),

@@ -1,5 +1,6 @@
 import itertools
 import math
+import threading
 
 import numpy as np
 import pytest
@@ -25,6 +26,11 @@ LAYERS = {
     "large kernel": Layer((4, 5), 18, 18, groups=18, kernel=(7, 5), padding=(3, 2)),
     "strided": Layer((6, 9, 8), stride=(2, 3, 1), padding=(0, 2, 1), dilation=(2, 1, 3)),
     "one cell": Layer((1, 1, 1), 1, 1),
+    # These have too few positions for the CPU to pack them.
+    "wide": Layer((2, 3), 128, 130, images=3),
+    "wide, crossed groups": Layer((2, 1, 2), 150, 198, groups=2, offset_groups=3),
+    "small images": Layer((1, 2), 3, 5, images=111),
+    "long strides": Layer((180, 190), 6, 4, groups=2, images=5, stride=(16, 17)),
 }
 
 
@@ -65,13 +71,15 @@ def test_random_layers(layer, count, layout):
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("halved", [(0, 1), (2, 3), (1, 4), range(5)])
-def test_mixed_precision(half, halved):
-    layer = Layer(channels=20)
+@pytest.mark.parametrize("layer", [Layer(channels=20), LAYERS["wide"]], ids=["packed", "planar"])
+def test_mixed_precision(layer, half, halved):
     tensors = [t.to(half) if i in halved else t for i, t in enumerate(layer.tensors())]
     assert_matches_reference(layer, tensors)
 
 
-@pytest.mark.parametrize("name", ["plain", "strided", "crossed groups", "depthwise, narrow"])
+@pytest.mark.parametrize(
+    "name", ["plain", "strided", "crossed groups", "depthwise, narrow", "wide"]
+)
 def test_gradcheck(name):
     tensors = LAYERS[name].tensors(torch.float64)
     tensors[1] += 1 / 32  # Off the kinks.
@@ -103,7 +111,7 @@ def test_the_slope_at_a_whole_coordinate_is_to_the_right():
 
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, -math.inf, 3e9, -1e30])
-@pytest.mark.parametrize("name", ["plain", "3D"])
+@pytest.mark.parametrize("name", ["plain", "3D", "small images"])
 def test_wild_offsets_are_outside(name, value):
     tensors = LAYERS[name].tensors()
     tensors[1][torch.rand_like(tensors[1]) < 0.1] = value
@@ -119,8 +127,9 @@ def test_an_outside_sample_ignores_its_mask():
 
 
 @pytest.mark.parametrize("per_group", [1, 3])
-def test_a_nan_stays_in_its_group(per_group):
-    layer = Layer(channels=4 * per_group, filters=4, groups=4)
+@pytest.mark.parametrize(("size", "images"), [((5, 6), 2), ((1, 1), 50)])
+def test_a_nan_stays_in_its_group(size, images, per_group):
+    layer = Layer(size, 4 * per_group, filters=4, groups=4, images=images)
     tensors = layer.tensors()
     tensors[0][:, per_group] = math.nan
     result, _, _, grad_weight, _, _ = with_gradients(layer.ours, tensors)
@@ -138,7 +147,9 @@ ODD_LAYOUTS = {
 
 @pytest.mark.cpu_only  # A GPU adds atomically.
 @pytest.mark.parametrize("layout", ODD_LAYOUTS)
-@pytest.mark.parametrize("name", ["several tiles", "several slices and strips", "depthwise"])
+@pytest.mark.parametrize(
+    "name", ["several tiles", "several slices and strips", "depthwise", "wide", "long strides"]
+)
 def test_layout_changes_no_bit(name, layout):
     layer, arrange = LAYERS[name], ODD_LAYOUTS[layout]
     tensors = layer.tensors()
@@ -152,7 +163,7 @@ def test_broadcast_tensors():
 
 
 @pytest.mark.cpu_only  # A GPU adds atomically.
-@pytest.mark.parametrize("name", ["crossed groups", "depthwise"])
+@pytest.mark.parametrize("name", ["crossed groups", "depthwise", "wide"])
 def test_any_subset_of_gradients(name):
     layer = LAYERS[name]
     tensors = layer.tensors()
@@ -171,14 +182,58 @@ def test_any_subset_of_gradients(name):
         Layer((20, 21), 70, 9, images=1),
         Layer((4, 9, 9), 40, 80, groups=40, images=1),
         Layer((12, 12), 24, 8, groups=2, offset_groups=3, images=5),
-        Layer((96, 96), 32, 2, images=7, kernel=(1, 1), stride=(5, 5)),
+        Layer((96, 96), 32, 2, images=7, kernel=(1, 1), stride=(2, 2)),
+        Layer((2, 2), 256, 200, images=5),
+        Layer((1, 2), 3, 5, images=3000),
     ],
-    ids=["one image", "depthwise", "groups", "several waves"],
+    ids=["one image", "depthwise", "groups", "several chunks", "wide", "small images"],
 )
 def test_threads_change_no_bit(layer):
     tensors = layer.tensors()
     assert_matches_reference(layer, tensors)
     assert_same_bits_for_any_threads(lambda: with_gradients(layer.ours, tensors))
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("name", ["several tiles", "depthwise", "small images", "long strides"])
+def test_offsets_may_be_refilled_during_a_call(name):
+    layer = LAYERS[name]
+    tensors = layer.tensors()
+    expected = with_gradients(layer.ours, tensors)
+    offset = tensors[1].numpy()  # Autograd does not see writes through this.
+    fills = [math.nan, 3e9, -math.inf, -2.5, 1e30, offset.copy()]
+    done = threading.Event()
+
+    def refill():
+        while not done.wait(1e-5):
+            for fill in fills:
+                np.copyto(offset, fill)
+
+    thread = threading.Thread(target=refill)
+    thread.start()
+    try:
+        for _ in range(30):
+            assert all(part.isfinite().all() for part in with_gradients(layer.ours, tensors))
+    finally:
+        done.set()
+        thread.join()
+    assert_same(with_gradients(layer.ours, tensors), expected)
+
+
+@pytest.mark.parametrize("shape", [(1, 6, 1, 1), (6, 1, 1), (1, 6)])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_bias_may_have_further_axes_of_size_one(shape, layout):
+    tensors = Layer().tensors()[:4]
+    result, *_, grad_bias = with_gradients(Layer().ours, tensors)
+    tensors[3] = LAYOUTS[layout](tensors[3].view(shape))
+    actual = with_gradients(Layer().ours, tensors)
+    assert_same((actual[0], actual[-1]), (result, grad_bias.view(shape)))
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.uint8, torch.float16, torch.float32])
+def test_a_bias_may_have_a_narrower_dtype(dtype):
+    tensors, bias = Layer().tensors(torch.float64)[:3], torch.arange(6)
+    assert_same(Layer().ours(*tensors, bias.to(dtype)), Layer().ours(*tensors, bias.double()))
 
 
 def test_empty_batch():

@@ -16,6 +16,13 @@ static sure_status check_dtype(sure_context *ctx, const char *name, const sure_t
                    sure_dtype_name(t->dtype), sure_dtype_name(input->dtype));
 }
 
+/* As in torchvision, any bias will do that does not widen the result. */
+static sure_status check_bias_dtype(sure_context *ctx, const sure_tensor *bias,
+                                    const sure_tensor *input) {
+  return bias->dtype == SURE_F64 ? check_dtype(ctx, "bias", bias, input)
+                                 : sure_check_input(ctx, "bias", bias, SURE_ANY_RANK, SURE_REALS);
+}
+
 static sure_status check_rank(sure_context *ctx, const char *name, const sure_tensor *t, int rank,
                               bool batched) {
   if (t->ndim != rank)
@@ -42,11 +49,12 @@ sure_status sure_check_deform_tensors(sure_context *ctx, const sure_deform_argum
                  {"weight", given->weight, rank, true, false},
                  {"offset", given->offset, rank, true, true},
                  {"mask", given->mask, rank, false, true},
-                 {"bias", given->bias, 1, false, false},
                  {"grad_output", call->grad_output, rank, call->backward, true}};
   for (int i = 0; i < SURE_COUNT_OF(tensors); i++)
     if (tensors[i].view || tensors[i].needed)
       SURE_TRY(check_dtype(ctx, tensors[i].name, tensors[i].view, given->input));
+  if (given->bias)
+    SURE_TRY(check_bias_dtype(ctx, given->bias, given->input));
   for (int i = 0; i < SURE_COUNT_OF(tensors); i++)
     if (tensors[i].view)
       SURE_TRY(
@@ -209,6 +217,22 @@ static sure_status check_like_result(sure_context *ctx, const char *name, const 
   return t ? sure_check_shape(ctx, name, t, shape.ndim, shape.sizes) : SURE_OK;
 }
 
+sure_tensor sure_deform_bias_vector(const sure_tensor *bias) {
+  sure_tensor vector = {bias->data, bias->dtype, bias->device, 1, {1}, {1}};
+  for (int d = 0; d < bias->ndim; d++)
+    if (bias->shape[d] != 1) {
+      vector.shape[0] = bias->shape[d];
+      vector.stride[0] = bias->stride[d];
+    }
+  return vector;
+}
+
+static sure_status check_bias_shape(sure_context *ctx, const sure_tensor *bias, int64_t filters) {
+  if (sure_numel(bias) == filters && sure_deform_bias_vector(bias).shape[0] == filters)
+    return SURE_OK;
+  return sure_check_shape(ctx, "bias", bias, 1, &filters);
+}
+
 sure_status sure_check_deform_limits(sure_context *ctx, const sure_deform_problem *problem) {
   if (problem->channels > MAX_CHANNELS || problem->cells > MAX_CELLS)
     return sure_fail(ctx, SURE_TOO_LARGE,
@@ -238,7 +262,7 @@ sure_status sure_check_deform_shapes(sure_context *ctx, const sure_deform_argume
   SURE_TRY(
       check_like_result(ctx, "mask", given->mask, problem, problem->offset_groups * problem->taps));
   if (given->bias)
-    SURE_TRY(sure_check_shape(ctx, "bias", given->bias, 1, &problem->filters));
+    SURE_TRY(check_bias_shape(ctx, given->bias, problem->filters));
   return check_like_result(ctx, "grad_output", call->grad_output, problem, problem->filters);
 }
 

@@ -35,6 +35,9 @@ SURE_MUST_CHECK sure_status sure_check_deform_shapes(sure_context *ctx,
 SURE_MUST_CHECK sure_status sure_check_deform_limits(sure_context *ctx,
                                                      const sure_deform_problem *problem);
 
+/* A bias or its gradient, without any further axes of size 1. */
+sure_tensor sure_deform_bias_vector(const sure_tensor *bias);
+
 typedef struct {
   int ndim;
   int64_t sizes[2 + SURE_DEFORM_AXES];

@@ -3,6 +3,13 @@
 #include "ops/deform/check.h"
 #include "runtime/copy.h"
 
+static const sure_tensor *as_vector(const sure_tensor *bias, sure_tensor *vector) {
+  if (!bias)
+    return NULL;
+  *vector = sure_deform_bias_vector(bias);
+  return vector;
+}
+
 sure_status sure_deform_conv(sure_context *ctx, const sure_tensor *input, const sure_tensor *offset,
                              const sure_tensor *weight, const sure_tensor *bias,
                              const sure_tensor *mask, int64_t axes, const int64_t stride[],
@@ -28,6 +35,8 @@ sure_status sure_deform_conv(sure_context *ctx, const sure_tensor *input, const 
   SURE_TRY(sure_output(ctx, "out", out, input->dtype, shape.ndim, shape.sizes));
   if (problem.images == 0)
     return SURE_OK;
+  sure_tensor vector;
+  problem.given.bias = as_vector(bias, &vector);
   return SURE_KERNELS(ctx, deform, problem.dtype)->forward(ctx, &problem, out);
 }
 
@@ -35,6 +44,9 @@ static sure_status gradient_output(sure_context *ctx, const char *name, sure_ten
                                    const sure_tensor *of) {
   if (grad && !of)
     return sure_fail(ctx, SURE_BAD_VALUE, "{%s} was asked for, but its tensor was not given", name);
+  if (grad && !sure_dtype_in(of->dtype, SURE_FLOATS))
+    return sure_fail(ctx, SURE_BAD_DTYPE, "{%s} was asked for, but its tensor has dtype %s", name,
+                     sure_dtype_name(of->dtype));
   return grad ? sure_output(ctx, name, grad, of->dtype, of->ndim, of->shape) : SURE_OK;
 }
 
@@ -73,6 +85,9 @@ sure_status sure_deform_conv_backward(
     SURE_TRY(grad_weight ? sure_zero(ctx, grad_weight) : SURE_OK);
     return grad_bias ? sure_zero(ctx, grad_bias) : SURE_OK;
   }
-  const sure_deform_tensors grads = {grad_input, grad_offset, grad_weight, grad_bias, grad_mask};
+  sure_tensor vector, grad_vector;
+  problem.given.bias = as_vector(bias, &vector);
+  const sure_deform_tensors grads = {grad_input, grad_offset, grad_weight,
+                                     as_vector(grad_bias, &grad_vector), grad_mask};
   return SURE_KERNELS(ctx, deform, problem.dtype)->backward(ctx, &problem, grad_output, &grads);
 }

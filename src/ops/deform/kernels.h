@@ -13,7 +13,7 @@ typedef struct {
   int64_t size, out, kernel, stride, padding, dilation;
 } sure_deform_axis;
 
-/* The five tensors, or their gradients. One that is absent is NULL. */
+/* The five tensors, or their gradients. One that is absent is NULL. Kernels get a 1-D bias. */
 typedef struct {
   const sure_tensor *input, *offset, *weight, *bias, *mask;
 } sure_deform_tensors;

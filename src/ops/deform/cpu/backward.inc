@@ -330,10 +330,10 @@ static sure_status backward_bias(sure_context *ctx, const sure_deform_problem *p
   return sure_unstage(ctx, out, &job.sums);
 }
 
-static sure_status backward(sure_context *ctx, const sure_deform_problem *problem,
-                            const sure_tensor *grad_output, const sure_deform_tensors *grads) {
-  if (grads->bias)
-    SURE_TRY(backward_bias(ctx, problem, grad_output, grads->bias));
+/* All of `grads` but the bias. */
+static sure_status packed_backward(sure_context *ctx, const sure_deform_problem *problem,
+                                   const sure_tensor *grad_output,
+                                   const sure_deform_tensors *grads) {
   sure_deform_tensors rest = *grads;
   /* With too few images to occupy the threads, dX gets a pass of its own, split into thinner
    * slices. That computes dCols twice, but changes no bit. */

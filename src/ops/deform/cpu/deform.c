@@ -1,5 +1,6 @@
-/* Deformable convolution on the CPU: bilinear im2col and GEMM, fused tile by tile.
+/* Deformable convolution on the CPU: bilinear im2col and GEMM.
  *
+ * The packed strategy fuses them tile by tile; the planar one serves layers with few positions.
  * The passes share most of their code, so they are one translation unit. Each part uses those
  * above it. */
 #include "algo/bilinear.h"
@@ -24,5 +25,25 @@
 
 #include "ops/deform/cpu/backward.inc"
 #include "ops/deform/cpu/forward.inc"
+
+#include "ops/deform/cpu/planar_im2col.inc"
+
+#include "ops/deform/cpu/planar.inc"
+
+static sure_status forward(sure_context *ctx, const sure_deform_problem *problem,
+                           const sure_tensor *out) {
+  return sure_deform_prefers_planar(problem) ? planar_forward(ctx, problem, out)
+                                             : packed_forward(ctx, problem, out);
+}
+
+static sure_status backward(sure_context *ctx, const sure_deform_problem *problem,
+                            const sure_tensor *grad_output, const sure_deform_tensors *grads) {
+  if (grads->bias)
+    SURE_TRY(backward_bias(ctx, problem, grad_output, grads->bias));
+  if (!grads->input && !grads->offset && !grads->mask && !grads->weight)
+    return SURE_OK;
+  return sure_deform_prefers_planar(problem) ? planar_backward(ctx, problem, grad_output, grads)
+                                             : packed_backward(ctx, problem, grad_output, grads);
+}
 
 const sure_deform_kernels SURE_VARIANT(deform) = {.forward = forward, .backward = backward};

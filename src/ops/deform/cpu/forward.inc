@@ -90,8 +90,8 @@ static void forward_tiles(const void *arg, int64_t begin, int64_t end, int worke
   }
 }
 
-static sure_status forward(sure_context *ctx, const sure_deform_problem *problem,
-                           const sure_tensor *out) {
+static sure_status packed_forward(sure_context *ctx, const sure_deform_problem *problem,
+                                  const sure_tensor *out) {
   forward_job pass = {.bias = {0}};
   deform_job *job = &pass.job;
   const sure_deform_plan *plan = &job->plan;

@@ -20,19 +20,10 @@ static void start_tile(const sure_deform_problem *problem, position_range at,
   }
 }
 
-SURE_INLINE void locate_on_axes(const deform_job *job, deform_worker *worker, int64_t offset_group,
-                                int64_t tap, int axes) {
-  const sure_deform_problem *problem = job->problem;
-  const int64_t channel = offset_group * problem->taps + tap, count = worker->at.count;
-  _Alignas(SURE_CACHE_LINE) sure_real buffer[SURE_DEFORM_AXES + 1][TILE];
-  const sure_real *offsets[SURE_DEFORM_AXES];
-  SURE_UNROLL for (int a = 0; a < axes; a++) {
-    offsets[a] = read_channel(&job->offset, worker->at,
-                              sure_deform_offset_channel(channel, axes, a), buffer[a]);
-  }
-  const sure_real *mask =
-      job->mask.tensor ? read_channel(&job->mask, worker->at, channel, buffer[axes]) : NULL;
-
+SURE_INLINE void locate_on_axes(const sure_deform_problem *problem, deform_worker *worker,
+                                int64_t tap, const sure_real *const *offsets, const sure_real *mask,
+                                int axes) {
+  const int64_t count = worker->at.count;
   sure_bilinear_grid grid = {.axes = axes, .includes_minus_one = problem->rim == SURE_RIM_INSIDE};
   sure_int in_window[SURE_DEFORM_AXES];
   SURE_UNROLL for (int a = axes - 1; a >= 0; a--) {
@@ -51,13 +42,29 @@ SURE_INLINE void locate_on_axes(const deform_job *job, deform_worker *worker, in
   }
 }
 
-/* Finds the bilinear corners and weights of one tap of a k-block. */
+/* Finds the bilinear corners and weights of one tap, from a row of offsets for each axis. */
+static void locate_samples(const sure_deform_problem *problem, deform_worker *worker, int64_t tap,
+                           const sure_real *const *offsets, const sure_real *mask) {
+  if (problem->axes == 2)
+    locate_on_axes(problem, worker, tap, offsets, mask, 2);
+  else
+    locate_on_axes(problem, worker, tap, offsets, mask, 3);
+}
+
+/* The same for one tap of a k-block. */
 static void locate_tap(const deform_job *job, deform_worker *worker,
                        const sure_deform_k_block *k_block, int64_t tap) {
-  if (job->problem->axes == 2)
-    locate_on_axes(job, worker, k_block->slice->offset_group, k_block->first_tap + tap, 2);
-  else
-    locate_on_axes(job, worker, k_block->slice->offset_group, k_block->first_tap + tap, 3);
+  const sure_deform_problem *problem = job->problem;
+  const int axes = problem->axes;
+  const int64_t channel = k_block->slice->offset_group * problem->taps + k_block->first_tap + tap;
+  _Alignas(SURE_CACHE_LINE) sure_real buffer[SURE_DEFORM_AXES + 1][TILE];
+  const sure_real *offsets[SURE_DEFORM_AXES] = {0};
+  for (int a = 0; a < axes; a++)
+    offsets[a] = read_channel(&job->offset, worker->at,
+                              sure_deform_offset_channel(channel, axes, a), buffer[a]);
+  const sure_real *mask =
+      job->mask.tensor ? read_channel(&job->mask, worker->at, channel, buffer[axes]) : NULL;
+  locate_samples(problem, worker, k_block->first_tap + tap, offsets, mask);
 }
 
 /* The k-block's slice of `packed`, and one tap's columns. */

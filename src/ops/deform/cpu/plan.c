@@ -1,9 +1,16 @@
-/* Chooses the tiles, slices and k-blocks that plan.h describes. */
+/* Chooses the strategy, and the tiles, slices and k-blocks that plan.h describes. */
 #include "ops/deform/cpu/plan.h"
 
 #include "runtime/memory.h"
 
 enum { MAX_DEPTHWISE_FILTERS = 4, ENOUGH_TILES = 8, MIN_TILE = 32, LONGEST_VECTOR = 16 };
+
+enum { PLANAR_CHUNK_ELEMENTS = 1 << 19 };
+
+static bool is_depthwise(const sure_deform_problem *problem) {
+  return problem->groups == problem->channels && problem->groups > 1 &&
+         problem->filters / problem->groups <= MAX_DEPTHWISE_FILTERS;
+}
 
 /* Takes a slice from the start of `run` channels. Padding adds at most a third. */
 static sure_deform_slice cut_slice(int64_t run, int64_t lanes, int64_t max_slice) {
@@ -71,8 +78,7 @@ sure_status sure_plan_deform(sure_context *ctx, const sure_deform_problem *probl
                              .group_filters = problem->filters / problem->groups,
                              .tile = tile_size(problem)};
   plan->tiles = sure_ceil_div(problem->positions, plan->tile);
-  plan->depthwise = plan->group_channels == 1 && problem->groups > 1 &&
-                    plan->group_filters <= MAX_DEPTHWISE_FILTERS;
+  plan->depthwise = is_depthwise(problem);
   cut_channels(problem, lanes, max_slice, plan);
   SURE_TRY(SURE_SCRATCH(ctx, plan->slices, plan->slice_count));
   SURE_TRY(SURE_SCRATCH(ctx, plan->k_blocks, plan->k_block_count));
@@ -83,4 +89,59 @@ sure_status sure_plan_deform(sure_context *ctx, const sure_deform_problem *probl
   plan->output_group_starts[plan->output_groups] = plan->slice_count;
   plan->offset_group_starts[problem->offset_groups] = plan->slice_count;
   return SURE_OK;
+}
+
+/* What the planar strategy keeps for one image: its columns, result, offsets and mask. */
+static int64_t planar_elements(const sure_deform_problem *problem) {
+  const int64_t width = problem->channels / problem->groups * problem->taps;
+  const int64_t per_row = problem->groups * sure_round_up(width, LONGEST_VECTOR) +
+                          problem->filters +
+                          problem->offset_groups * problem->taps * (problem->axes + 1);
+  return sure_size_mul(per_row, problem->positions);
+}
+
+/* Each chunk reads all of W, so it may be as large. */
+int64_t sure_deform_planar_chunk(const sure_deform_problem *problem) {
+  const int64_t room = sure_max(PLANAR_CHUNK_ELEMENTS, sure_numel(problem->given.weight));
+  const int64_t fitting = room / (planar_elements(problem) + problem->channels * problem->cells);
+  return sure_ceil_div(problem->images, sure_ceil_div(problem->images, sure_max(fitting, 1)));
+}
+
+double sure_deform_planar_sampling_ns(const sure_deform_problem *problem, int64_t rows) {
+  const int64_t per_group = problem->channels / problem->offset_groups;
+  const double channels = (double)problem->channels;
+  const double lists =
+      (double)(problem->offset_groups * sure_ceil_div(per_group, SURE_DEFORM_PLANAR_CHANNELS));
+  const double corners = (double)rows * (1 << problem->axes);
+  const double tiles = (double)sure_ceil_div(rows, SURE_DEFORM_TILE);
+  /* On a small map, most corners are in the padding. */
+  const double existing = (double)problem->cells / (double)(problem->cells + problem->taps);
+  return (double)problem->taps *
+         (corners * (0.5 * existing * channels + 1.2 * lists) + tiles * (channels + 40 * lists));
+}
+
+/* The time of a forward pass of the packed strategy, but for its GEMM. */
+static double packed_ns(const sure_deform_problem *problem) {
+  const double images = (double)problem->images, taps = (double)problem->taps;
+  const double channels = (double)problem->channels, filters = (double)problem->filters;
+  const double slices = (double)sure_max(
+      sure_max(problem->offset_groups, is_depthwise(problem) ? 1 : problem->groups),
+      sure_ceil_div(problem->channels, SURE_DEFORM_SLICE));
+  const double pack_weights = 3 * filters * channels / (double)problem->groups *
+                              (double)sure_ceil_div(problem->taps, LONGEST_VECTOR);
+  const double pack_image = 0.3 * channels * (double)problem->cells + 10 * (channels + filters);
+  const double locate = 60 * slices * (double)sure_ceil_div(problem->positions, SURE_DEFORM_TILE);
+  const double gather = 0.3 * (double)problem->positions * (1 << problem->axes) *
+                        (slices + channels / LONGEST_VECTOR);
+  return pack_weights + images * (pack_image + taps * (locate + gather));
+}
+
+bool sure_deform_prefers_planar(const sure_deform_problem *problem) {
+  /* Its buffers may not be much larger than the copies of an image and of W that it saves. */
+  const int64_t saved = problem->channels * problem->cells + sure_numel(problem->given.weight);
+  if (planar_elements(problem) > PLANAR_CHUNK_ELEMENTS + saved)
+    return false;
+  const int64_t rows = sure_size_mul(problem->images, problem->positions);
+  const double copies = 0.3 * (double)rows * (double)problem->filters;
+  return 1000 + copies + sure_deform_planar_sampling_ns(problem, rows) < packed_ns(problem);
 }

@@ -12,9 +12,10 @@
 #include "ops/deform/kernels.h"
 
 enum {
-  SURE_DEFORM_TILE = 96,     /* The most positions; a multiple of every vector length. */
-  SURE_DEFORM_SLICE = 64,    /* The most channels. */
-  SURE_DEFORM_COLUMNS = 320, /* The most columns of a k-block. */
+  SURE_DEFORM_TILE = 96,            /* The most positions; a multiple of every vector length. */
+  SURE_DEFORM_SLICE = 64,           /* The most channels. */
+  SURE_DEFORM_COLUMNS = 320,        /* The most columns of a k-block. */
+  SURE_DEFORM_PLANAR_CHANNELS = 64, /* The most channels of a task of the planar strategy. */
 };
 
 typedef struct {
@@ -49,5 +50,15 @@ typedef struct {
 SURE_MUST_CHECK sure_status sure_plan_deform(sure_context *ctx, const sure_deform_problem *problem,
                                              int64_t lanes, int64_t max_slice,
                                              sure_deform_plan *plan);
+
+/* Whether to leave X and W unpacked (planar.inc), which needs no plan. This and the size of a chunk
+ * follow from the shapes alone, since they decide the order of sums. */
+bool sure_deform_prefers_planar(const sure_deform_problem *problem);
+
+/* The images in a chunk of the planar strategy. */
+int64_t sure_deform_planar_chunk(const sure_deform_problem *problem);
+
+/* The rough time of its im2col, for so many positions. */
+double sure_deform_planar_sampling_ns(const sure_deform_problem *problem, int64_t rows);
 
 #endif

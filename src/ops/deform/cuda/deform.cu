@@ -175,13 +175,14 @@ template <class Real>
 sure_status forward_as(sure_context *ctx, const sure_deform_problem *problem,
                        const sure_tensor *out) {
   const sure_deform_tensors &given = problem->given;
-  sure_tensor input, weight;
+  sure_tensor input, weight, bias = {};
   tile_loop<Real> loop(ctx, problem);
   SURE_TRY(pack_channels_last(ctx, given.input, given.input->dtype, &input));
   SURE_TRY(pack_channels_last(ctx, given.weight, problem->dtype, &weight));
+  if (given.bias)
+    SURE_TRY(sure_pack(ctx, given.bias, problem->dtype, &bias));
   SURE_TRY(loop.allocate(false));
-  const result_writer<Real> writer = {loop.results, given.bias ? *given.bias : sure_tensor{},
-                                      as_5d(out)};
+  const result_writer<Real> writer = {loop.results, bias, as_5d(out)};
   while (loop.advance()) {
     SURE_TRY(loop.locate_samples());
     SURE_TRY(im2col(ctx, loop.current, input));
