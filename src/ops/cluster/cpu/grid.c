@@ -73,8 +73,11 @@ static sure_status find_bounds(sure_context *ctx, const sure_tensor *points, sur
   return SURE_OK;
 }
 
-SURE_INLINE sure_real cells_from_start(sure_real x, const sure_grid_axis *axis) {
-  return (x - (sure_real)axis->start) / (sure_real)axis->size;
+/* The checks found that this fits the integer, but another thread may have changed `x` since. */
+SURE_INLINE sure_real cells_from_start(sure_real x, const sure_grid_axis *axis, bool fits_int32) {
+  const sure_real cells = (x - (sure_real)axis->start) / (sure_real)axis->size;
+  const sure_real limit = fits_int32 ? 0x1p31F : 0x1p63F;
+  return (cells >= -limit) & (cells < limit) ? cells : 0;
 }
 
 static sure_status find_overflow(sure_context *ctx, const sure_tensor *points,
@@ -85,7 +88,8 @@ static sure_status find_overflow(sure_context *ctx, const sure_tensor *points,
       SURE_TRY(sure_poll(ctx));
     __int128 id = 0;
     for (int64_t a = 0; a < job.width; a++) {
-      const int64_t cell = (int64_t)cells_from_start(job.points[*row * job.width + a], &axes[a]);
+      const int64_t cell =
+          (int64_t)cells_from_start(job.points[*row * job.width + a], &axes[a], false);
       if (__builtin_add_overflow(id, (__int128)cell * axes[a].stride, &id))
         return SURE_OK;
     }
@@ -103,7 +107,7 @@ SURE_INLINE void voxel_ids_of_rows(const sure_real *restrict points,
   for (int64_t i = 0; i < rows; i++) {
     uint64_t id = 0;
     for (int64_t a = 0; a < width; a++) {
-      const sure_real cells = cells_from_start(points[i * width + a], &axes[a]);
+      const sure_real cells = cells_from_start(points[i * width + a], &axes[a], fits_int32);
       id += (uint64_t)(fits_int32 ? (int32_t)cells : (int64_t)cells) * (uint64_t)axes[a].stride;
     }
     out[i] = (int64_t)id;

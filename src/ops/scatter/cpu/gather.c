@@ -308,6 +308,14 @@ static bool moves_whole_rows(const sure_slot_layout *layout) {
 
 /* out[e] = src[index[e]], for an index in any order. */
 static sure_status take(sure_context *ctx, const sure_slot_problem *problem) {
+  sure_slot_problem unread;
+  if (sure_numel(&problem->src) == 0) { /* Its data may be NULL, to which nothing may be added. */
+    static const sure_elem nothing;
+    unread = *problem;
+    unread.src.data = (void *)&nothing;
+    memset(unread.src.stride, 0, sizeof unread.src.stride);
+    problem = &unread;
+  }
   const sure_slot_layout layout = sure_slot_layout_of(problem, OUT, true);
   const int64_t *stride = layout.along.stride, rows = problem->out.shape[problem->axis];
   const int64_t channels = layout.channel.size, *across = layout.channel.stride;
