@@ -9,6 +9,10 @@ DTYPES: list[str]  # Indexed by sure_dtype; the first is "".
 OPERATORS: dict[str, list[tuple[str, str]]]
 
 def isa() -> str | None: ...
+def default_threads() -> int: ...
+def was_forked() -> bool | None:
+    """Return whether the C library saw a fork since the last exec; None if it cannot say."""
+
 def call_counts() -> dict[str, int]:
     """Return how often this process has called each operator."""
 
@@ -16,7 +20,8 @@ def why_unusable(gpu: int, /) -> str | None: ...
 def check_faults(input_error: type[Exception], gpu: int, stream: int, /) -> None: ...
 def bind(
     input_error: type[Exception],
-    describe: Callable[[Any, bool], tuple[Any, int, int, tuple[int, ...], tuple[int, ...]] | str],
+    allocation_error: Callable[[str, str, Exception | None], Exception | None],
+    describe: Callable[[Any, bool], tuple[Any, ...] | str],
     allocators: tuple[Callable[..., Any] | None, ...],
     threads: Callable[[], int],
     tensor_type: type | None,
@@ -33,11 +38,14 @@ def bind(
     lower case. A result is allocated, unless it is given as False to skip it, or as an array to
     fill. The results are returned: one by itself, several as a tuple.
 
-    `describe(value, is_written)` returns (owner, address, dtype, shape, strides in elements), or
-    what is wrong with the value. Plain CPU instances of `tensor_type` are read without it, through
-    `dtypes`. `allocators[dtype](*shape)` makes a result. `threads()` gives the thread count, or 0
-    for all cores. The work runs on `gomp_parallel` unless that address is 0 or the count is
-    negated.
+    `describe(value, is_written)` returns (owner, address, dtype, shape, strides in elements,
+    write_back), or what is wrong with the value. Unless it is None, `write_back()` is called after
+    a success. Plain CPU instances of `tensor_type` are read without `describe`, through `dtypes`.
+    `allocators[dtype](*shape)` makes a result. `threads()` gives the thread count, or 0 for the
+    default. The work runs on `gomp_parallel` unless that address is 0 or the count is negated.
+
+    `allocation_error(names, message, cause)` gives the error for a lack of memory. `cause` is what
+    one of the host's functions raised, if any did. Returning None lets that through.
 
     For CUDA tensors, `lend_gpu(index)` returns (allocators, multiply, stream, deterministic,
     deferred), or None. `multiply(dtype, out, a, b, accumulate)` is as for sure_set_multiplier(),

@@ -8,6 +8,7 @@ import typing as _typing
 from importlib import import_module as _import_module
 
 from sureops import _C
+from sureops._errors import AllocationError as AllocationError
 from sureops._errors import InputError as InputError
 
 __version__ = _C.VERSION

@@ -7,6 +7,32 @@ class InputError(ValueError, RuntimeError):
     __module__ = "sureops"
 
 
+class AllocationError(MemoryError, RuntimeError):
+    """An operator could not get memory, for a result or for its own work, and changed nothing.
+
+    It has both bases because NumPy raises the first and PyTorch the second. On a GPU it is also a
+    `torch.OutOfMemoryError`.
+    """
+
+    __module__ = "sureops"
+
+
+def allocation_error(
+    names: str,
+    message: str,
+    cause: Exception | None,
+    kind: type[AllocationError] = AllocationError,
+) -> AllocationError:
+    """Join the C library's `message`, which may be empty, and the allocator's own error.
+
+    That error's words are kept, since tools that search for a batch size look for them.
+    """
+    message = message or f"{names.partition(' ')[0]}: could not allocate memory"
+    error = kind(f"{message}: {cause}" if cause and str(cause) else message)
+    error.__cause__ = cause
+    return error
+
+
 def refusal(names: str, message: str) -> InputError:
     """Word an error as the C library does.
 

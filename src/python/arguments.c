@@ -3,8 +3,23 @@
 
 #include <string.h>
 
+/* A masked NumPy scalar would convert to the number under its mask, or to NaN. */
+static sure_status refuse_masked(sure_python_call *call, const char *name, PyObject *object) {
+  if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object))
+    return SURE_OK;
+  PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
+  PyObject *masked = module ? PyObject_CallMethod(module, "is_masked", "(O)", object) : NULL;
+  const bool is_masked = masked == Py_True;
+  Py_XDECREF(masked);
+  PyErr_Clear();
+  return is_masked
+             ? sure_fail(&call->ctx, SURE_BAD_VALUE, "{%s} is masked; expected a number", name)
+             : SURE_OK;
+}
+
 static sure_status read_integer(sure_python_call *call, const char *name, PyObject *object,
                                 int64_t *value) {
+  SURE_TRY(refuse_masked(call, name, object));
   PyObject *number = PyNumber_Index(object);
   *value = number ? PyLong_AsLongLong(number) : -1;
   const char *expected = number ? "an integer of at most 64 bits" : "an integer";
@@ -15,6 +30,7 @@ static sure_status read_integer(sure_python_call *call, const char *name, PyObje
 
 static sure_status read_real(sure_python_call *call, const char *name, PyObject *object,
                              double *value) {
+  SURE_TRY(refuse_masked(call, name, object));
   *value = PyFloat_AsDouble(object);
   return *value == -1 && PyErr_Occurred() ? sure_refuse_object(call, name, object, "a number")
                                           : SURE_OK;

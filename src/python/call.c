@@ -95,15 +95,42 @@ static PyObject *collect_results(sure_python_call *call, PyObject *const *argume
   return Py_NewRef(count ? results[0] : Py_None);
 }
 
+/* Copies results into the arrays that kernels could not write directly. */
+static sure_status write_back(const sure_python_call *call) {
+  for (Py_ssize_t i = 0; call->write_backs && i < PyList_Size(call->write_backs); i++) {
+    PyObject *done = PyObject_CallNoArgs(PyList_GetItem(call->write_backs, i));
+    if (!done)
+      return SURE_PYTHON_RAISED;
+    Py_DECREF(done);
+  }
+  return SURE_OK;
+}
+
+/* Each allocator fails in its own way. The host knows those, and gives one error for them all. */
+static void raise_allocation_error(const sure_python_call *call) {
+  PyObject *type, *cause, *traceback;
+  PyErr_Fetch(&type, &cause, &traceback);
+  PyErr_NormalizeException(&type, &cause, &traceback);
+  PyObject *error = PyObject_CallFunction(call->host->allocation_error, "ssO", call->ctx.caller,
+                                          call->ctx.message, cause ? cause : Py_None);
+  if (error == Py_None) {
+    PyErr_Restore(type, cause, traceback);
+  } else {
+    if (error)
+      PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(type);
+    Py_XDECREF(cause);
+    Py_XDECREF(traceback);
+  }
+  Py_XDECREF(error);
+}
+
 static void raise_for(const sure_python_call *call, sure_status status) {
-  if (PyErr_Occurred())
-    return;
-  PyObject *type = call->host->input_error;
-  if (status == SURE_NO_MEMORY)
-    type = PyExc_MemoryError;
-  else if (status >= SURE_CANCELLED)
-    type = PyExc_RuntimeError;
-  PyErr_Format(type, "%s", call->ctx.message);
+  if (PyErr_Occurred() ? PyErr_ExceptionMatches(PyExc_Exception) : status == SURE_NO_MEMORY)
+    raise_allocation_error(call);
+  else if (!PyErr_Occurred())
+    PyErr_Format(status >= SURE_CANCELLED ? PyExc_RuntimeError : call->host->input_error, "%s",
+                 call->ctx.message);
 }
 
 static PyObject *call_elsewhere(const sure_python_call *call, PyObject *const *arguments) {
@@ -116,29 +143,36 @@ PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
   const char *caller = PyUnicode_AsUTF8AndSize(arguments[0], NULL);
   if (!caller)
     return NULL;
-  sure_python_call call; /* Large, so only what is read gets set. */
-  call.host = host;
-  call.binding = binding;
-  call.borrowed = NULL;
-  call.off_cpu = false;
-  call.gpu = -1;
-  call.allocators = host->allocators;
-  call.result_count = 0;
-  sure_context_init(&call.ctx);
-  sure_set_caller(&call.ctx, caller);
+  /* Too large for a small stack, or to be zeroed: only what is read gets set. */
+  sure_python_call *call = PyMem_Malloc(sizeof *call);
+  if (!call)
+    return PyErr_NoMemory();
+  call->host = host;
+  call->binding = binding;
+  call->borrowed = call->write_backs = NULL;
+  call->off_cpu = false;
+  call->gpu = -1;
+  call->allocators = host->allocators;
+  call->result_count = 0;
+  sure_context_init(&call->ctx);
+  sure_set_caller(&call->ctx, caller);
 
   PyObject *result = NULL;
-  sure_status status = sure_read_arguments(&call, arguments + 1);
-  if (status == SURE_OK && !call.off_cpu)
-    status = run(&call);
+  sure_status status = sure_read_arguments(call, arguments + 1);
+  if (status == SURE_OK && !call->off_cpu)
+    status = run(call);
+  if (status == SURE_OK && !call->off_cpu)
+    status = write_back(call);
   if (status != SURE_OK)
-    raise_for(&call, status);
-  else if (call.off_cpu)
-    result = call_elsewhere(&call, arguments);
+    raise_for(call, status);
+  else if (call->off_cpu)
+    result = call_elsewhere(call, arguments);
   else
-    result = collect_results(&call, arguments + 1);
-  for (int i = 0; i < call.result_count; i++)
-    Py_DECREF(call.results[i]);
-  Py_XDECREF(call.borrowed);
+    result = collect_results(call, arguments + 1);
+  for (int i = 0; i < call->result_count; i++)
+    Py_DECREF(call->results[i]);
+  Py_XDECREF(call->borrowed);
+  Py_XDECREF(call->write_backs);
+  PyMem_Free(call);
   return result;
 }

@@ -10,7 +10,8 @@
 
 /* An array library, as given to bind(). The objects are borrowed from that call's arguments. */
 typedef struct {
-  PyObject *input_error, *describe, *allocators, *tensor_type, *dtypes, *threads, *elsewhere;
+  PyObject *input_error, *allocation_error, *describe, *allocators, *tensor_type, *dtypes, *threads,
+      *elsewhere;
   PyObject *lend_gpu; /* Or NULL. */
   sure_mirror mirror; /* Or NULL, as it is outside tests. */
   void (*gomp_parallel)(void (*work)(void *), void *arg, unsigned threads, unsigned flags);
@@ -23,6 +24,7 @@ typedef struct {
   const sure_binding *binding;
   PyThreadState *thread; /* While the GIL is released. */
   PyObject *borrowed;    /* A list of temporaries that views point into, or NULL. */
+  PyObject *write_backs; /* A list of functions to call after a success, or NULL. */
   bool off_cpu;          /* A tensor is on a device that the call cannot run on. */
   int gpu;               /* The device of the first CUDA tensor, or -1. */
   PyObject *allocators, *multiply, *scratch; /* Borrowed. The last two are for a GPU. */
@@ -57,6 +59,9 @@ sure_status sure_read_arguments(sure_python_call *call, PyObject *const *argumen
 sure_status sure_borrow_gpu(sure_python_call *call, sure_allocator *allocator);
 PyObject *sure_python_why_unusable(PyObject *module, PyObject *arguments);
 PyObject *sure_python_check_faults(PyObject *module, PyObject *arguments);
+
+/* fork.c */
+PyObject *sure_python_was_forked(PyObject *module, PyObject *unused);
 
 /* call.c. `arguments` are the caller's names, then one for each parameter. */
 PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,

@@ -90,9 +90,10 @@ static PyObject *bind(PyObject *module, PyObject *arguments) {
   (void)module;
   sure_host host = {.mirror = sure_find_mirror()};
   unsigned long long gomp_parallel;
-  if (!PyArg_ParseTuple(arguments, "OOO!OOO!KO|O", &host.input_error, &host.describe, &PyTuple_Type,
-                        &host.allocators, &host.threads, &host.tensor_type, &PyTuple_Type,
-                        &host.dtypes, &gomp_parallel, &host.elsewhere, &host.lend_gpu))
+  if (!PyArg_ParseTuple(arguments, "OOOO!OOO!KO|O", &host.input_error, &host.allocation_error,
+                        &host.describe, &PyTuple_Type, &host.allocators, &host.threads,
+                        &host.tensor_type, &PyTuple_Type, &host.dtypes, &gomp_parallel,
+                        &host.elsewhere, &host.lend_gpu))
     return NULL;
   if (PyTuple_Size(host.allocators) != SURE_DTYPE_COUNT ||
       PyTuple_Size(host.dtypes) != SURE_DTYPE_COUNT ||
@@ -111,6 +112,14 @@ static PyObject *isa(PyObject *module, PyObject *unused) {
   sure_context ctx;
   sure_context_init(&ctx);
   return Py_BuildValue("z", sure_isa(&ctx));
+}
+
+static PyObject *default_threads(PyObject *module, PyObject *unused) {
+  (void)module, (void)unused;
+  sure_context ctx;
+  sure_context_init(&ctx);
+  sure_set_threads(&ctx, 0);
+  return PyLong_FromLong(ctx.threads);
 }
 
 static PyObject *list_call_counts(PyObject *module, PyObject *unused) {
@@ -178,6 +187,8 @@ static bool add_constant(PyObject *module, const char *name, PyObject *value) {
 PyMODINIT_FUNC PyInit__C(void) {
   static PyMethodDef functions[] = {{"bind", bind, METH_VARARGS, NULL},
                                     {"isa", isa, METH_NOARGS, NULL},
+                                    {"default_threads", default_threads, METH_NOARGS, NULL},
+                                    {"was_forked", sure_python_was_forked, METH_NOARGS, NULL},
                                     {"call_counts", list_call_counts, METH_NOARGS, NULL},
                                     {"why_unusable", sure_python_why_unusable, METH_VARARGS, NULL},
                                     {"check_faults", sure_python_check_faults, METH_VARARGS, NULL},

@@ -85,6 +85,11 @@ static bool fits_storage(PyObject *tensor, const sure_tensor *view) {
          greatest < bytes / sure_dtype_size(view->dtype) - offset;
 }
 
+static bool is_aligned(const sure_tensor *view) {
+  const int64_t size = sure_dtype_size(view->dtype) >> sure_dtype_in(view->dtype, SURE_COMPLEX);
+  return ((uintptr_t)view->data & (uintptr_t)(size - 1)) == 0;
+}
+
 static bool read_plain_tensor(const sure_host *host, PyObject *tensor, sure_tensor *view) {
   return take_dtype(host, PyObject_GetAttr(tensor, names[DTYPE]), &view->dtype) &&
          take_is(call_method(tensor, IS_NEG), Py_False) &&
@@ -93,13 +98,17 @@ static bool read_plain_tensor(const sure_host *host, PyObject *tensor, sure_tens
          take_address(call_method(tensor, DATA_PTR), &view->data) &&
          take_sizes(PyObject_GetAttr(tensor, names[SHAPE]), &view->ndim, view->shape) &&
          take_sizes(call_method(tensor, STRIDE), &view->ndim, view->stride) &&
-         fits_storage(tensor, view);
+         fits_storage(tensor, view) && (is_aligned(view) || view->device.type != SURE_CPU);
+}
+
+static bool append(PyObject **list, PyObject *item) {
+  if (!*list)
+    *list = PyList_New(0);
+  return *list && PyList_Append(*list, item) == 0;
 }
 
 sure_status sure_keep_alive(sure_python_call *call, PyObject *stolen) {
-  if (stolen && !call->borrowed)
-    call->borrowed = PyList_New(0);
-  const bool kept = stolen && call->borrowed && PyList_Append(call->borrowed, stolen) == 0;
+  const bool kept = stolen && append(&call->borrowed, stolen);
   Py_XDECREF(stolen);
   return kept ? SURE_OK : SURE_PYTHON_RAISED;
 }
@@ -129,9 +138,11 @@ static sure_status ask_host(sure_python_call *call, const char *name, PyObject *
   SURE_TRY(sure_keep_alive(call, answer));
   if (PyUnicode_Check(answer))
     return sure_fail(&call->ctx, SURE_BAD_LAYOUT, "{%s} %s", name, text_of(answer));
-  PyObject *owner, *address, *shape, *strides;
+  PyObject *owner, *address, *shape, *strides, *write_back = Py_None;
   int dtype;
-  if (!PyArg_ParseTuple(answer, "OOiOO", &owner, &address, &dtype, &shape, &strides))
+  if (!PyArg_ParseTuple(answer, "OOiOO|O", &owner, &address, &dtype, &shape, &strides,
+                        &write_back) ||
+      (write_back != Py_None && !append(&call->write_backs, write_back)))
     return SURE_PYTHON_RAISED;
   view->dtype = (sure_dtype)dtype;
   return take_address(Py_NewRef(address), &view->data) &&

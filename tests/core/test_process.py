@@ -11,7 +11,7 @@ import torch
 
 import sureops
 import sureops.torch as ops
-from tests.support import refused, run_python
+from tests.support import refused, run_python, threads
 
 pytestmark = pytest.mark.any_isa
 
@@ -55,6 +55,32 @@ def test_thread_count_for_arrays():
         assert np.unique(total).tolist() == [25_000]
     finally:
         sureops.set_num_threads(before)
+
+
+def test_the_default_thread_count_follows_the_environment_and_affinity():
+    code = """
+        import os, sureops
+        print(sureops.get_num_threads())
+        del os.environ["OMP_NUM_THREADS"]
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(sureops.get_num_threads())
+    """
+    assert run_python(code, env={**os.environ, "OMP_NUM_THREADS": "3"}).split() == ["3", "1"]
+
+
+@pytest.mark.cpu_only
+def test_pytorchs_workers_flush_subnormals_only_for_our_call():
+    tiny, index = torch.full((100_000, 16), 1e-40), torch.arange(100_000) // 2
+    with threads(2):
+        tiny.sum()  # Starts the workers, which keep the mode that they started in.
+        try:
+            if not torch.set_flush_denormal(True):
+                pytest.skip("this CPU cannot flush subnormals")
+            sums = [ops.segment_sum_coo(tiny, index) for _ in range(5)]
+        finally:
+            torch.set_flush_denormal(False)
+        assert not torch.stack(sums).view(torch.int32).any()
+        assert (tiny + tiny).view(torch.int32).all()
 
 
 def test_eight_python_threads_get_their_own_results_and_errors():

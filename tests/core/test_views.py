@@ -57,7 +57,6 @@ def test_a_shrunken_storage(size):
         (torch.ones(3).to_sparse(), ["src", "dense"]),
         (torch.ones(3).to(torch.float8_e5m2), ["src", "torch.float8_e5m2"]),
         (torch.ones([1] * 8 + [3]), ["src", "9 dimensions", 8]),
-        (torch.frombuffer(bytearray(13), dtype=torch.float32, offset=1), ["src", "multiple of 4"]),
         (np.ones(3), ["src", "ndarray", "torch.Tensor"]),
     ],
 )
@@ -70,11 +69,11 @@ def test_numbers_may_be_tensors_or_numpy_scalars():
     assert len(ops.scatter_sum(torch.ones(3), INDEX, np.int32(0), dim_size=INDEX.max() + 3)) == 4
 
 
-def test_packed_and_byte_swapped_arrays_are_read_but_not_written():
+def test_packed_and_byte_swapped_arrays_are_read_and_written():
     records = np.array([(1, 0), (2, 1), (3, 1)], dtype=[("x", ">f4"), ("label", "u1")])
     assert sureops.scatter_sum(records["x"], [0, 1, 1]).tolist() == [1, 5]
-    with refused("out", "in place"):
-        sureops.scatter_sum(np.ones(3, np.float32), [0, 1, 1], out=records["x"])
+    sureops.scatter_sum(np.ones(3, np.float32), [0, 1, 1], out=records["x"])
+    assert records.tolist() == [(2, 0), (4, 1), (3, 1)]
 
 
 def test_arrays_that_cannot_be_used():

@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 import torch
 
+import sureops
 import sureops.torch as ops
 from sureops._torch import cuda as _cuda
 from sureops._torch.kernels import kernels
@@ -97,8 +98,9 @@ def test_running_out_of_memory_raises_the_allocators_error(allocated, monkeypatc
         raise torch.cuda.OutOfMemoryError("none left")
 
     monkeypatch.setattr(_cuda, "_equipment", lambda index: ((exhausted,) * 13, None))
-    with pytest.raises(torch.cuda.OutOfMemoryError, match="none left"):
+    with pytest.raises(torch.cuda.OutOfMemoryError, match="none left") as caught:
         add(claimed([2, 0, 2]))
+    assert isinstance(caught.value, sureops.AllocationError)
 
 
 @needs_shim

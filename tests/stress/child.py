@@ -1,6 +1,6 @@
 """Runs a test in a new interpreter, under caps that only a blow-up reaches.
 
-The tests of this folder import no PyTorch, so that a child starts quickly.
+Only the tests that need gradients import PyTorch, so that most children start quickly.
 """
 
 import functools

@@ -1,7 +1,7 @@
 """The C operators, bound to NumPy arrays."""
 
+import functools
 import operator
-import os
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sureops import _C
-from sureops._errors import InputError
+from sureops._errors import InputError, allocation_error
+from sureops._masks import MASKED, has_masked_entries
 
 Array = NDArray[Any]
 
@@ -28,32 +29,45 @@ def set_num_threads(threads: int) -> None:
 
 
 def get_num_threads() -> int:
-    """Return the threads that the NumPy functions may use: by default, one per core."""
-    if _threads:
-        return _threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the threads that the NumPy functions may use.
+
+    The default is OMP_NUM_THREADS, or else one for each core that the affinity mask and a
+    container's CPU quota allow.
+    """
+    return _threads or _C.default_threads()
 
 
-def _describe(
-    value: Any, is_written: bool
-) -> tuple[Array, int, int, tuple[int, ...], tuple[int, ...]] | str:
+def _describe(value: Any, is_written: bool) -> tuple[Any, ...] | str:
     if is_written and not (isinstance(value, np.ndarray) and value.flags.writeable):
         return "must be a writable NumPy array"
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        return f"cannot be read as an array: {error}"
+    array = value
+    if type(value) is not np.ndarray:
+        try:
+            # The second look finds a masked array that an object's __array__() returned.
+            if has_masked_entries(value) or has_masked_entries(array := np.asanyarray(value)):
+                return MASKED
+        except (TypeError, ValueError, RuntimeError) as error:
+            return f"cannot be read as an array: {error}"
+        array = np.asarray(array)
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
     if dtype not in _CODES:
         return f"has dtype {dtype}; expected one of {', '.join(map(str, _CODES))}"
-    size = dtype.itemsize
+    size, write_back = dtype.itemsize, None
     # Such as one field of the packed records in a PLY file.
     if not (array.dtype.isnative and array.flags.aligned) or any(s % size for s in array.strides):
-        if is_written:
-            return "is misaligned or byte-swapped, so it cannot be written in place"
-        array = array.astype(dtype)
+        stored = array[(*[slice(None if stride else 1) for stride in array.strides], ...)]
+        copy = stored.astype(dtype)
+        write_back = functools.partial(np.copyto, stored, copy) if is_written else None
+        array = np.broadcast_to(copy, array.shape)
+    address = array.__array_interface__["data"][0]
     strides = tuple([stride // size for stride in array.strides])
-    return array, array.__array_interface__["data"][0], _CODES[dtype], array.shape, strides
+    return array, address, _CODES[dtype], array.shape, strides, write_back
+
+
+def _allocation_error(names: str, message: str, cause: Exception | None) -> Exception | None:
+    if cause is None or isinstance(cause, MemoryError):
+        return allocation_error(names, message, cause)
+    return None
 
 
 def _allocator(dtype: np.dtype[Any]) -> Callable[..., Array]:
@@ -62,5 +76,15 @@ def _allocator(dtype: np.dtype[Any]) -> Callable[..., Array]:
 
 _allocators = tuple(None if dtype is None else _allocator(dtype) for dtype in _DTYPES)
 kernels = SimpleNamespace(
-    **_C.bind(InputError, _describe, _allocators, lambda: _threads, None, _DTYPES, 0, None)
+    **_C.bind(
+        InputError,
+        _allocation_error,
+        _describe,
+        _allocators,
+        lambda: _threads,
+        None,
+        _DTYPES,
+        0,
+        None,
+    )
 )

@@ -7,20 +7,24 @@ from pathlib import Path
 
 import torch
 
+from sureops import _C
 from sureops._torch.private import library_path
 
 _FORKED_WITHOUT_EXEC = 0x40
 
 
-def _was_forked() -> bool:
-    with contextlib.suppress(OSError):
-        flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
-        return bool(int(flags) & _FORKED_WITHOUT_EXEC)
-    return True  # No way to tell, so take the safe side.
+def was_forked(stat: Path, by_libc: bool | None) -> bool:
+    """Ask the kernel's flags for the process, and the C library, since either may not know."""
+    flags = 0  # Which is also what gVisor reports for every process.
+    with contextlib.suppress(OSError, IndexError, ValueError):
+        flags = int(stat.read_bytes().rpartition(b")")[2].split()[6])
+    if by_libc is None and flags == 0:
+        return True  # No way to tell, so take the safe side.
+    return bool(by_libc or flags & _FORKED_WITHOUT_EXEC)
 
 
 # libgomp hangs in a forked child, even one that imports us after the fork.
-_forked = _was_forked()
+_forked = was_forked(Path("/proc/self/stat"), _C.was_forked())
 
 
 def _note_fork() -> None:

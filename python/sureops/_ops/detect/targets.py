@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sureops._errors import InputError
+from sureops._masks import has_masked_entries
 from sureops._numpy.kernels import Array, kernels
 
 __all__ = ["TargetProblem", "check_targets"]
@@ -35,6 +36,8 @@ def _as_table(target: Any) -> Array | str:
     """Return float64 rows of five, or what is wrong."""
     if target is None:
         return "the target is None"
+    if has_masked_entries(target):
+        return "the target has masked entries"
     if hasattr(target, "detach"):  # A tensor, which may be on a GPU or in bfloat16.
         target = target.detach().cpu().double()
     try:
