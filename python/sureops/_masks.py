@@ -15,8 +15,8 @@ def has_masked_entries(value: Any, depth: int = 0) -> bool:
         return False
     if isinstance(value, masked_array):
         return not value.dtype.names and bool(ma.is_masked(value))
-    if not isinstance(value, (list, tuple)) or depth == _DEEPEST:
+    if not isinstance(value, (list, tuple)) or set(map(type, value)) <= {int, float}:
         return False
-    if set(map(type, value)) <= {int, float}:
-        return False
+    if depth == _DEEPEST:
+        raise ValueError("its lists are nested too deeply")
     return any(has_masked_entries(item, depth + 1) for item in value)

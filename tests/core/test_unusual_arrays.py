@@ -82,5 +82,11 @@ def test_masks_are_found_in_lists_wrappers_and_numbers():
         sureops.scatter_sum([1.0], [0], dim_size=np.ma.array(3, mask=True))
     with refused("size", "masked"):
         sureops.grid_cluster(np.ones((3, 2)), row)
+    with refused("ptr", "masked"):
+        ops.fps(torch.ones(4, 3), ptr=[0, np.ma.array(2, mask=True), 4])
+    endless = []
+    endless += [endless, endless]
+    with refused("src", "nested"):
+        sureops.scatter_sum(endless, [0, 0])
     (problem,) = sureops.check_targets([masked(np.array([[0, 0, 0.5, 0.5, 0]]))], 3)
     assert "masked" in str(problem)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops._masks import MASKED, has_masked_entries
 from sureops._torch.kernels import kernels as kernels
 from sureops._torch.modes import is_eager as is_eager
 from sureops._torch.public import public as public
@@ -47,6 +48,8 @@ def from_list(names: str, name: str, value: Any) -> Any:
     if not isinstance(value, (list, tuple)):
         return value
     try:
+        if any(type(item) is not int for item in value) and has_masked_entries(value):
+            raise ValueError(f"it {MASKED}")
         return torch.tensor(value, device=_CPU)
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:
         raise refusal(names, f"{{{name}}} cannot be read as a list of integers: {error}") from None

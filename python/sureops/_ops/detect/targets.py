@@ -36,11 +36,11 @@ def _as_table(target: Any) -> Array | str:
     """Return float64 rows of five, or what is wrong."""
     if target is None:
         return "the target is None"
-    if has_masked_entries(target):
-        return "the target has masked entries"
     if hasattr(target, "detach"):  # A tensor, which may be on a GPU or in bfloat16.
         target = target.detach().cpu().double()
     try:
+        if has_masked_entries(target):
+            return "the target has masked entries"
         table = np.asarray(target, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         return f"the target, of type {type(target).__name__}, is not a table of numbers"
