@@ -63,6 +63,13 @@ def nms(
     return Contest(partial(getattr(ops, name), *args, threshold), {"torchvision": rival})
 
 
+def batched_iou(images: int, count: int) -> Contest:
+    boxes = random_boxes(2 * images * count, 1, 0.5).view(2, images, count, 4).unbind()
+    return Contest(
+        partial(ops.box_iou, *boxes), {"torchvision": torchvision_call("box_iou", *boxes)}
+    )
+
+
 _GATHERS = [
     ((100_000, 21), 1, 1),
     ((4000, 1000), 1, 5),
@@ -104,7 +111,11 @@ WORKLOADS = [
         for step in ("", " with backward")
         for n, m in [(1, 1), (1, 50_000), (50_000, 1), (20_000, 17), (300, 300)]
     ),
-    *(Workload(f"match_priors, {n} boxes", partial(match, n)) for n in (1, 100)),
+    *(
+        Workload(f"box_iou, {b:,} batches of {n} x {n}", partial(batched_iou, b, n))
+        for b, n in [(8, 100), (2000, 4)]
+    ),
+    *(Workload(f"match_priors, {n} targets", partial(match, n)) for n in (1, 100)),
     *(
         Workload(f"multibox_loss, {n} images, {c} classes, {g} boxes", partial(loss, n, c, g))
         for n, c, g in [(1, 2, 1), (1, 1000, 5), (2, 21, 200)]

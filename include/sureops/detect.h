@@ -38,12 +38,14 @@ SURE_API sure_status sure_ssd_priors(sure_context *ctx, double image_size,
                                      const double aspect_ratios[], int64_t aspect_ratios_count,
                                      bool clip, sure_tensor *out);
 
-/** out[i, j] is the IoU of boxes1[i] and boxes2[j]. Values are not checked; 0 / 0 is NaN. */
+/** out[..., i, j] is the IoU of boxes1[..., i] and boxes2[..., j], where the leading batch axes
+ *  broadcast. Values are not checked; 0 / 0 is NaN. */
 SURE_API sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1,
                                   const sure_tensor *boxes2, sure_tensor *out);
 
-/** The gradients of sure_box_iou(). Each has the shape and dtype of its boxes, or is NULL to skip
- *  it. Where a coordinate of two boxes is equal, each box gets half of its gradient. */
+/** The gradients of sure_box_iou(). Each has the shape and dtype of its boxes, but the batch axes
+ *  of `grad`; or is NULL to skip it. Where a coordinate of two boxes is equal, each box gets half
+ *  of its gradient. */
 SURE_API sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor *boxes1,
                                            const sure_tensor *boxes2, const sure_tensor *grad,
                                            sure_tensor *grad_boxes1, sure_tensor *grad_boxes2);

@@ -7,6 +7,7 @@ static const recipe recipes[] = {
     {"ssd_priors", "image_size=300 feature_maps={a+1,B} steps=positive[2] min_sizes=positive[2] "
                    "max_sizes=positive[2] ratio_counts={R-1,S} aspect_ratios=positive[R-1+S]"},
     {"box_iou box_iou_backward", "grad=real[n,m] boxes1=boxes[n,4] boxes2=boxes[m,4]"},
+    {"box_iou box_iou_backward", "grad=real[A,b,n,m] boxes1=real[A,1,n,4] boxes2=real[b,m,4]"},
     {"box_iou box_iou_backward", "grad=real[n,m] boxes1=real[n,4] boxes2=real[m,4]"},
     {"target_faults", "targets=boxes[b,g,5]<c+2 num_classes=c+2"},
     {"target_faults", "targets=real[b,g,5] num_classes=c+2"},

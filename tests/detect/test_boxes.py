@@ -44,6 +44,17 @@ def test_iou_gradcheck():
     assert not torch.autograd.grad(ops.box_iou(a, b[:0]).sum(), a)[0].any()
 
 
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+def test_iou_of_batches_broadcasts(layout):
+    a = random_boxes(10, size=1, dtype=torch.float64).view(2, 1, 5, 4).requires_grad_()
+    b = random_boxes(6, size=1, dtype=torch.float64).view(3, 2, 4).requires_grad_()
+    expected = torch.stack([torch.stack([reference.iou(x[0], y) for y in b]) for x in a])
+    result, seed = ops.box_iou(layout(a), layout(b)), torch.randn_like(expected)
+    assert torch.equal(result, expected)
+    assert_close(*(torch.autograd.grad(iou, (a, b), seed) for iou in (result, expected)))
+    assert ops.box_iou(a.to("meta"), b[0].to("meta")).shape == (2, 1, 5, 2)
+
+
 def _with_outliers(count):
     boxes = random_boxes(count, size=0.1) - 0.5
     boxes[::50] *= 1e30

@@ -100,6 +100,7 @@ def _priors(**changes):
 
 REFUSALS = [
     (lambda: ops.box_iou(_BOXES, _BOXES[0]), ["boxes2", "(4,)"]),
+    (lambda: ops.box_iou(_BOXES.view(2, 3, 4), _BOXES.view(3, 2, 4)), ["(2, 3, 4)", "broadcast"]),
     (lambda: ops.match_priors(_BOXES, _IDXS[:5], _PRIORS), ["labels", "(5,)", "boxes", "(6, 4)"]),
     (lambda: ops.match_priors(_BOXES, _IDXS + _HUGE, _PRIORS), ["labels[0]", _HUGE]),
     (lambda: ops.match_priors(_BOXES, _IDXS, _PRIORS[:0]), ["priors", "(0, 4)"]),

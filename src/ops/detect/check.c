@@ -20,12 +20,43 @@ static sure_text four_values_text(const double *values) {
   return result;
 }
 
-sure_status sure_check_boxes(sure_context *ctx, const char *name, const sure_tensor *t) {
+static sure_status check_boxes(sure_context *ctx, const char *name, const sure_tensor *t,
+                               int most_axes) {
   SURE_TRY(sure_check_input(ctx, name, t, SURE_ANY_RANK, SURE_REALS));
-  if ((t->ndim == 2 && t->shape[1] == 4) || (t->ndim == 1 && t->shape[0] == 0))
+  if ((t->ndim >= 2 && t->ndim <= most_axes && t->shape[t->ndim - 1] == 4) ||
+      (t->ndim == 1 && t->shape[0] == 0))
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_SHAPE, "{%s} has shape %s; expected (N, 4)", name,
                    sure_shape_text(t).text);
+}
+
+sure_status sure_check_boxes(sure_context *ctx, const char *name, const sure_tensor *t) {
+  return check_boxes(ctx, name, t, 2);
+}
+
+/* The size of the axis that is `back` from the end, or 1 if there is none. */
+static int64_t size_from_end(const sure_tensor *t, int back) {
+  return back <= t->ndim ? t->shape[t->ndim - back] : 1;
+}
+
+sure_status sure_check_box_batches(sure_context *ctx, const sure_tensor *boxes1,
+                                   const sure_tensor *boxes2, sure_tensor *pairs) {
+  SURE_TRY(check_boxes(ctx, "boxes1", boxes1, SURE_MAX_DIMS));
+  SURE_TRY(check_boxes(ctx, "boxes2", boxes2, SURE_MAX_DIMS));
+  const int ndim = (int)sure_max(2, sure_max(boxes1->ndim, boxes2->ndim));
+  *pairs = (sure_tensor){.ndim = ndim};
+  pairs->shape[ndim - 2] = boxes1->ndim == 1 ? 0 : size_from_end(boxes1, 2);
+  pairs->shape[ndim - 1] = boxes2->ndim == 1 ? 0 : size_from_end(boxes2, 2);
+  for (int back = 3; back <= ndim; back++) {
+    const int64_t a = size_from_end(boxes1, back), b = size_from_end(boxes2, back);
+    if (a != b && a != 1 && b != 1)
+      return sure_fail(ctx, SURE_BAD_SHAPE,
+                       "{boxes1} has shape %s, but {boxes2} has shape %s; the axes before their "
+                       "last two must broadcast",
+                       sure_shape_text(boxes1).text, sure_shape_text(boxes2).text);
+    pairs->shape[ndim - back] = a == 1 ? b : a;
+  }
+  return SURE_OK;
 }
 
 sure_status sure_check_per_box(sure_context *ctx, const char *name, const sure_tensor *t,

@@ -1,4 +1,4 @@
-/* The checks of detect.c and priors.c. `real` is the dtype of the arithmetic. */
+/* The checks of detect.c, iou.c and priors.c. `real` is the dtype of the arithmetic. */
 #ifndef SURE_OPS_DETECT_CHECK_H
 #define SURE_OPS_DETECT_CHECK_H
 
@@ -8,6 +8,11 @@
 /* `t` is [N, 4], or [0] for no boxes. */
 SURE_MUST_CHECK sure_status sure_check_boxes(sure_context *ctx, const char *name,
                                              const sure_tensor *t);
+
+/* Both are [..., N, 4] or [0], and their batch axes broadcast. Sets the rank and shape of `pairs`
+ * to those of their IoU, [..., N, M]. */
+SURE_MUST_CHECK sure_status sure_check_box_batches(sure_context *ctx, const sure_tensor *boxes1,
+                                                   const sure_tensor *boxes2, sure_tensor *pairs);
 
 /* `t` is a vector with one entry for each of `boxes`. */
 SURE_MUST_CHECK sure_status sure_check_per_box(sure_context *ctx, const char *name,

@@ -1,4 +1,4 @@
-/* Box IoU, SSD's matching, loss and decoding, NMS and gather: checks, then dispatch. */
+/* SSD's matching, loss and decoding, NMS and gather: checks, then dispatch. */
 #include <math.h>
 
 #include "check/values.h"
@@ -8,60 +8,6 @@
 #include "runtime/precision.h"
 #include "sureops/detect.h"
 #include "sureops/scatter.h"
-
-sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
-                         sure_tensor *out) {
-  SURE_BEGIN(ctx, "box_iou");
-  SURE_TRY(sure_check_boxes(ctx, "boxes1", boxes1));
-  SURE_TRY(sure_check_boxes(ctx, "boxes2", boxes2));
-  const sure_dtype real = sure_working_dtype(boxes1->dtype);
-  SURE_TRY(sure_output(ctx, "out", out, real, 2, (int64_t[]){boxes1->shape[0], boxes2->shape[0]}));
-  if (sure_numel(out) == 0)
-    return SURE_OK;
-  sure_tensor staged;
-  SURE_TRY(sure_stage(ctx, out, real, &staged));
-  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->iou(ctx, boxes1, boxes2, &staged));
-  return sure_unstage(ctx, out, &staged);
-}
-
-/* The gradient of `own`. IoU is symmetric, so one kernel serves both arguments. */
-static sure_status iou_gradient(sure_context *ctx, sure_dtype real, const sure_tensor *own,
-                                const sure_tensor *others, const sure_tensor *grad,
-                                const sure_tensor *out) {
-  if (!out)
-    return SURE_OK;
-  if (sure_numel(grad) == 0)
-    return sure_zero(ctx, out);
-  sure_tensor staged;
-  SURE_TRY(sure_stage(ctx, out, real, &staged));
-  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->iou_backward(ctx, own, others, grad, &staged));
-  return sure_unstage(ctx, out, &staged);
-}
-
-sure_status sure_box_iou_backward(sure_context *ctx, const sure_tensor *boxes1,
-                                  const sure_tensor *boxes2, const sure_tensor *grad,
-                                  sure_tensor *grad_boxes1, sure_tensor *grad_boxes2) {
-  SURE_BEGIN(ctx, "box_iou_backward");
-  SURE_TRY(sure_check_boxes(ctx, "boxes1", boxes1));
-  SURE_TRY(sure_check_boxes(ctx, "boxes2", boxes2));
-  SURE_TRY(sure_check_input(ctx, "grad", grad, 2, SURE_FLOATS));
-  SURE_TRY(sure_check_shape(ctx, "grad", grad, 2, (int64_t[]){boxes1->shape[0], boxes2->shape[0]}));
-  if (grad_boxes1)
-    SURE_TRY(
-        sure_output(ctx, "grad_boxes1", grad_boxes1, boxes1->dtype, boxes1->ndim, boxes1->shape));
-  if (grad_boxes2)
-    SURE_TRY(
-        sure_output(ctx, "grad_boxes2", grad_boxes2, boxes2->dtype, boxes2->ndim, boxes2->shape));
-
-  sure_tensor transposed = *grad;
-  for (int d = 0; d < 2; d++) {
-    transposed.shape[d] = grad->shape[1 - d];
-    transposed.stride[d] = grad->stride[1 - d];
-  }
-  const sure_dtype real = sure_working_dtype(boxes1->dtype);
-  SURE_TRY(iou_gradient(ctx, real, boxes1, boxes2, grad, grad_boxes1));
-  return iou_gradient(ctx, real, boxes2, boxes1, &transposed, grad_boxes2);
-}
 
 sure_status sure_target_faults(sure_context *ctx, const sure_tensor targets[],
                                int64_t targets_count, int64_t num_classes, bool pixels,

@@ -1,4 +1,4 @@
-sure_sources(detect.c check.c priors.c)
+sure_sources(detect.c iou.c check.c priors.c)
 sure_kernels(boxes SOURCE cpu/boxes.c DTYPES f32 f64)
 sure_kernels(multibox SOURCE cpu/multibox.c DTYPES f32 f64)
 sure_kernels(nms SOURCE cpu/nms.c DTYPES f32 f64)

@@ -1,4 +1,4 @@
-/* The kernel tables that detect.c dispatches to, on the CPU or a GPU.
+/* The kernel tables that detect.c and iou.c dispatch to, on the CPU or a GPU.
  *
  * A table is chosen by the dtype of the arithmetic, float32 or float64, called "real" here.
  * Unless stated, inputs have any dtype and strides, and results are contiguous and real. */

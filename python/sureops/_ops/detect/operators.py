@@ -26,17 +26,25 @@ def _iou_backward(
     grad_boxes1, grad_boxes2 = box_iou_backward(
         names, boxes1, boxes2, grad_out, grad_boxes1=needs["boxes1"], grad_boxes2=needs["boxes2"]
     )
+    if grad_out.dim() > 2:  # Sum over the batch axes that were broadcast.
+        grad_boxes1 = grad_boxes1.sum_to_size(boxes1.shape) if needs["boxes1"] else None
+        grad_boxes2 = grad_boxes2.sum_to_size(boxes2.shape) if needs["boxes2"] else None
     return {"boxes1": grad_boxes1, "boxes2": grad_boxes2}
 
 
-box_iou = define(
-    "box_iou",
-    lambda boxes1, boxes2: _real(boxes1, boxes1.shape[0], boxes2.shape[0]),
-    Derivatives(_iou_backward),
-)
+def _fake_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
+    batch = torch.broadcast_shapes(boxes1.shape[:-2], boxes2.shape[:-2])  # type: ignore[no-untyped-call]
+    return _real(boxes1, *batch, boxes1.shape[-2:][0], boxes2.shape[-2:][0])
+
+
+def _fake_iou_backward(boxes1: Tensor, boxes2: Tensor, grad: Tensor) -> tuple[Tensor, ...]:
+    return tuple(boxes.new_empty(*grad.shape[:-2], *boxes.shape[-2:]) for boxes in (boxes1, boxes2))
+
+
+box_iou = define("box_iou", _fake_iou, Derivatives(_iou_backward))
 box_iou_backward = define(
     "box_iou_backward",
-    lambda boxes1, boxes2: like(boxes1, boxes2),
+    _fake_iou_backward,
     NO_SECOND_DERIVATIVE,
     optional_results=True,
     overload="both",
