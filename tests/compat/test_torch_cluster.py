@@ -81,7 +81,7 @@ def test_neighbor_sampler(size, counts, scripted):
     [
         ((torch.tensor([0, 3]), ROWPTR, 2), ["start[1]", 3]),
         ((COL, ROWPTR.flip(0), 2), ["rowptr", "sorted"]),
-        ((COL.float(), ROWPTR, 2), ["start", "torch.float32"]),
+        ((COL.float(), ROWPTR, 2), ["start", "float32"]),
         ((COL[None], ROWPTR, 2), ["start", "2-D"]),
         ((COL, [0, 3], 2), ["rowptr", "list"]),
         ((COL, ROWPTR, 0), ["size", 0]),

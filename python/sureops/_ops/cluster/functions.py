@@ -1,6 +1,8 @@
-"""Voxel grids, graph coarsening and random walks. docs/operators/cluster.md gives their rules."""
+"""Voxel grids, graph coarsening, walks and sampling. See docs/operators/cluster.md."""
 
 from typing import Any
+
+from sureops._errors import refusal
 
 from ..backend import Array, Random, Seed, is_eager, is_tensor, public
 from . import operators
@@ -10,9 +12,12 @@ __all__ = [
     "graclus_cluster",
     "graclus_cluster_csr",
     "grid_cluster",
+    "neighbor_sampler",
     "random_walk",
     "random_walk_csr",
 ]
+
+ALL_EDGES = (1 << 63) - 1
 
 
 def match(names: str, rng: Seed, **graph: Any) -> Any:
@@ -39,6 +44,11 @@ def walk(
         edges=bool(edges),
     )
     return results if edges else results[0]
+
+
+def sample(names: str, rng: Seed, start: Any, rowptr: Any, count: int, fraction: float) -> Any:
+    seed = Random(names, rng).seed()
+    return operators.neighbor_sampler(names, start, rowptr, count, fraction, seed)
 
 
 @public
@@ -115,3 +125,56 @@ def random_walk_csr(
     """The same as random_walk for a graph in CSR form, which spares each call the sorting."""
     names = "random_walk_csr row=rowptr"
     return walk(names, rng, start, walk_length, p, q, return_edge_indices, rowptr=rowptr, col=col)
+
+
+@public
+def neighbor_sampler(start: Array, rowptr: Array, size: float, *, rng: Seed = None) -> Array:
+    """Draw some of each start node's edges at random, without replacement.
+
+    Node `v` has the edges from `rowptr[v]` up to `rowptr[v + 1]`. If there are `d` of them, it
+    gives `ceil(size * d)` when `size <= 1`, and otherwise `min(int(size), d)`. Every choice and
+    order is equally likely. The call runs on the CPU, and its result does not depend on the number
+    of threads.
+
+    Parameters
+    ----------
+    start : Array
+        Shape (S,), int32 or int64. The nodes to sample from. A repeated node is sampled anew.
+    rowptr : Array
+        Shape (N + 1,), int32 or int64. The offsets of a graph in CSR form.
+    size : float
+        Positive. Up to 1, the share of each node's edges to keep, so 1 keeps all. Above 1, their
+        number.
+    rng : int or Generator, optional
+        A seed or generator. By default tensors follow `torch.manual_seed`.
+
+    Returns
+    -------
+    Array
+        1-D, int64, on the device of `start`. Positions of edges, for each start node in turn.
+        `col[result]` gives the neighbours.
+
+    Raises
+    ------
+    InputError
+        If a node lies outside [0, N), its offsets are negative or decrease, or `size` is not
+        positive. Offsets of other nodes are not read.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sureops
+    >>> start, rowptr = np.array([1, 0]), np.array([0, 1, 6])
+    >>> edges = sureops.neighbor_sampler(start, rowptr, 3, rng=0)
+    >>> np.searchsorted(rowptr, edges, side="right") - 1  # The node of each edge.
+    array([1, 1, 1, 0])
+    """
+    names = "neighbor_sampler fraction=size"
+    if not isinstance(size, (int, float)):
+        try:
+            size = size.__float__()
+        except (AttributeError, TypeError, ValueError, RuntimeError):
+            raise refusal(names, f"{{fraction}} is {size!r:.60}; expected a number") from None
+    if size > 1:
+        return sample(names, rng, start, rowptr, int(min(size, ALL_EDGES)), 1.0)
+    return sample(names, rng, start, rowptr, ALL_EDGES, size)

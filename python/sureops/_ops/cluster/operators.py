@@ -99,6 +99,21 @@ def random_walk(names: str, *, edges: bool, **walks: Any) -> tuple[Tensor, Tenso
     return results[0], results[1] if edges else None
 
 
+def _neighbor_sampler(
+    names: str, start: Tensor, rowptr: Tensor, count: int, fraction: float, seed: Tensor
+) -> Tensor:
+    device = common_device(names, {"start": start, "rowptr": rowptr}.items())
+    edges: Tensor = kernels.neighbor_sampler(names, start, rowptr, count, fraction, int(seed))
+    return edges if start.is_cpu else edges.to(device)
+
+
+neighbor_sampler = define_function(
+    _neighbor_sampler,
+    lambda start: start.new_empty(dynamic_size(), dtype=torch.int64),
+    on_any_device=("seed",),
+)
+
+
 def draws_for_steps(
     random: Random, start: Tensor, walk_length: Any, p: float, q: float
 ) -> Tensor | None:

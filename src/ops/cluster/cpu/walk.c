@@ -72,10 +72,12 @@ SURE_INLINE void walk_group(walk_graph *graph, const sure_walk_problem *problem,
 
 /* The copy of the problem is one that stores to the results cannot alias. */
 SURE_INLINE void walk_range(const walk_job *job, int64_t begin, int64_t end, int worker,
-                            bool biased) {
+                            bool biased, bool contiguous) {
   const sure_walk_problem copy = *job->problem, *problem = &copy;
   walk_task task = {.graph = walk_graph_of(problem), .pace = {.ctx = job->ctx, .worker = worker}};
   task.graph.biased = biased;
+  if (contiguous)
+    task.graph.rowptr.stride[0] = task.graph.col.stride[0] = 1;
   walker group[GROUP] = {0};
   for (int64_t first = begin * GROUP; first < end * GROUP && !task.pace.stopped; first += GROUP) {
     const int64_t size = sure_min(GROUP, problem->start.shape[0] - first);
@@ -89,11 +91,15 @@ SURE_INLINE void walk_range(const walk_job *job, int64_t begin, int64_t end, int
 }
 
 static void biased_walks(const void *arg, int64_t begin, int64_t end, int worker) {
-  walk_range(arg, begin, end, worker, true);
+  walk_range(arg, begin, end, worker, true, false);
 }
 
 static void uniform_walks(const void *arg, int64_t begin, int64_t end, int worker) {
-  walk_range(arg, begin, end, worker, false);
+  const sure_csr *graph = &((const walk_job *)arg)->problem->graph;
+  if (graph->rowptr.stride[0] == 1 && graph->col.stride[0] == 1)
+    walk_range(arg, begin, end, worker, false, true);
+  else
+    walk_range(arg, begin, end, worker, false, false);
 }
 
 static sure_status walk(sure_context *ctx, const sure_walk_problem *problem, bool *in_bounds) {

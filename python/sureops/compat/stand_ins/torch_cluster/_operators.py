@@ -3,11 +3,9 @@
 from torch import Tensor
 
 import sureops.torch as native
-from sureops._ops.cluster.functions import match, walk
+from sureops._ops.cluster.functions import ALL_EDGES, match, sample, walk
 from sureops._ops.neighbors import operators as searches
 from sureops.compat._torch_ops import provide
-
-from .sampler import _sample_edges
 
 
 def cuda_version() -> int:
@@ -65,7 +63,9 @@ def random_walk(
 
 
 def neighbor_sampler(start: Tensor, rowptr: Tensor, count: int, factor: float) -> Tensor:
-    return _sample_edges(start, rowptr, count, factor)
+    """Keep `count` edges of each node or, if that is negative, the share `factor`."""
+    limits = (ALL_EDGES, factor) if count < 0 < factor else (max(count, 0), 1.0)
+    return sample("neighbor_sampler fraction=factor", None, start, rowptr, *limits)
 
 
 provide(
