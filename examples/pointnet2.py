@@ -48,7 +48,9 @@ def interpolate(
 ) -> Tensor:
     """Average the features of each target's three nearest points by inverse squared distance."""
     target, source = ops.knn(points, targets, 3, batch, target_batch)
-    weights = 1 / (points[source] - targets[target]).square().sum(1, keepdim=True).clamp(min=1e-8)
+    weights: Tensor = 1 / (points[source] - targets[target]).square().sum(1, keepdim=True).clamp(
+        min=1e-8
+    )
     total = ops.scatter_sum(ops.gather_coo(features, source) * weights, target, 0)
     return total / ops.scatter_sum(weights, target, 0)
 

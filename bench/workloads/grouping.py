@@ -115,7 +115,8 @@ def attention(n: int, heads: int, c: int) -> Contest:
 
     def ours(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         scores = ops.attention_relation(query, key, target, source)
-        return ops.attention_fusion(scores, value, target, source)
+        fused: Tensor = ops.attention_fusion(scores, value, target, source)
+        return fused
 
     def plain(take: Take, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         scores = (take(query, target) * take(key, source)).sum(-1, keepdim=True)

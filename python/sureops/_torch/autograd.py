@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from sureops._torch.modes import is_eager
-from sureops._torch.private import lazy_clone
+from sureops._torch.private import in_forward_mode, lazy_clone
 from sureops._torch.schema import Schema, by_name, parameters_of
 
 Rule = Callable[..., Any]
@@ -65,7 +65,8 @@ class _Recorder:
         kinds = schema.parameters | dict.fromkeys(schema.results, "Tensor")
         positions = {name: i for i, name in enumerate(kinds)}
         asked = ["names", *self.backward_names, *self.jvp_names]
-        asked += [name for rule in derivatives.shared.values() for name in parameters_of(rule)]
+        self.shared = [(key, rule, parameters_of(rule)) for key, rule in derivatives.shared.items()]
+        asked += [name for _, _, parameters in self.shared for name in parameters]
         for name in dict.fromkeys(asked):
             owner, _, attribute = name.rpartition("_")
             if kinds.get(name) == "Tensor[]":
@@ -93,7 +94,8 @@ class _Recorder:
             known[name] = slice(len(saved), len(saved) + len(values[i]))
             saved += values[i]
         ctx.save_for_backward(*saved)
-        ctx.save_for_forward(*saved)
+        if in_forward_mode():
+            ctx.save_for_forward(*saved)
         if self.results_without_grad:
             ctx.mark_non_differentiable(*[outputs[i] for i in self.results_without_grad])
             ctx.set_materialize_grads(False)  # Or they would get gradients of zeros.
@@ -104,19 +106,18 @@ class _Recorder:
             known[name] = tensor
         for name, _ in self.tensor_lists:
             known[name] = list(saved[known[name]])
-        for name, rule in self.derivatives.shared.items():
-            known[name] = rule(*[known[parameter] for parameter in parameters_of(rule)])
+        for name, rule, parameters in self.shared:
+            known[name] = rule(*map(known.__getitem__, parameters))
         return known
 
     def copy_saved_results(self, inputs: tuple[Any, ...], output: Any) -> Any:
         """Give the caller copies of the results that are saved, which it may then edit in place."""
         outputs = list(output) if isinstance(output, tuple) else [output]
-        if not any(result.requires_grad for result in outputs):
-            return output
         unused = self.unused(inputs) if self.unused else ()
-        copy = lazy_clone if is_eager(outputs) and outputs[0].is_cpu else torch.clone
         for name, i in self.saved_results:
-            outputs[i] = outputs[i] if name in unused else copy(outputs[i])
+            if name not in unused and outputs[0].requires_grad:
+                is_plain = outputs[i].is_cpu and is_eager(outputs)
+                outputs[i] = lazy_clone(outputs[i]) if is_plain else outputs[i].clone()
         return tuple(outputs) if isinstance(output, tuple) else outputs[0]
 
     def backward(self, ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -128,7 +129,7 @@ class _Recorder:
         known.update(zip(self.grad_names, grads, strict=True))
         if "needs" in self.backward_names:
             known["needs"] = dict(zip(self.inputs, ctx.needs_input_grad, strict=True))
-        gradients = self.derivatives.backward(*[known[name] for name in self.backward_names])
+        gradients = self.derivatives.backward(*map(known.__getitem__, self.backward_names))
         return tuple(map(gradients.get, self.inputs))
 
     def jvp(self, ctx: Any, *tangents: Any) -> Any:

@@ -40,6 +40,19 @@ def is_eager(values: Iterable[Any]) -> bool:
     return not in_func_transform()
 
 
+def is_unobserved(*values: Any) -> bool:
+    """Return whether a kernel may be called as it is: nothing records or traces it."""
+    if is_compiling() or dispatch_mode_count() or is_tracing() or in_func_transform():
+        return False
+    records = is_grad_enabled()
+    for value in values:
+        if value is not None and (
+            type(value) is not Tensor or value.is_meta or (records and value.requires_grad)
+        ):
+            return is_eager(values) and not needs_grad(values)
+    return not in_forward_mode()
+
+
 def can_record_in_place(target: Any, *others: Any) -> bool:
     """Return whether autograd is sure to accept a write to `target`. It objects only afterwards."""
     return (

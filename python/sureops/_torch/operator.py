@@ -2,29 +2,22 @@
 
 import functools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.compiler import is_compiling
 
-from sureops._errors import InputError
 from sureops._torch import private
 from sureops._torch.autograd import Derivatives, Rule, recording
 from sureops._torch.devices import common_device
 from sureops._torch.kernels import kernels
-from sureops._torch.modes import is_eager, needs_grad
-from sureops._torch.private import in_func_transform, is_profiling, is_tracing
+from sureops._torch.routes import Operator, Routes, entry_point
 from sureops._torch.schema import Schema, by_name, from_annotations, from_header
-from sureops._torch.source import function_from_source
-from sureops._torch.traced_sizes import call_with_traced_sizes, has_traced_size
 
 LIBRARY = torch.library.Library("sureops", "FRAGMENT")
 # Not CompositeExplicitAutograd: torch.compile would hand that kernel fake tensors.
 _DEVICE_KEYS = ("CPU", "CUDA", "MPS", "XPU")
-
-Operator = Callable[..., Any]
 
 
 def define(
@@ -58,8 +51,8 @@ def define(
         kernel = _adapted(kernel, len(schema.parameters) - len(extra) - optional_results, schema)
     if optional_results:
         shapes = functools.partial(_fake_wanted, shapes)
-    dispatch = _register(schema, overload, kernel, shapes, derivatives, batch)
-    return _with_signature(schema, dispatch, results=schema.results)
+    routes = _register(schema, overload, kernel, shapes, derivatives, batch)
+    return entry_point(routes, results=schema.results)
 
 
 def define_function(
@@ -76,8 +69,8 @@ def define_function(
     `kernel` gives its name and schema by its own name and annotations, and takes `names` first.
     """
     schema = from_annotations(kernel, results, on_any_device)
-    dispatch = _register(schema, "", kernel, by_name(fake, schema), derivatives, batch)
-    return _with_signature(schema, dispatch, results=())
+    routes = _register(schema, "", kernel, by_name(fake, schema), derivatives, batch)
+    return entry_point(routes, results=())
 
 
 def define_alias(function: Operator) -> None:
@@ -145,8 +138,7 @@ def _register(
     shapes: Rule,
     derivatives: Derivatives | None,
     batch: Rule | None,
-) -> Operator:
-    """Return a function of the call's tensors, and then all of its arguments by position."""
+) -> Routes:
     name = f"_{schema.name}.{overload}".rstrip(".")
     LIBRARY.define(f"{name}{schema}")
     op = getattr(getattr(torch.ops.sureops, f"_{schema.name}"), overload or "default")
@@ -165,7 +157,7 @@ def _register(
 
     if derivatives is None:
         LIBRARY.impl(name, torch.library.fallthrough_kernel, "Autograd")
-        recorded, transformed = kernel, op
+        recorded, transformed = None, op
     else:
 
         def below_autograd(*args: Any) -> Any:
@@ -176,52 +168,4 @@ def _register(
         recorded = differentiable(kernel)
         transformed = differentiable(below_autograd, for_func=True)
 
-    def profiled(tensors: tuple[Any, ...], args: tuple[Any, ...]) -> Any:
-        with private.profiler_entry(f"sureops::_{schema.name}"):
-            return recorded(*args) if needs_grad(tensors) else kernel(*args)
-
-    def dispatch(tensors: tuple[Any, ...], *args: Any) -> Any:
-        # Skipping the dispatcher when nothing would notice halves a small call's time.
-        if is_eager(tensors):
-            try:
-                if is_profiling():
-                    return profiled(tensors, args)
-                return recorded(*args) if needs_grad(tensors) else kernel(*args)
-            except InputError:
-                # Batched gradients look like plain tensors, but have no memory of their own.
-                if not any(map(private.is_batched_gradient, tensors)):
-                    raise
-        elif is_compiling():
-            pass
-        elif is_tracing():
-            if has_traced_size(schema, args):
-                return call_with_traced_sizes(schema, args)
-        elif in_func_transform() and not private.is_functionalizing():
-            return transformed(*args)
-        return op(*args)
-
-    return dispatch
-
-
-def _only_wanted(results: Sequence[Tensor], wanted: Sequence[bool]) -> tuple[Tensor | None, ...]:
-    return tuple([results[i] if wanted[i] else None for i in range(len(wanted))])
-
-
-def _with_signature(schema: Schema, dispatch: Operator, results: Sequence[str]) -> Operator:
-    """Give `dispatch` named parameters."""
-    kinds = {name: kind for name, kind in schema.parameters.items() if name != "wanted"}
-    parameters = [f"{name}={False if kind == 'bool' else None}" for name, kind in kinds.items()]
-    parameters += [f"{result}=True" for result in results]
-    tensors = "".join(
-        f"*{name}, " if kind == "Tensor[]" else f"{name}, "
-        for name, kind in kinds.items()
-        if "Tensor" in kind
-    )
-    call = f"dispatch(({tensors}), {', '.join(schema.parameters)})"
-    body = [f"return {call}"]
-    if "wanted" in schema.parameters:
-        body = [f"wanted = [{', '.join(results)}]", f"return only_wanted({call}, wanted)"]
-    function: Operator = function_from_source(
-        schema.name, parameters, body, dispatch=dispatch, only_wanted=_only_wanted
-    )
-    return function
+    return Routes(schema, kernel, recorded, transformed, op)

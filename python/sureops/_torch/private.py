@@ -27,7 +27,11 @@ is_profiling: Callable[[], bool] = getattr(torch.autograd, "_profiler_enabled", 
 profiler_entry: Callable[[str], Any] = getattr(
     getattr(torch._C, "_profiler", None), "_RecordFunctionFast", profiler.record_function
 )
-_fx_tracer = getattr(torch.fx, "_symbolic_trace", None)
+# Its flag says whether torch.fx could be tracing.
+fx_state: Any = getattr(torch.fx, "_symbolic_trace", None)
+if getattr(fx_state, "_is_fx_tracing_flag", None) is None:
+    fx_state = types.SimpleNamespace(_is_fx_tracing_flag=True)
+FX_IS_TRACING = "_is_fx_tracing_flag"
 _functorch = getattr(torch._C, "_functorch", None)
 _BelowAutograd = getattr(torch._C, "_AutoDispatchBelowAutograd", None)
 
@@ -40,11 +44,6 @@ def library_path() -> str | None:
 def in_forward_mode() -> bool:
     """Return whether a tensor could have a tangent."""
     return getattr(forward_ad, "_current_level", 0) >= 0
-
-
-def in_fx_or_profiler() -> bool:
-    """Return whether torch.fx could be tracing, or the profiler recording."""
-    return getattr(_fx_tracer, "_is_fx_tracing_flag", True) or is_profiling()
 
 
 def is_functionalizing() -> bool:

@@ -38,12 +38,14 @@ def one_step(function: Function) -> Function:
         "_wrapper",
         [*ordered, "*", *named] if named else ordered,
         [
-            f"if _is_compiling() or not _is_watched(): return _function({arguments})",
+            f"if _compiling() or not (_fx.{private.FX_IS_TRACING} or _profiling()):",
+            f"    return _function({arguments})",
             f"return _watched_call(_wrapper, {arguments})",
         ],
         _function=function,
-        _is_compiling=is_compiling,
-        _is_watched=private.in_fx_or_profiler,
+        _compiling=is_compiling,
+        _fx=private.fx_state,
+        _profiling=private.is_profiling,
         _watched_call=_watched_call,
     )
     wrapper.__code__ = wrapper.__code__.replace(co_name=function.__name__)

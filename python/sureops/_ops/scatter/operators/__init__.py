@@ -9,17 +9,12 @@ from typing import Any
 from torch import Tensor
 
 from sureops._torch.kernels import kernels
-from sureops._torch.modes import can_record_in_place, is_eager, mark_written, needs_grad
+from sureops._torch.modes import can_record_in_place, is_unobserved, mark_written
 
 from . import linear
 from .smooth import smooth_reduction
 from .softmax import softmax_slots as softmax_slots
 from .winners import slot_winners
-
-
-def _may_write(src: Tensor, index: Tensor, initial: Tensor | None) -> bool:
-    """Return whether the kernel may be called as it is, with nothing to record."""
-    return is_eager((src, index, initial)) and not needs_grad((src, initial))
 
 
 def _store(initial: Tensor | None, result: Tensor) -> Tensor:
@@ -42,12 +37,14 @@ def reduce_slots(
     out: Any,
     arg: bool,
 ) -> tuple[Tensor, Tensor | None]:
-    call = names, src, index, slots, dim, dim_size
-    if _may_write(src, index, initial):
-        results = kernels.reduce_slots(*call, reduce, initial, out, arg)
+    if is_unobserved(src, index, initial):
+        results = kernels.reduce_slots(
+            names, src, index, slots, dim, dim_size, reduce, initial, out, arg
+        )
         if initial is not None:
             mark_written(initial)
         return results
+    call = names, src, index, slots, dim, dim_size
     if reduce == "sum":
         if initial is not None and can_record_in_place(initial, src, index):
             # A few rows then cost no pass over all of `initial`.
@@ -71,7 +68,7 @@ def gather_slots(
     out: Any,
 ) -> Any:
     call = names, src, index, slots, dim, length, initial
-    if initial is not None and _may_write(src, index, initial):
+    if initial is not None and is_unobserved(src, index, initial):
         return mark_written(kernels.gather_slots(*call, out))
     return _store(initial, linear.gather_slots(*call))
 
@@ -86,7 +83,7 @@ def logsumexp_slots(
     initial: Any,
     out: Any,
 ) -> Any:
-    if initial is not None and _may_write(src, index, initial):
+    if initial is not None and is_unobserved(src, index, initial):
         kernels.logsumexp_slots(names, src, index, dim, dim_size, eps, initial, out)
         return mark_written(initial)
     call = names, src, index, "scatter", dim, dim_size, initial
@@ -103,7 +100,7 @@ def std_slots(
     initial: Any,
     out: Any,
 ) -> Any:
-    if initial is not None and _may_write(src, index, initial):
+    if initial is not None and is_unobserved(src, index, initial):
         kernels.std_slots(names, src, index, dim, dim_size, unbiased, initial, out)
         return mark_written(initial)
     call = names, src, index, "scatter", dim, dim_size, initial
