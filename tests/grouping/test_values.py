@@ -163,3 +163,10 @@ def test_offset_to_ptr(dtype):
     ptr = ops.offset_to_ptr(torch.tensor([0, 4, 4, 9]).to(dtype), 9)
     assert_close(ptr, torch.tensor([0, 0, 4, 4, 9]))
     assert sureops.offset_to_ptr([2, 3]).tolist() == [0, 2, 3]
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("c", [1, 6, 19])
+def test_few_queries_of_a_large_table(case, dtype, c):
+    check(case, dtype, n=400, m=7, k=3, c=c)

@@ -90,6 +90,14 @@ def test_sizes_that_are_cut_into_pieces(shape, layout):
         check(shape, stride, torch.float32, LAYOUTS[layout])
 
 
+@pytest.mark.cpu_only
+def test_short_rows_shifted_across_a_long_plane():
+    input, frames = torch.randn(1, 1, 30_000, 3), 29_000
+    expected = torch.zeros_like(input)
+    expected[..., frames:, :2] = input[..., :-frames, 1:]
+    assert_close(shift(input, torch.ones(1), torch.full((1,), -float(frames))), expected)
+
+
 @given(
     st.tuples(st.integers(0, 2), st.integers(0, 20), st.integers(0, 12), st.integers(0, 35)),
     st.integers(1, 5),

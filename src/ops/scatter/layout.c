@@ -1,10 +1,11 @@
-/* Chooses the channel axis, and converts an index from COO to CSR on the CPU: by a scan if it is
- * sorted, and by a stable counting sort if not. */
+/* Chooses the channel axis, groups batches, and converts an index from COO to CSR on the CPU: by a
+ * scan if it is sorted, and by a stable counting sort if not. */
 #include "ops/scatter/layout.h"
 
 #include <string.h>
 
 #include "algo/counting_sort.h"
+#include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
@@ -47,6 +48,19 @@ const sure_gather_kernels *sure_gather_kernels_for(const sure_context *ctx, sure
                                : size == 4 ? SURE_I32
                                            : SURE_I64;
   return SURE_KERNELS(ctx, gather, same_size);
+}
+
+sure_status sure_fill_slots(sure_context *ctx, const sure_tensor *t, int64_t value) {
+  if (value == 0)
+    return sure_zero(ctx, t);
+  int64_t element; /* Converted once, so that the rest is a plain copy. */
+  const sure_tensor given = sure_view(&value, SURE_I64, 0, t->shape);
+  sure_tensor repeated = sure_view(&element, t->dtype, 0, t->shape);
+  SURE_TRY(sure_copy(ctx, &repeated, &given));
+  repeated = *t;
+  repeated.data = &element;
+  memset(repeated.stride, 0, sizeof repeated.stride);
+  return sure_copy(ctx, t, &repeated);
 }
 
 sure_batch_groups sure_group_batches(const sure_slot_layout *layout, int64_t cells) {

@@ -51,6 +51,9 @@ SURE_INLINE int sure_bits_for(int64_t count) { return 64 - __builtin_clzll((uint
 /* The gather kernels for elements of this dtype's size. */
 const sure_gather_kernels *sure_gather_kernels_for(const sure_context *ctx, sure_dtype dtype);
 
+/* Sets every element of a result in host memory. */
+SURE_MUST_CHECK sure_status sure_fill_slots(sure_context *ctx, const sure_tensor *t, int64_t value);
+
 /* Short batches are processed in groups of neighbours on the innermost batch axis, so that they
  * share the fixed cost of an item. */
 typedef struct {

@@ -133,16 +133,6 @@ sure_status sure_compact_slots(sure_context *ctx, const sure_slot_problem *probl
   return sure_gather_kernels_for(ctx, move.out.dtype)->take_winners(ctx, &move);
 }
 
-static sure_status fill(sure_context *ctx, const sure_tensor *t, int64_t value) {
-  if (value == 0)
-    return sure_zero(ctx, t);
-  sure_tensor repeated = *t;
-  repeated.data = &value;
-  repeated.dtype = SURE_I64;
-  memset(repeated.stride, 0, sizeof repeated.stride);
-  return sure_copy(ctx, t, &repeated);
-}
-
 static sure_status place(sure_context *ctx, const sure_slot_problem *problem,
                          const sure_compact_problem *compact, const sure_tensor *from,
                          const sure_tensor *to) {
@@ -154,11 +144,11 @@ static sure_status place(sure_context *ctx, const sure_slot_problem *problem,
 sure_status sure_expand_slots(sure_context *ctx, const sure_slot_problem *problem,
                               const sure_compact_problem *compact, int64_t empty_value) {
   if (problem->arg.data) {
-    SURE_TRY(fill(ctx, &problem->arg, problem->length));
+    SURE_TRY(sure_fill_slots(ctx, &problem->arg, problem->length));
     SURE_TRY(place(ctx, problem, compact, &compact->problem.arg, &problem->arg));
   }
   if (!problem->initial.data)
-    SURE_TRY(fill(ctx, &problem->out, empty_value));
+    SURE_TRY(sure_fill_slots(ctx, &problem->out, empty_value));
   else if (!sure_updates_out(problem))
     SURE_TRY(sure_copy(ctx, &problem->out, &problem->initial));
   return place(ctx, problem, compact, &compact->problem.out, &problem->out);

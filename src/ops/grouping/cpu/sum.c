@@ -2,6 +2,7 @@
  *
  *     Strategy   Method                                             Chosen for
  *     by query   row i sums edges [i k, (i + 1) k)                  no `target`
+ *     in place   one thread adds into a zeroed `out`                few edges, and far more rows
  *     serial     one thread scatters into float64 totals            narrow rows with scalar weights
  *     by target  a counting sort lists each row's edges, as in CSR  the rest
  *
@@ -15,7 +16,7 @@ enum {
   MAX_TERMS = 64,           /* Edges in a batch. */
   BATCH_ELEMENTS = 1 << 13, /* Wide rows get smaller batches, which stay in the cache. */
   TILE = 4,                 /* Vectors of sums that stay in registers. */
-  NARROW = 4,               /* The widest row of the serial strategy. */
+  NARROW = 8,               /* The widest row of the serial strategy. */
 };
 
 /* Up to a vector of columns, whose weights come from one load of an edge's weights and a
@@ -163,6 +164,10 @@ SURE_INLINE void sum_rows_of(const sum_job *shared, int64_t begin, int64_t end, 
     const int64_t first = by_target ? job.offsets[i] : i * job.k;
     const int64_t last = by_target ? job.offsets[i + 1] : first + job.k;
     sure_real *out = job.out + i * job.width;
+    if (by_target && first == last) {
+      memset(out, 0, (size_t)job.width * sizeof *out);
+      continue;
+    }
     int64_t entry = first, block = first;
     do {
       const int64_t stop = sure_min(entry + job.batch, last);
@@ -201,9 +206,8 @@ SURE_INLINE void scatter_edges(const sum_job job, const sure_tensor target, int6
     const int64_t i = sure_index_at(&target, edge);
     if (i < 0)
       continue;
-    sure_real buffer[NARROW];
     const sure_real *row =
-        job.table ? job.table + source_of(&job, edge) * width : edge_row(&job.values, edge, buffer);
+        job.table ? job.table + source_of(&job, edge) * width : edge_address(&job.values, edge);
     const sure_real weight = job.weight ? job.weight[edge] : job.sign;
     for (int64_t j = 0; j < width; j++)
       totals[i * width + j] += row[j] * weight;
@@ -227,6 +231,26 @@ static sure_status scatter_serially(const sum_job *job, const sure_tensor *targe
     SURE_TRY(sure_poll(job->ctx));
   }
   return sure_unstage(job->ctx, out, &totals);
+}
+
+/* For so few edges that `out` itself is accurate enough, and a sort would mostly visit empty rows.
+ */
+static sure_status scatter_in_place(const sum_job *job, const sure_tensor *target,
+                                    const sure_tensor *out) {
+  SURE_TRY(sure_zero(job->ctx, out));
+  const int64_t width = job->width;
+  sure_pacer pace = {.ctx = job->ctx};
+  for (int64_t edge = 0; edge < job->edges && !sure_must_stop(&pace, width); edge++) {
+    const int64_t i = sure_index_at(target, edge);
+    if (i < 0)
+      continue;
+    const sure_real *row = job->table ? job->table + source_of(job, edge) * width
+                                      : edge_row(&job->values, edge, job->buffers);
+    const sure_real weight = job->weight ? job->weight[edge] : job->sign;
+    for (int64_t j = 0; j < width; j++)
+      job->out[i * width + j] += row[j] * weight;
+  }
+  return sure_poll(job->ctx);
 }
 
 static sure_status plan_column_blocks(sure_context *ctx, sum_job *job, int64_t repeat) {
@@ -287,6 +311,11 @@ static sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const 
   }
   if (sum->values) {
     job.values = edge_reader_of(ctx, sum->values);
+    if (job.values.converter && width <= NARROW) { /* Too narrow to convert a row at a time. */
+      sure_tensor packed;
+      SURE_TRY(sure_pack(ctx, sum->values, SURE_REAL_DTYPE, &packed));
+      job.values = edge_reader_of(ctx, &packed);
+    }
     if (sum->values->stride[2] == 1 && is_worth_prefetching(sum->values))
       job.value_bytes = width * sure_dtype_size(sum->values->dtype);
     job.buffer_size = sure_round_up(job.batch * width, SURE_CACHE_LINE);
@@ -296,6 +325,9 @@ static sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const 
     if (sum->table)
       SURE_TRY(zero_row(ctx, width * (int64_t)sizeof(sure_real), (const void **)&job.zeros));
   }
+  if (sum->target && !job.column_blocks &&
+      job.edges <= sure_min(rows / 4, INT64_C(4) * SURE_EDGE_BLOCK))
+    return scatter_in_place(&job, sum->target, out);
   if (sum->target && width <= NARROW && !job.column_blocks)
     return scatter_serially(&job, sum->target, out);
   if (sum->target)

@@ -14,7 +14,7 @@
 
 /* A step is one vector of a slot. */
 enum {
-  CACHED_STEPS = 96,    /* Up to this many, softmax keeps its exponentials for the last pass. */
+  CACHED_STEPS = 256,   /* Up to this many, softmax keeps its exponentials for the last pass. */
   SUM_STEPS = 4096,     /* In a partial sum. */
   POLL_STEPS = 1 << 16, /* Between checks for cancellation. */
 };
@@ -148,7 +148,7 @@ SURE_INLINE sure_vec sum_of(const segment *s, bool across_rows, term_kind kind, 
 
 SURE_INLINE void softmax(const segment *s, bool across_rows) {
   const bool caches = s->job->op == SURE_SOFTMAX && s->steps <= CACHED_STEPS;
-  sure_vec cached[CACHED_STEPS];
+  sure_vec *cached = s->job->exponentials + (int64_t)s->worker * CACHED_STEPS;
   const sure_vec center = sure_softmax_shift(maximum(s, across_rows));
   const sure_vec norm =
       sure_softmax_norm(s->job->op, s->job->parameter,
@@ -235,8 +235,10 @@ static void compute_segments(const void *arg, int64_t begin, int64_t end, int wo
 
 static sure_status compute_all_slots(sure_context *ctx, const sure_slot_problem *problem,
                                      sure_composite op, double parameter) {
-  composite_job job = {
-      ctx, sure_slot_layout_of(problem, SRC, false), op, (sure_real)parameter, false, 0};
+  composite_job job = {.ctx = ctx,
+                       .layout = sure_slot_layout_of(problem, SRC, false),
+                       .op = op,
+                       .parameter = (sure_real)parameter};
   const int64_t channels = job.layout.channel.size, slots = problem->slot_count;
   job.across_rows = channels == 1 || 4 * channels <= SURE_LANES;
   job.channel_blocks = job.across_rows ? channels : sure_ceil_div(channels, SURE_LANES);
@@ -248,8 +250,11 @@ static sure_status compute_all_slots(sure_context *ctx, const sure_slot_problem 
     return compute_direct(ctx, &job);
   SURE_TRY(sure_build_slot_csr(ctx, &job.layout));
   const double rows = (double)problem->length / (double)slots;
-  return sure_parallel_for(ctx, sure_loop_count(&job.layout.batches) * slots * job.channel_blocks,
-                           20 + rows * (job.across_rows ? 1 : 5), compute_segments, &job);
+  const int64_t items = sure_loop_count(&job.layout.batches) * slots * job.channel_blocks;
+  const double item_ns = 20 + rows * (job.across_rows ? 1 : 5);
+  SURE_TRY(SURE_SCRATCH(ctx, job.exponentials,
+                        (int64_t)sure_workers(ctx, items, item_ns) * CACHED_STEPS));
+  return sure_parallel_for(ctx, items, item_ns, compute_segments, &job);
 }
 
 static sure_status compute(sure_context *ctx, const sure_slot_problem *problem, sure_composite op,

@@ -14,6 +14,7 @@ typedef struct {
   sure_real parameter;
   bool across_rows; /* A vector holds rows of one channel, not channels of one row. */
   int64_t channel_blocks;
+  sure_vec *exponentials; /* Each worker's cache, for the segmented softmax. */
 } composite_job;
 
 SURE_INLINE bool has_initial(const composite_job *job) {

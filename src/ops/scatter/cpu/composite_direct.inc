@@ -2,6 +2,7 @@
  * channel in order, CHUNK rows at a time, and updates tables with an entry for each slot. */
 #include "ops/scatter/cpu/composite.h"
 #include "runtime/memory.h"
+#include "runtime/rows.h"
 
 enum { CHUNK = 256, POLL_CHUNKS = 64 };
 
@@ -11,8 +12,9 @@ typedef struct {
   const composite_job *job;
   int worker;
   sure_offsets start;
-  int64_t rows, slots, index_batch_stride;
-  sure_real *center; /* The maximum or mean. */
+  const sure_batch_groups *groups;
+  int64_t rows, slots;
+  sure_real *center; /* The maximum or mean, and at last a slot's result. */
   sure_real *count;  /* The softmaxes need none, and keep sure_softmax_norm() here. */
   double *sum;
 } column;
@@ -27,14 +29,52 @@ typedef struct {
 
 typedef enum { COUNT_AND_ADD, FIND_MAXIMUM, ADD_TERMS, WRITE_SOFTMAX } pass;
 
+/* Reads or writes `n` <= CHUNK entries of the column, from `first` on, in the tensor `t`, which is
+ * `operand`. */
+static __attribute__((noinline)) void transfer(const column *c, const sure_tensor *t, int operand,
+                                               int64_t first, int64_t n, sure_real *values,
+                                               bool writes) {
+  const sure_slot_layout *layout = &c->job->layout;
+  const int64_t length = t->shape[layout->problem->axis], stride = layout->along.stride[operand];
+  sure_elem *data = (sure_elem *)t->data + c->start.of[operand];
+  if (sure_group_is_flat(layout, c->groups, operand, length))
+    return writes ? sure_write_row(data + first * stride, stride, values, n)
+                  : sure_read_row(values, data + first * stride, stride, n);
+  const int64_t batch_stride = c->groups->axis.stride[operand];
+  sure_elem buffer[CHUNK];
+  if (writes)
+    sure_write_row(buffer, 1, values, n);
+  for (int64_t i = 0, batch = first / length, e = first % length; i < n; i++) {
+    sure_elem *element = data + batch * batch_stride + e * stride;
+    if (writes)
+      *element = buffer[i];
+    else
+      buffer[i] = *element;
+    if (++e == length)
+      e = 0, batch++;
+  }
+  if (!writes)
+    sure_read_row(values, buffer, 1, n);
+}
+
 /* The slots of `n` rows from `first` on. Each pass reads them anew, and so clamps them. */
 static void read_slots(const column *c, int64_t first, int64_t n, int64_t *restrict slot) {
   const sure_slot_problem *problem = c->job->layout.problem;
   const sure_tensor index = {.data = problem->index.data, .dtype = problem->index.dtype};
   const int64_t length = problem->length, slots = problem->slot_count;
   const int64_t stride = c->job->layout.along.stride[INDEX];
+  if (c->rows ==
+      length) { /* One batch: two vector loops, of which the second sees only the copy. */
+    SURE_KERNELS(c->job->ctx, rows, index.dtype)
+        ->read_indices((const char *)index.data +
+                           (c->start.of[INDEX] + first * stride) * sure_dtype_size(index.dtype),
+                       stride, n, SURE_I64, slot);
+    for (int64_t i = 0; i < n; i++)
+      slot[i] = sure_clamp_index(slot[i], slots);
+    return;
+  }
   for (int64_t i = 0, batch = first / length, e = first % length; i < n; batch++, e = 0) {
-    const int64_t start = c->start.of[INDEX] + batch * c->index_batch_stride;
+    const int64_t start = c->start.of[INDEX] + batch * c->groups->axis.stride[INDEX];
     for (const int64_t last = sure_min(n, i + length - e); i < last; i++, e++)
       slot[i] =
           batch * slots + sure_clamp_index(sure_read_index(&index, start + e * stride), slots);
@@ -45,7 +85,6 @@ static __attribute__((noinline)) void run_pass(const column *c, pass kind) {
   const sure_slot_layout *layout = &c->job->layout;
   const sure_slot_problem *problem = layout->problem;
   const sure_composite op = c->job->op;
-  const sure_axis along = layout->along;
   sure_real *restrict center = c->center, *restrict count = c->count;
   double *restrict sum = c->sum;
   sure_real x[CHUNK], norm[CHUNK];
@@ -54,9 +93,7 @@ static __attribute__((noinline)) void run_pass(const column *c, pass kind) {
     if (first / CHUNK % POLL_CHUNKS == POLL_CHUNKS - 1 && sure_cancelled(c->job->ctx, c->worker))
       return;
     const int64_t n = sure_min(CHUNK, c->rows - first);
-    sure_read_row(
-        x, (const sure_elem *)problem->src.data + c->start.of[SRC] + first * along.stride[SRC],
-        along.stride[SRC], n);
+    transfer(c, &problem->src, SRC, first, n, x, false);
     read_slots(c, first, n, slot);
 
     if (kind == COUNT_AND_ADD) {
@@ -87,9 +124,7 @@ static __attribute__((noinline)) void run_pass(const column *c, pass kind) {
       for (int64_t i = 0; kind == ADD_TERMS && i < n; i++)
         sum[slot[i]] += x[i];
       if (kind == WRITE_SOFTMAX)
-        sure_write_row((sure_elem *)problem->out.data + c->start.of[OUT] +
-                           first * along.stride[OUT],
-                       along.stride[OUT], x, n);
+        transfer(c, &problem->out, OUT, first, n, x, true);
     }
   }
 }
@@ -103,18 +138,18 @@ SURE_INLINE sure_vec load_sums(const column *c, int64_t slot) {
 
 /* `filler` where there is no `initial`. */
 static sure_vec load_initial(const column *c, int64_t slot, sure_real filler) {
-  const sure_slot_layout *layout = &c->job->layout;
-  const sure_elem *initial = layout->problem->initial.data;
-  const int64_t stride = layout->along.stride[INITIAL];
-  return initial ? sure_load_strided(initial + c->start.of[INITIAL] + slot * stride, stride,
-                                     sure_min(SURE_LANES, c->slots - slot))
-                 : sure_splat(filler);
+  const sure_tensor *initial = &c->job->layout.problem->initial;
+  if (!initial->data)
+    return sure_splat(filler);
+  sure_real values[SURE_LANES] = {0};
+  transfer(c, initial, INITIAL, slot, sure_min(SURE_LANES, c->slots - slot), values, false);
+  return sure_load_real(values);
 }
 
 static void compute_column(const column *c, int64_t table_size) {
   const composite_job *job = c->job;
   const sure_slot_problem *problem = job->layout.problem;
-  const int64_t slots = c->slots, stride = job->layout.along.stride[OUT];
+  const int64_t slots = c->slots;
   for (int64_t slot = 0; slot < table_size; slot++) {
     c->center[slot] = SURE_REAL_BOTTOM;
     c->count[slot] = 0;
@@ -150,11 +185,12 @@ static void compute_column(const column *c, int64_t table_size) {
                           sure_logsumexp_of(has_initial(job), job->parameter,
                                             sure_load_real(c->center + slot), sum,
                                             load_initial(c, slot, SURE_REAL_BOTTOM)));
-    sure_store_strided((sure_elem *)problem->out.data + c->start.of[OUT] + slot * stride, stride,
-                       result, sure_min(SURE_LANES, slots - slot));
+    sure_store_real(c->center + slot, result);
   }
   if (sure_is_softmax(job->op))
-    run_pass(c, WRITE_SOFTMAX);
+    return run_pass(c, WRITE_SOFTMAX);
+  for (int64_t slot = 0; slot < slots; slot += CHUNK)
+    transfer(c, &problem->out, OUT, slot, sure_min(CHUNK, slots - slot), c->center + slot, true);
 }
 
 static void compute_columns(const void *arg, int64_t begin, int64_t end, int worker) {
@@ -170,7 +206,7 @@ static void compute_columns(const void *arg, int64_t begin, int64_t end, int wor
                 .start = start,
                 .rows = batches * layout->along.size,
                 .slots = batches * layout->problem->slot_count,
-                .index_batch_stride = columns->groups.axis.stride[INDEX],
+                .groups = &columns->groups,
                 .center = columns->centers + table,
                 .count = columns->counts + table,
                 .sum = columns->sums + table};
@@ -183,10 +219,8 @@ static void compute_columns(const void *arg, int64_t begin, int64_t end, int wor
 static sure_status compute_direct(sure_context *ctx, const composite_job *job) {
   const sure_slot_layout *layout = &job->layout;
   const int64_t slots = layout->problem->slot_count;
-  sure_batch_groups groups = sure_group_batches(layout, sure_size_add(layout->along.size, slots));
-  if (!sure_group_is_flat(layout, &groups, SRC, layout->along.size) ||
-      !sure_results_are_flat(layout, &groups))
-    groups = sure_group_batches(layout, INT64_MAX);
+  const sure_batch_groups groups =
+      sure_group_batches(layout, sure_size_add(layout->along.size, slots));
   const int64_t items = groups.count * layout->channel.size;
   const double item_ns =
       50 + 3 * (double)groups.size * ((double)layout->along.size + (double)slots);

@@ -12,7 +12,7 @@
 #include "simd/copy.h"
 #include "simd/simd.h"
 
-enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14, SHORT_BATCH = 64 };
+enum { PREFETCH_ROWS = 8, CLEARED_BYTES = 1 << 14, SHORT_BATCH = 64, MEMCPY_BYTES = 2048 };
 
 /* Processes rows [begin, end) of one batch. */
 typedef void (*batch_task)(const sure_slot_layout *layout, int64_t batch, int64_t begin,
@@ -87,6 +87,8 @@ SURE_INLINE void take_dense_rows(const sure_slot_problem *problem, sure_elem *ou
       out[e] = src[row];
     else if (kind == SHORT_ROWS)
       sure_store_bytes(out + e * channels, sure_load_bytes(src + row * channels, bytes), bytes);
+    else if (bytes >= MEMCPY_BYTES)
+      memcpy(out + e * channels, src + row * channels, (size_t)bytes);
     else
       sure_copy_bytes((char *)(out + e * channels), (const char *)(src + row * channels), bytes);
   }

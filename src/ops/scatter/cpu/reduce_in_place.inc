@@ -1,7 +1,7 @@
 /* The in-place strategy, for slots of few elements. `out` is its own table of accumulators, so the
  * slots that the index does not name cost nothing:
  *
- *     out = initial, or 0;  out[index[e][c]][c] = op(out[index[e][c]][c], src[e][c])
+ *     out = initial or identity;  out[index[e][c]][c] = op(out[index[e][c]][c], src[e][c])
  *
  * Each cell is updated by one task in the order of e, so the thread count changes no bit. */
 #include "ops/scatter/cpu/reduce.h"
@@ -10,7 +10,7 @@
 
 enum {
   VARYING_CHANNELS = 64, /* In an item, if the index differs between channels. */
-  CLEARED_BYTES = 1 << 21,
+  CLEARED_BYTES = 1 << 20,
 };
 
 /* An item is `width` channels of a group of batches. Too few items are split into `ranges` of
@@ -19,14 +19,14 @@ typedef struct {
   const reduce_job *job;
   sure_batch_groups groups;
   int64_t width, channel_blocks, ranges;
-  bool clears; /* Each task zeroes its part of `out`, which is then in the cache. */
+  bool clears; /* Each task initialises its part of `out`, which is then in the cache. */
 } in_place_job;
 
 /* Whether `out` alone holds the whole state: no count, no position and no wider sum. */
 static bool can_reduce_in_place(const reduce_job *job) {
   const sure_slot_problem *problem = job->layout.problem;
   return !IS_HALF && !problem->arg.data && job->reduce != SURE_REDUCE_MEAN &&
-         (job->reduce == SURE_REDUCE_SUM || problem->initial.data);
+         (!sure_is_min_or_max(job->reduce) || problem->initial.data);
 }
 
 SURE_INLINE sure_elem updated(sure_reduce reduce, sure_elem old, sure_elem value) {
@@ -172,15 +172,16 @@ static void update_parts(const void *arg, int64_t begin, int64_t end, int worker
   const in_place_job *plan = arg;
   const reduce_job *job = plan->job;
   const sure_slot_layout *layout = &job->layout;
+  const sure_elem start_value = job->reduce == SURE_REDUCE_MUL;
   sure_pacer pace = {.ctx = job->ctx, .worker = worker};
   for (int64_t i = begin; i < end; i++) {
     table_view part =
         view_of_item(layout, &plan->groups, plan->channel_blocks, plan->width, i / plan->ranges);
     narrow_to_range(&part, i % plan->ranges, plan->ranges);
     if (plan->clears)
-      memset((sure_elem *)layout->problem->out.data + part.start.of[OUT] +
-                 part.first_slot * part.width,
-             0, (size_t)((part.last_slot - part.first_slot) * part.width) * sizeof(sure_elem));
+      sure_copy_row((sure_elem *)layout->problem->out.data + part.start.of[OUT] +
+                        part.first_slot * part.width,
+                    1, &start_value, 0, (part.last_slot - part.first_slot) * part.width);
     for (int64_t first = 0; first < layout->along.size; first += UPDATE_ROWS) {
       const int64_t count = sure_min(UPDATE_ROWS, layout->along.size - first);
       if (sure_must_stop(&pace, count * part.width))
@@ -216,7 +217,7 @@ static sure_status reduce_in_place(sure_context *ctx, const reduce_job *job) {
                 (channels == 1 || layout->channel.stride[OUT] == 1) &&
                 sure_group_is_flat(layout, &plan.groups, OUT, slots);
   if (fresh && !plan.clears)
-    SURE_TRY(sure_zero(ctx, &problem->out));
+    SURE_TRY(sure_fill_slots(ctx, &problem->out, job->reduce == SURE_REDUCE_MUL));
   else if (!fresh && !sure_updates_out(problem))
     SURE_TRY(sure_copy(ctx, &problem->out, &problem->initial));
   return sure_parallel_for(ctx, items * plan.ranges,

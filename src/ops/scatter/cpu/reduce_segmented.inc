@@ -252,8 +252,10 @@ SURE_INLINE void reduce_slot(const segmented_job *job, workspace *space, int64_t
       positions[i] = r.batch->order[positions[i]];
 }
 
+/* Only where most slots are empty, since the branch is otherwise unpredictable. */
 static bool skips_empty_slots(const sure_slot_problem *problem) {
-  return sure_updates_out(problem) && !problem->arg.data;
+  return sure_updates_out(problem) && !problem->arg.data &&
+         problem->slot_count > 4 * problem->length;
 }
 
 /* Slots [begin, end) of one batch of several channels. */

@@ -2,8 +2,8 @@
  *
  *     out[t, v] = lerp_y(lerp_x(row t'), lerp_x(row t' + 1)),  t' = t * stride + floor(ypos)
  *
- * The plane is addressed as a flat array. So where xpos is 0, one vector loop spans many rows,
- * however few the joints. */
+ * The plane is addressed as a flat array. So one vector loop spans many rows, however few the
+ * joints. */
 #include "simd/simd.h"
 
 /* Elements [first, first + count) of a plane. All others read as 0. */
@@ -24,9 +24,9 @@ typedef struct {
 } channel_taps;
 
 /* `length` outputs, interpolated between the rows that start at elements `lower` and `upper` of
- * the plane. If the channel shifts in x, a span is a single row. */
+ * the plane. It covers whole rows of `width` elements. */
 typedef struct {
-  int64_t lower, upper, length;
+  int64_t lower, upper, length, width;
 } span;
 
 typedef struct {
@@ -53,10 +53,22 @@ SURE_INLINE sure_mask lanes_below(int64_t n) {
   return sure_first_lanes(sure_max(0, sure_min(n, SURE_LANES)));
 }
 
-/* Loads from `column` on in the row that starts at element `row`, with zeros outside [0, width). */
-SURE_INLINE sure_vec load_columns(window w, int64_t row, int64_t column, int64_t width) {
-  const sure_mask inside = lanes_below(width - column) & sure_not(lanes_below(-column));
-  return sure_select(inside, load_window(w, row + column), sure_splat(0));
+/* Which lanes of a vector from output `i` on stay inside their row when they move by `offset`. */
+SURE_INLINE sure_mask inside_row(span r, int64_t i, int64_t offset) {
+  if (r.length == r.width)
+    return lanes_below(r.width - i - offset) & sure_not(lanes_below(-i - offset));
+  if (SURE_UNLIKELY(i > UINT16_MAX)) /* Keeps the arithmetic below exact. */
+    i %= r.width;
+  const sure_real width = (sure_real)r.width;
+  const sure_vec position = sure_to_real(sure_iota() + (sure_int)i);
+  const sure_vec row = sure_floor((position + (sure_real)0.5) * (1 / width));
+  const sure_vec column = position - row * width + (sure_real)offset;
+  return sure_le(sure_splat(0), column) & sure_lt(column, sure_splat(width));
+}
+
+/* Loads the elements `offset` columns from output `i` on, with zeros outside their rows. */
+SURE_INLINE sure_vec load_columns(window w, int64_t row, span r, int64_t i, int64_t offset) {
+  return sure_select(inside_row(r, i, offset), load_window(w, row + i + offset), sure_splat(0));
 }
 
 SURE_INLINE sure_vec lerp(tap_pair taps, sure_vec lower, sure_vec upper) {
@@ -69,11 +81,11 @@ typedef struct {
 } row_sample;
 
 SURE_INLINE row_sample sample_row(window w, channel_taps taps, bool shifts_x, int64_t row,
-                                  int64_t i, int64_t width) {
+                                  int64_t i, span r) {
   if (!shifts_x)
     return (row_sample){load_window(w, row + i), sure_splat(0)};
-  const sure_vec left = load_columns(w, row, i + taps.x.offset, width);
-  const sure_vec right = load_columns(w, row, i + taps.x.offset + 1, width);
+  const sure_vec left = load_columns(w, row, r, i, taps.x.offset);
+  const sure_vec right = load_columns(w, row, r, i, taps.x.offset + 1);
   return (row_sample){lerp(taps.x, left, right), right - left};
 }
 
@@ -94,8 +106,8 @@ SURE_INLINE void interpolate_span(sure_elem *out, window w, channel_taps taps, b
   for (int64_t next = 0; next < r.length;) {
     /* The last vector overlaps the one before it, so that it is whole too. */
     const int64_t i = sure_max(0, sure_min(next, r.length - SURE_LANES));
-    const sure_vec lower = sample_row(w, taps, shifts_x, r.lower, i, r.length).value;
-    const sure_vec upper = sample_row(w, taps, shifts_x, r.upper, i, r.length).value;
+    const sure_vec lower = sample_row(w, taps, shifts_x, r.lower, i, r).value;
+    const sure_vec upper = sample_row(w, taps, shifts_x, r.upper, i, r).value;
     if (SURE_LIKELY(r.length >= SURE_LANES))
       sure_store(out + i, lerp(taps.y, lower, upper));
     else
@@ -121,8 +133,8 @@ SURE_INLINE position_grad add_span_position_grad(position_grad sum, window grad,
                                                  window w, channel_taps taps, bool shifts_x,
                                                  span r) {
   for (int64_t i = 0; i < r.length; i += SURE_LANES) {
-    const row_sample lower = sample_row(w, taps, shifts_x, r.lower, i, r.length);
-    const row_sample upper = sample_row(w, taps, shifts_x, r.upper, i, r.length);
+    const row_sample lower = sample_row(w, taps, shifts_x, r.lower, i, r);
+    const row_sample upper = sample_row(w, taps, shifts_x, r.upper, i, r);
     const sure_vec g = load_window(grad, at + i);
     position_grad terms = {g * lerp(taps.y, lower.dx, upper.dx), g * (upper.value - lower.value)};
     if (r.length - i < SURE_LANES) {

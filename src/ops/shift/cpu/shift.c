@@ -21,6 +21,7 @@ enum {
   TRANSPOSED_BAND = 640,       /* Elements of each channel in a band of channels-last input. */
   MIN_BAND_ROWS = 4,           /* In a transposed band, to amortise its halo row. */
   MAX_TRANSPOSED_WIDTH = 1024, /* With wider rows, such a band would not fit the cache. */
+  SHORT_ROW = 2 * SURE_LANES,  /* Shorter rows would leave many lanes idle. */
   CHANNEL_BLOCK = 64,          /* Channels that are transposed together. */
 };
 
@@ -127,15 +128,16 @@ SURE_INLINE int64_t first_output_row(const shift_job *job, int64_t row, int64_t 
   return sure_min(sure_ceil_div(sure_max(0, row - offset), job->problem->stride), job->out_frames);
 }
 
-/* At stride 1 with no shift in x, consecutive rows form a single span. */
+/* At stride 1, consecutive rows form a single span. With a shift in x, that pays if they are short.
+ */
 SURE_INLINE int64_t rows_per_span(const shift_job *job, channel_taps taps, int64_t rows) {
-  return job->problem->stride == 1 && !taps.shifts_x ? rows : 1;
+  return job->problem->stride == 1 && (!taps.shifts_x || job->width < SHORT_ROW) ? rows : 1;
 }
 
 SURE_INLINE span span_for_output(const shift_job *job, channel_taps taps, int64_t row,
                                  int64_t rows) {
   const int64_t lower = (row * job->problem->stride + taps.y.offset) * job->width;
-  return (span){lower, lower + job->width, rows * job->width};
+  return (span){lower, lower + job->width, rows * job->width, job->width};
 }
 
 static void forward_band(const shift_job *job, const band *b) {
@@ -175,7 +177,7 @@ static void backward_input_band(const shift_job *job, const band *b) {
     const int64_t start = source * width;
     const int64_t upper = stride == 1 ? start - width : phase == 1 ? start : outside;
     interpolate(out + row * width, grad, taps,
-                (span){phase == 0 ? start : outside, upper, rows * width});
+                (span){phase == 0 ? start : outside, upper, rows * width, width});
     if (++phase == stride)
       phase = 0, source++;
   }
