@@ -31,7 +31,10 @@ sure_status sure_pack_checked_index(sure_context *ctx, const char *name, const s
                                     sure_tensor *packed) {
   const sure_index_rule rule = {
       .least = least, .greatest = rows - 1, .owner = owner, .amount = rows, .unit = " rows"};
-  return sure_snapshot_indices(ctx, name, index, &rule, index->dtype, packed, NULL);
+  /* The narrower copy pays for itself in the kernels' reads. A GPU makes no copy. */
+  const bool narrows = index->device.type == SURE_CPU && rows < INT32_MAX;
+  return sure_snapshot_indices(ctx, name, index, &rule, narrows ? SURE_I32 : index->dtype, packed,
+                               NULL);
 }
 
 sure_status sure_optional_output(sure_context *ctx, const char *name, sure_tensor *out,

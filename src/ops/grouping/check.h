@@ -16,8 +16,8 @@ SURE_MUST_CHECK sure_status sure_check_agree(sure_context *ctx, const char *what
                                              const char *a_name, const sure_tensor *a, int a_axis,
                                              const char *b_name, const sure_tensor *b, int b_axis);
 
-/* Checks that `index` lies in [least, rows), and makes it contiguous. `owner` says in the
- * message where `rows` comes from, such as "{features} has". */
+/* Makes a contiguous snapshot of `index`, and checks that it lies in [least, rows). `owner` says in
+ * the message where `rows` comes from, such as "{features} has". */
 SURE_MUST_CHECK sure_status sure_pack_checked_index(sure_context *ctx, const char *name,
                                                     const sure_tensor *index, int64_t least,
                                                     const char *owner, int64_t rows,
