@@ -3,13 +3,16 @@
  * Points are [n, d] with d >= 1, or [n] for d = 1, and finite. float16, bfloat16 and float32
  * compute in float32; float64 and integers in float64. `d2` is the sum of the squared differences.
  * Up to d = 16 it is added up axis by axis and unfused, so every instruction set finds the same
- * neighbours. Every tie goes to the lowest index. Indices are rows of the whole batch.
+ * neighbours. Points whose d2 could overflow or underflow are first scaled by a power of two, or
+ * widened to float64; float64 that spans over 1e290 and reaches 2^64 is refused. Every tie goes to
+ * the lowest index. Indices are rows of the whole batch.
  *
  * A query searches only the cloud with its number. Clouds are given by `batch`, each row's number
- * in ascending order, or by `ptr`, boundaries that go from 0 to n and never decrease. Both are
- * int32 or int64, and may be NULL; `ptr` overrides `batch`. With neither, all rows are cloud 0, and
- * so must those on the other side be. Clouds past the end of a `ptr` are empty. `batch_size`,
- * unless NULL, must be above every entry of `batch`. A cloud has at most 2^31 - 1 points. */
+ * in ascending order, or by `ptr`, boundaries that go from 0 to n and never decrease. `ptr` is
+ * int32 or int64, and `batch` has whole numbers of any real dtype, or bool. Both may be NULL; `ptr`
+ * overrides `batch`. With neither, all rows are cloud 0, and so must those on the other side be,
+ * unless there are none. Clouds past the end of a `ptr` are empty. `batch_size`, unless NULL, must
+ * be above every entry of `batch`. A cloud has at most 2^31 - 1 points. */
 #ifndef SUREOPS_NEIGHBORS_H
 #define SUREOPS_NEIGHBORS_H
 

@@ -5,7 +5,8 @@
  * repeats its first row. Samples are rows of `src`, cloud by cloud, in the order taken.
  *
  * float16, bfloat16 and float32 compute in float32, the other dtypes in float64. No result depends
- * on the instruction set. A cloud may have up to 2^30 points. */
+ * on the instruction set. Extreme coordinates are scaled as in neighbors.h. A cloud may have up to
+ * 2^30 points. */
 #ifndef SUREOPS_SAMPLING_H
 #define SUREOPS_SAMPLING_H
 
@@ -14,7 +15,8 @@
 /** Samples a fraction of each cloud: min(n, ceil(float32(n) * float32(ratio))) of its n points.
  *
  * @param src        [N, ...], real and finite. Further axes are a point's coordinates.
- * @param batch      [N], int32 or int64, sorted: each row's cloud. NULL for one cloud.
+ * @param batch      [N], sorted whole numbers of any real dtype, or bool: each row's cloud.
+ *                   NULL for one cloud.
  * @param ptr        [B + 1] boundaries from 0 to N, which override `batch`; or NULL.
  * @param batch_size B, or NULL for the greatest entry of `batch` + 1.
  * @param ratio      One value in (0, 1], or one for each of the B clouds.

@@ -10,6 +10,11 @@
 
 enum { SMALLEST_GRAIN = 2048, LARGEST_GRAIN = 1 << 16, SUBTREES_PER_THREAD = 4 };
 
+/* See sure_kd_worth_trying(). */
+enum { DIMENSION_SAMPLES = 48, LOW_INTRINSIC_DIMENSION = 8 };
+#define SMALL_STAKE 0.04
+#define LARGE_STAKE 0.5
+
 /* One task builds a whole subtree of up to `grain` points. Larger nodes are split in rounds, one
  * level at a time. */
 typedef struct {
@@ -67,6 +72,36 @@ sure_status sure_check_cloud_sizes(sure_context *ctx, const char *name, const su
                        "{%s} has %" PRId64 " points in cloud %" PRId64 ", but the limit is %d",
                        name, sure_cloud_size(clouds, c), clouds->number[c], SURE_KD_MAX_POINTS);
   return SURE_OK;
+}
+
+double sure_rough_d2(const sure_tensor *a, int64_t i, const sure_tensor *b, int64_t j) {
+  const int64_t width = a->shape[1];
+  double d2 = 0;
+  for (int64_t p = i * width, q = j * width; p < (i + 1) * width; p++, q++) {
+    const double diff = a->dtype == SURE_F32
+                            ? (double)(((const float *)a->data)[p] - ((const float *)b->data)[q])
+                            : ((const double *)a->data)[p] - ((const double *)b->data)[q];
+    d2 += diff * diff;
+  }
+  return d2;
+}
+
+/* Distances concentrate as the dimension grows: between Gaussian points in D dimensions, d2 has
+ * variance = 2 mean^2 / D. That estimate misses small clusters, so a cheap tree is always tried. */
+bool sure_kd_worth_trying(const sure_tensor *points, const sure_clouds *clouds, double stake) {
+  if (stake < SMALL_STAKE || !(stake < LARGE_STAKE))
+    return stake < SMALL_STAKE;
+  double d2[DIMENSION_SAMPLES], mean = 0, relative_variance = 0;
+  for (uint32_t i = 0; i < DIMENSION_SAMPLES; i++) {
+    const int64_t row = sure_spread_sample(i, 0, points->shape[0]);
+    const int64_t c = sure_last_at_most(clouds->start, clouds->count, row);
+    d2[i] = sure_rough_d2(points, row, points,
+                          clouds->start[c] + sure_spread_sample(i, 1, sure_cloud_size(clouds, c)));
+    mean += d2[i] / DIMENSION_SAMPLES;
+  }
+  for (int i = 0; i < DIMENSION_SAMPLES && mean > 0; i++)
+    relative_variance += (d2[i] / mean - 1) * (d2[i] / mean - 1) / DIMENSION_SAMPLES;
+  return mean == 0 || relative_variance * LOW_INTRINSIC_DIMENSION > 2;
 }
 
 static sure_status new_columns(sure_context *ctx, const sure_kd_tree *tree, int64_t rows,

@@ -13,6 +13,7 @@
 
 enum {
   SURE_KD_MAX_DEPTH = 32,
+  SURE_KD_SURFACE_WIDTH = 4, /* Cost models take a surface among wider points to be this wide. */
   SURE_KD_PADDING = 16, /* Zeros after each column, so that a whole vector can be read anywhere. */
 };
 
@@ -43,6 +44,21 @@ typedef struct {
 SURE_MUST_CHECK sure_status sure_kd_build(sure_context *ctx, const char *name,
                                           const sure_tensor *points, const sure_clouds *clouds,
                                           sure_dtype dtype, int64_t leaf_size, sure_kd_tree *tree);
+
+/* Wide points often lie near a surface or in clusters, and then a tree prunes as it does in few
+ * dimensions. This tells whether to try one, if building it takes the share `stake` of the time
+ * that the work would take without. `points` are contiguous, and float32 or float64. */
+bool sure_kd_worth_trying(const sure_tensor *points, const sure_clouds *clouds, double stake);
+
+/* The squared distance from row i of `a` to row j of `b`, which are as above. For estimates. */
+double sure_rough_d2(const sure_tensor *a, int64_t i, const sure_tensor *b, int64_t j);
+
+/* Sample i of a low-discrepancy sequence over [0, count) x [0, other count), along `axis` 0 or 1:
+ * the fractional parts of i / p and i / p^2, for the plastic ratio p. */
+SURE_INLINE int64_t sure_spread_sample(uint32_t i, int axis, int64_t count) {
+  return (int64_t)((double)((i + 1) * (axis ? 2447445414U : 3242174889U)) * 0x1p-32 *
+                   (double)count);
+}
 
 /* Checks only that no cloud has over SURE_KD_MAX_POINTS. */
 SURE_MUST_CHECK sure_status sure_check_cloud_sizes(sure_context *ctx, const char *name,

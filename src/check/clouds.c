@@ -2,8 +2,11 @@
  * clouds. */
 #include "check/clouds.h"
 
+#include <math.h>
+
 #include "check/shapes.h"
 #include "check/values.h"
+#include "runtime/copy.h"
 #include "runtime/device.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -54,7 +57,8 @@ static sure_status list_boundaries(sure_context *ctx, const sure_cloud_source *s
   for (int64_t b = 0; b < distinct; b++) {
     if (b % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
-    const int64_t begin = list->start[list->count], end = sure_index(ptr, b + 1);
+    const int64_t begin = list->start[list->count],
+                  end = sure_read_index(ptr, (b + 1) * ptr->stride[0]);
     if (end < begin)
       return refuse_boundary(ctx, source, b + 1, ", which is not sorted");
     if (end > source->rows)
@@ -77,29 +81,55 @@ static int64_t run_end(const sure_tensor *batch, int64_t begin) {
   return last + 1;
 }
 
+/* Converts a batch vector that is neither int32 nor int64 to int64 on the host. */
+static sure_status as_whole_numbers(sure_context *ctx, const char *name, sure_tensor *batch) {
+  if (batch->dtype == SURE_BOOL)
+    batch->dtype = SURE_U8;
+  SURE_TRY(sure_on_host(ctx, batch, batch));
+  if (sure_dtype_in(batch->dtype, SURE_FLOATS)) {
+    SURE_TRY(sure_pack(ctx, batch, SURE_F64, batch));
+    for (int64_t i = 0; i < batch->shape[0]; i++) {
+      if (i % POLL_EVERY == POLL_EVERY - 1)
+        SURE_TRY(sure_poll(ctx));
+      const double value = SURE_READ_ONCE((const double *)batch->data + i);
+      if (!(fabs(value) < 0x1p63) || (double)(int64_t)value != value)
+        return sure_fail(ctx, SURE_BAD_VALUE,
+                         "{%s}[%" PRId64 "] is %.9g; a cloud's number must be a whole number "
+                         "in [0, 2^63)",
+                         name, i, isnan(value) ? fabs(value) : value);
+    }
+  }
+  return sure_pack(ctx, batch, SURE_I64, batch);
+}
+
 static sure_status list_runs(sure_context *ctx, const sure_cloud_source *source, cloud_list *list) {
   const sure_tensor *batch = source->batch;
   const int64_t rows = source->rows;
-  SURE_TRY(sure_check_input(ctx, source->batch_name, batch, 1, SURE_INDICES));
+  SURE_TRY(sure_check_input(ctx, source->batch_name, batch, 1, SURE_REALS | SURE_ONLY(SURE_BOOL)));
   if (batch->shape[0] != rows)
     return sure_fail(ctx, SURE_BAD_SHAPE,
                      "{%s} has %" PRId64 " entries, but {%s} has %" PRId64
                      " points; it gives the cloud of each",
                      source->batch_name, batch->shape[0], source->points_name, rows);
+  sure_tensor numbers = *batch;
+  if (!sure_dtype_in(batch->dtype, SURE_INDICES))
+    SURE_TRY(as_whole_numbers(ctx, source->batch_name, &numbers));
   const sure_index_rule rule = {
       .greatest = INT64_MAX, .sorted = true, .advice = "put the points of each cloud together"};
   sure_index_summary found;
-  SURE_TRY(sure_check_indices(ctx, source->batch_name, batch, &rule, &found));
+  SURE_TRY(sure_check_indices(ctx, source->batch_name, &numbers, &rule, &found));
   const int64_t capacity = sure_min(rows - 1, found.greatest - found.least) + 1;
   SURE_TRY(new_list(ctx, capacity, list));
-  sure_tensor on_host;
-  SURE_TRY(sure_on_host(ctx, batch, &on_host));
-  batch = &on_host;
-  for (int64_t begin = 0; begin < rows; begin = list->start[list->count]) {
+  SURE_TRY(sure_on_host(ctx, &numbers, &numbers));
+  for (int64_t begin = 0, previous = -1; begin < rows; begin = list->start[list->count]) {
     if (list->count % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
-    add_cloud(list, sure_index(batch, begin),
-              list->count + 1 < capacity ? run_end(batch, begin) : rows);
+    const int64_t number = sure_read_index(&numbers, begin * numbers.stride[0]);
+    if (number <= previous)
+      return sure_fail(ctx, SURE_BAD_VALUE, "{%s} changed while it was being checked",
+                       source->batch_name);
+    add_cloud(list, number, list->count + 1 < capacity ? run_end(&numbers, begin) : rows);
+    previous = number;
   }
   return SURE_OK;
 }
@@ -141,7 +171,7 @@ static sure_status check_other_has_clouds(sure_context *ctx, const sure_cloud_so
                                           const sure_clouds *clouds,
                                           const sure_cloud_source *other) {
   const int64_t greatest = clouds->count ? clouds->number[clouds->count - 1] : 0;
-  if (other->batch || other->ptr || greatest == 0)
+  if (other->batch || other->ptr || greatest == 0 || other->rows == 0)
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_VALUE,
                    "{%s} is needed, since {%s} has points in cloud %" PRId64

@@ -6,7 +6,8 @@
 #include "runtime/error.h"
 
 /* Only clouds that have points are listed, so a batch number of 2^60 costs nothing. The arrays are
- * scratch memory on the host. */
+ * scratch memory on the host, and hold what is said here even if the arguments change during the
+ * call. */
 typedef struct {
   int64_t total;         /* B, which counts the empty clouds too. It saturates at INT64_MAX. */
   int64_t count;         /* The clouds listed. */
@@ -18,7 +19,7 @@ typedef struct {
 typedef struct {
   const char *points_name, *batch_name, *ptr_name;
   int64_t rows;
-  const sure_tensor *batch;    /* Each row's cloud, sorted; or NULL. */
+  const sure_tensor *batch;    /* Each row's cloud, sorted, in any real dtype or bool; or NULL. */
   const sure_host_tensor *ptr; /* B + 1 boundaries from 0 to `rows`; or NULL. Overrides `batch`. */
   const int64_t *batch_size;   /* B, or NULL for the greatest number + 1. Ignored with `ptr`. */
 } sure_cloud_source;
@@ -29,7 +30,7 @@ SURE_MUST_CHECK sure_status sure_find_clouds(sure_context *ctx, const sure_cloud
                                              sure_clouds *clouds);
 
 /* The same for two sets of points whose clouds go together by number. One may lack both tensors
- * only if all points of the other are in cloud 0. */
+ * only if it is empty, or all points of the other are in cloud 0. */
 SURE_MUST_CHECK sure_status sure_find_paired_clouds(sure_context *ctx,
                                                     const sure_cloud_source *a_source,
                                                     const sure_cloud_source *b_source,

@@ -26,6 +26,13 @@ sure_check_flat_points(sure_context *ctx, const char *name, const sure_tensor *p
                    name, (int)points->ndim, sure_shape_text(points).text);
 }
 
+/* Views contiguous points as [N, D]. */
+static inline void sure_flatten_points(sure_tensor *packed) {
+  packed->shape[1] = packed->stride[0] = sure_flat_width(packed);
+  packed->stride[1] = 1;
+  packed->ndim = 2;
+}
+
 /* Checks that the points are finite. `packed` has them as a contiguous [N, D] in the dtype that
  * they compute in. */
 SURE_MUST_CHECK static inline sure_status sure_pack_flat_points(sure_context *ctx, const char *name,
@@ -34,9 +41,7 @@ SURE_MUST_CHECK static inline sure_status sure_pack_flat_points(sure_context *ct
   /* Packing comes first, as it refuses an absurd broadcast at once. */
   SURE_TRY(sure_pack(ctx, points, sure_point_dtype(points->dtype), packed));
   SURE_TRY(sure_check_finite(ctx, name, points));
-  packed->ndim = 2;
-  packed->shape[1] = packed->stride[0] = sure_flat_width(points);
-  packed->stride[1] = 1;
+  sure_flatten_points(packed);
   return SURE_OK;
 }
 

@@ -1,5 +1,6 @@
 """Sizes that reach each path of the neighbour searches' kernels."""
 
+import contextlib
 from functools import partial
 
 import pytest
@@ -7,7 +8,15 @@ import torch
 
 import sureops
 import sureops.torch as ops
-from tests.cuda.support import assert_same_as_cpu, needs_kernels, on_cpu, on_device
+from tests.cuda.support import (
+    EMULATED,
+    assert_same_as_cpu,
+    mirror,
+    needs_kernels,
+    on_cpu,
+    on_device,
+    switched,
+)
 from tests.neighbors.reference import batch_of, ptr_of
 
 pytestmark = needs_kernels
@@ -57,6 +66,15 @@ def test_tiles(shape, width, dtype, k, r):
 )
 def test_trees(shape, width, dtype, k, r):
     check_all(shape, [45, 0, 4200, 7, 990], [2, 1, 4, 1, 2], width, dtype, k, r)
+
+
+@pytest.mark.parametrize("scale", [1e25, 1e-25])
+def test_a_deferred_call_scales_on_the_device(scale):
+    x, y = torch.rand(300, 3) * scale, torch.rand(9, 3) * scale
+    with switched(mirror, deferred=1) if EMULATED else contextlib.nullcontext():
+        same(ops.knn_padded, x, y, 5)
+        same(ops.radius_padded, x, y, 0.3 * scale, 5)
+        same(ops.ball_query, x, y, 0.3 * scale, 5)
 
 
 def test_a_tree_of_four_levels():

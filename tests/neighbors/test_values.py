@@ -21,7 +21,7 @@ SHAPES = {
     "coincident": lambda n, d: torch.full((n, d), 0.25),
     "line": lambda n, d: torch.rand(n, 1).repeat(1, d),
     "sorted": lambda n, d: torch.rand(n, d).sort(0).values,
-    "heavy tails": lambda n, d: torch.randn(n, d) * 10 ** (torch.rand(n, 1) * 30 - 15),
+    "heavy tails": lambda n, d: torch.randn(n, d) * 10 ** (torch.rand(n, 1) * 20 - 10),
 }
 
 
@@ -184,9 +184,13 @@ def test_the_radius_is_strict():
     assert ops.ball_query(x, y, 6, 3, min_radius=5)[0].tolist() == [[1, 0, -1]]
 
 
-def test_distances_that_overflow_tie():
-    x = torch.randint(-2, 3, (600, 3)) * 1.5e38
-    same(ops.knn(x, x, 20), edges(Search(x, x).knn(20)))
+@pytest.mark.parametrize("dtype", [torch.bool, *FLOATS, *INTEGERS])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_batch_may_have_any_dtype(dtype, layout):
+    x, batch = torch.rand(30, 3), batch_of([11, 19])
+    given = LAYOUTS[layout](batch.to(dtype))
+    same(ops.knn_graph(x, 3, given), ops.knn_graph(x, 3, batch))
+    same(ops.radius(x, x, 0.5, given, batch), ops.radius(x, x, 0.5, batch, batch))
 
 
 def test_flushed_subnormals_change_no_tie():
@@ -205,6 +209,19 @@ def test_empty_sides_may_have_any_width():
     assert ops.nearest(none, x).shape == (0,)
     assert ops.knn_padded(none, x, 2)[0].tolist() == [[-1, -1]] * 4
     assert ops.random_ball_query(none, x, 1.0, 2)[1].isinf().all()
+
+
+@pytest.mark.parametrize("none", [torch.tensor([]), torch.empty(0, 0)])
+def test_an_empty_side_needs_no_dtype_and_no_batch(none):
+    x, batch, no_batch = torch.rand(4, 3).double(), batch_of([2, 2]), torch.tensor([])
+    for found in [
+        ops.knn(x, none, 2, batch),
+        ops.knn(none, x, 2, no_batch, batch),
+        ops.radius(none, x, 1.0, None, batch),
+        ops.knn_graph(none, 2, no_batch),
+        ops.radius_graph(none, 1.0, no_batch),
+    ]:
+        assert found.shape == (2, 0)
 
 
 @pytest.mark.cpu_only

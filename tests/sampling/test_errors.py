@@ -28,7 +28,7 @@ POINTS, BATCH = torch.rand(6, 3), torch.tensor([0, 0, 0, 1, 1, 1])
         ({"batch": BATCH[:5]}, ["batch", 5, 6]),
         ({"batch": BATCH - 1}, ["batch[0]", -1]),
         ({"batch": BATCH.flip(0)}, ["batch[3]", "sorted"]),
-        ({"batch": BATCH.float()}, ["batch", "float32"]),
+        ({"batch": BATCH + 0.5}, ["batch[0]", 0.5, "whole"]),
         ({"batch": BATCH.view(2, 3)}, ["batch", "(2, 3)"]),
         ({"batch": "first"}, ["batch", "str"]),
         ({"batch": BATCH.to("meta")}, ["meta", "cpu"]),

@@ -18,10 +18,9 @@ CLOUDS = {
     "coincident": lambda n: torch.ones(n, 3),
     "few distinct": lambda n: torch.rand(5, 3)[torch.randint(5, (n,))],
     "far from the origin": lambda n: torch.rand(n, 3) + 4e5,
-    "overflowing distances": lambda n: torch.randn(n, 3) * 5e37,
-    "vanishing distances": lambda n: torch.randn(n, 3) * 1e-22,
     "plane": lambda n: torch.randn(n, 2),
     "five axes": lambda n: torch.randn(n, 5),
+    "wide surface": lambda n: torch.rand(n, 2) @ torch.randn(2, 12),
 }
 
 
@@ -57,6 +56,47 @@ def test_threads_share_a_wide_cloud():
     points = torch.randint(2, (40_000, 64)).float()
     with threads(3):
         assert fps_by_count(points, 12, None, False).tolist() == reference.farthest(points, 12)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("dimension", [2, 40])
+def test_threads_share_the_first_steps_of_pruned_clouds(dimension):
+    points = (
+        torch.randint(9, (63_000, dimension)).float() @ torch.randint(2, (dimension, 40)).float()
+    )
+    ptr = [0, 60_000, 63_000]
+    with threads(1):
+        scanned = fps_by_count(points, 60, ptr, False).view(2, -1)
+        alone = fps_by_count(points, 500, ptr, False).view(2, -1)
+    with threads(4):
+        assert torch.equal(fps_by_count(points, 500, ptr, False).view(2, -1), alone)
+    assert torch.equal(alone[:, :60], scanned)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"),
+    [
+        (torch.float32, 2.0**125),
+        (torch.float32, 2.0**-90),
+        (torch.float64, 2.0**1000),
+        (torch.float64, 2.0**-900),
+    ],
+)
+def test_squares_may_overflow_or_underflow(dtype, scale):
+    points = torch.randn(300, 3).to(dtype)
+    assert fps_by_count(points * scale, 40, None, False).tolist() == reference.farthest(points, 40)
+
+
+def test_clouds_of_every_scale_in_one_call():
+    points, ptr = torch.cat([torch.rand(50, 3) * 1e-30, torch.rand(50, 3) * 1e30]), [0, 50, 100]
+    expected = reference.by_count(points.double(), ptr, [20, 20])
+    assert fps_by_count(points, 20, ptr, False).tolist() == expected
+
+
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.float16, torch.float32])
+def test_a_batch_may_have_any_dtype(dtype):
+    points, batch = torch.rand(20, 3), torch.arange(20) // 12
+    assert torch.equal(fps(points, batch.to(dtype), 0.5, False), fps(points, batch, 0.5, False))
 
 
 @given(

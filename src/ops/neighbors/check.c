@@ -7,16 +7,14 @@
 #include "algo/kd_tree.h"
 #include "check/shapes.h"
 #include "check/values.h"
+#include "runtime/copy.h"
 #include "runtime/precision.h"
-
-/* A ball query keeps the points this close to its centre, whatever the radii. */
-#define CENTRE_D2 1e-5
 
 static sure_status check_points(sure_context *ctx, sure_search_input *given, sure_point_set *set) {
   const sure_tensor *t = given->points;
   set->name = given->source.points_name;
   SURE_TRY(sure_check_input(ctx, set->name, t, SURE_ANY_RANK, SURE_REALS));
-  if (t->ndim < 1 || t->ndim > 2 || (t->ndim == 2 && t->shape[1] == 0))
+  if (t->ndim < 1 || t->ndim > 2 || (t->ndim == 2 && t->shape[1] == 0 && t->shape[0] > 0))
     return sure_fail(ctx, SURE_BAD_SHAPE,
                      "{%s} is %d-D, with shape %s; expected (points, width) with a width of at "
                      "least 1, or (points,)%s",
@@ -27,10 +25,32 @@ static sure_status check_points(sure_context *ctx, sure_search_input *given, sur
   return SURE_OK;
 }
 
-static sure_status check_values(sure_context *ctx, const sure_search_input *given,
-                                const sure_point_set *set) {
-  SURE_TRY(sure_check_cloud_sizes(ctx, set->name, &set->clouds));
-  return sure_check_finite(ctx, set->name, given->points);
+static void set_rows(sure_point_set *set, const sure_tensor *packed) {
+  set->rows = packed->ndim == 1 ? sure_unsqueeze(packed, 1) : *packed;
+}
+
+/* Checks that the points and queries are finite, and packs them in range. */
+static sure_status check_values(sure_context *ctx, const sure_tensor *points,
+                                const sure_tensor *queries, sure_search *search) {
+  sure_point_set *p = &search->points, *q = &search->queries;
+  SURE_TRY(sure_check_cloud_sizes(ctx, p->name, &p->clouds));
+  SURE_TRY(sure_check_cloud_sizes(ctx, q->name, &q->clouds));
+  sure_scaled_points sets[] = {{.name = p->name, .given = points},
+                               {.name = q->name, .given = queries}};
+  const int count = search->self_search ? 1 : 2;
+  search->distance_dtype = search->dtype;
+  search->scale.factor = 1;
+  if (search->cosine) { /* Each row is normalised, which brings it into range. */
+    for (int i = 0; i < count; i++) {
+      SURE_TRY(sure_pack(ctx, sets[i].given, search->dtype, &sets[i].packed));
+      SURE_TRY(sure_check_finite(ctx, sets[i].name, sets[i].given));
+    }
+  } else {
+    SURE_TRY(sure_rescale_points(ctx, sets, count, &search->dtype, &search->scale));
+  }
+  set_rows(p, &sets[0].packed);
+  set_rows(q, &sets[count - 1].packed);
+  return SURE_OK;
 }
 
 static sure_dtype compute_type(const sure_tensor *a, const sure_tensor *b) {
@@ -48,17 +68,17 @@ sure_status sure_check_search(sure_context *ctx, sure_search_input points,
   sure_point_set *p = &search->points, *q = &search->queries;
   SURE_TRY(check_points(ctx, &points, p));
   SURE_TRY(check_points(ctx, &queries, q));
-  if (one_dtype)
+  const bool both_have_rows = p->rows.shape[0] > 0 && q->rows.shape[0] > 0;
+  if (one_dtype && both_have_rows)
     SURE_TRY(sure_check_same_dtype(ctx, q->name, &q->rows, p->name, &p->rows));
-  if (p->rows.shape[0] > 0 && q->rows.shape[0] > 0 && p->rows.shape[1] != q->rows.shape[1])
+  if (both_have_rows && p->rows.shape[1] != q->rows.shape[1])
     return sure_fail(ctx, SURE_BAD_SHAPE,
                      "{%s} has width %" PRId64 ", but {%s} has width %" PRId64 "; they must match",
                      q->name, q->rows.shape[1], p->name, p->rows.shape[1]);
   SURE_TRY(sure_find_paired_clouds(ctx, &points.source, &queries.source, &p->clouds, &q->clouds));
   search->dtype = compute_type(&p->rows, &q->rows);
   search->self_search = sure_same_view(&p->rows, &q->rows) && same_clouds(&p->clouds, &q->clouds);
-  SURE_TRY(check_values(ctx, &points, p));
-  return search->self_search ? SURE_OK : check_values(ctx, &queries, q);
+  return check_values(ctx, points.points, queries.points, search);
 }
 
 sure_status sure_check_graph_search(sure_context *ctx, const sure_tensor *x,
@@ -72,21 +92,14 @@ sure_status sure_check_graph_search(sure_context *ctx, const sure_tensor *x,
   search->queries = search->points;
   search->dtype = sure_point_dtype(x->dtype);
   search->self_search = true;
-  return check_values(ctx, &given, &search->points);
-}
-
-/* The greatest d2 that is strictly below `limit`, once that is rounded to the compute type. */
-static double just_below(double limit, sure_dtype dtype) {
-  if (sure_rounded(limit, dtype) == 0)
-    return -1;
-  return dtype == SURE_F32 ? (double)nextafterf((float)limit, 0) : nextafter(limit, 0);
+  return check_values(ctx, x, x, search);
 }
 
 sure_status sure_check_radius(sure_context *ctx, double r, sure_search *search) {
   if (isnan(r) || r < 0)
     return sure_fail(ctx, SURE_BAD_VALUE, "{r} is %g; it must be at least 0", r);
   search->selection = SURE_SELECT_FIRST;
-  search->ball.max_d2 = just_below(r * r, search->dtype);
+  search->radii = (sure_radii){.kind = SURE_OPEN_BALL, .outer = r};
   return SURE_OK;
 }
 
@@ -98,11 +111,7 @@ sure_status sure_check_ball_radii(sure_context *ctx, double max_radius, double m
                      "{min_radius} is %g and {max_radius} is %g; they must satisfy "
                      "0 <= {min_radius} < {max_radius}",
                      min_radius, max_radius);
-  const sure_dtype dtype = search->dtype;
-  const double outer = sure_rounded(max_radius, dtype), min_d2 = sure_rounded(min_radius, dtype);
-  search->ball.centre_d2 = sure_rounded(CENTRE_D2, dtype);
-  search->ball.min_d2 = sure_rounded(min_d2 * min_d2, dtype);
-  search->ball.max_d2 = fmax(just_below(outer * outer, dtype), search->ball.centre_d2);
+  search->radii = (sure_radii){.kind = SURE_SHELL, .inner = min_radius, .outer = max_radius};
   return SURE_OK;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 } sure_search_input;
 
 /* Checks shapes, clouds and finiteness, and with `one_dtype` that the dtypes match. Sets
- * `points`, `queries`, `dtype` and `self_search`. */
+ * `points`, `queries`, the dtypes, `scale` and `self_search`. Needs `search->cosine`. */
 SURE_MUST_CHECK sure_status sure_check_search(sure_context *ctx, sure_search_input points,
                                               sure_search_input queries, bool one_dtype,
                                               sure_search *search);
@@ -24,11 +24,10 @@ SURE_MUST_CHECK sure_status sure_check_graph_search(sure_context *ctx, const sur
                                                     const int64_t *batch_size, sure_flow flow,
                                                     sure_search *search);
 
-/* Checks r >= 0, and sets the ball to d2 < r * r. Needs `search->dtype`. */
+/* Checks r >= 0, and sets the selection and the radii. */
 SURE_MUST_CHECK sure_status sure_check_radius(sure_context *ctx, double r, sure_search *search);
 
-/* Checks 0 <= min_radius < max_radius, and sets the ball as sure_ball_query() describes. Needs
- * `search->dtype`. */
+/* Checks 0 <= min_radius < max_radius, and sets the radii. */
 SURE_MUST_CHECK sure_status sure_check_ball_radii(sure_context *ctx, double max_radius,
                                                   double min_radius, sure_search *search);
 

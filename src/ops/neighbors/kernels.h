@@ -4,6 +4,7 @@
 #ifndef SURE_OPS_NEIGHBORS_KERNELS_H
 #define SURE_OPS_NEIGHBORS_KERNELS_H
 
+#include "algo/rescale.h"
 #include "check/clouds.h"
 #include "runtime/isa.h"
 
@@ -20,27 +21,35 @@ typedef enum {
   SURE_SELECT_STRIDED, /* Of `count` > k hits sorted by (d2, index), ranks s * count / k. */
 } sure_selection;
 
-/* A point is a hit if d2 <= max_d2 && (d2 >= min_d2 || d2 <= centre_d2). All three are exact in
- * the compute type. */
+typedef enum {
+  SURE_NO_BALL,
+  SURE_OPEN_BALL, /* d < outer */
+  SURE_SHELL,     /* inner <= d < outer, and the centre, as in sure_ball_query() */
+} sure_ball_kind;
+
+/* As the caller gave them. sure_ball_of() turns them into bounds on d2. */
 typedef struct {
-  double max_d2, min_d2, centre_d2;
-} sure_ball;
+  sure_ball_kind kind;
+  double inner, outer;
+} sure_radii;
 
 /* Points or queries. */
 typedef struct {
   const char *name;
-  sure_tensor rows; /* [n, width], finite, of any real dtype. */
+  sure_tensor rows; /* [n, width], finite and contiguous, in the compute type. */
   sure_clouds clouds;
 } sure_point_set;
 
 /* A checked search. */
 typedef struct {
   sure_point_set points, queries;
-  sure_dtype dtype; /* SURE_F32 or SURE_F64, to compute in. */
-  bool self_search; /* The queries are the points, in the same clouds. */
+  sure_dtype dtype;          /* SURE_F32 or SURE_F64, to compute in. */
+  sure_dtype distance_dtype; /* The same, unless the points had to be widened. */
+  sure_scale scale;          /* Of `rows`. Kernels divide the distances that they return by it. */
+  bool self_search;          /* The queries are the points, in the same clouds. */
   sure_selection selection;
   int64_t k;
-  sure_ball ball;
+  sure_radii radii;
   bool cosine;    /* With SURE_SELECT_NEAREST. */
   bool skip_same; /* Query i excludes point i. With SURE_SELECT_NEAREST, needs `self_search`. */
   /* NULL, or with SURE_SELECT_FIRST a permutation of the rows of the points. Its range is

@@ -1,13 +1,11 @@
 /* k-nearest-neighbour and radius searches. Each operator checks its arguments into a
  * sure_search, and then asks for an edge list (find_edges) or for padded rows (find_rows). See
  * README.md. */
-#include <math.h>
-
+#include "sureops/neighbors.h"
 #include "check/shapes.h"
 #include "ops/neighbors/check.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
-#include "sureops/neighbors.h"
 
 static sure_search_input x_input(const sure_tensor *x, const sure_tensor *batch,
                                  const sure_host_tensor *ptr, const int64_t *batch_size) {
@@ -20,8 +18,7 @@ static sure_search_input y_input(const sure_tensor *y, const sure_tensor *batch,
 }
 
 static sure_search nearest_search(int64_t k, bool cosine) {
-  return (sure_search){
-      .selection = SURE_SELECT_NEAREST, .k = k, .cosine = cosine, .ball = {.max_d2 = INFINITY}};
+  return (sure_search){.selection = SURE_SELECT_NEAREST, .k = k, .cosine = cosine};
 }
 
 /* Counts the edges, allocates `edges` [2, E] and fills it. `limit` is the name of the argument
@@ -61,13 +58,13 @@ static sure_status find_rows(sure_context *ctx, const sure_search *search, doubl
     sure_blame_size(ctx, "{k}", search->k);
   SURE_TRY(sure_output(ctx, "index", index, int32 ? SURE_I32 : SURE_I64, rank, shape));
   if (distance)
-    SURE_TRY(sure_output(ctx, "distance", distance, search->dtype, rank, shape));
+    SURE_TRY(sure_output(ctx, "distance", distance, search->distance_dtype, rank, shape));
   if (sure_numel(index) == 0)
     return SURE_OK;
   sure_tensor staged_index, staged_distance;
   SURE_TRY(sure_stage(ctx, index, index->dtype, &staged_index));
   if (distance)
-    SURE_TRY(sure_stage(ctx, distance, distance->dtype, &staged_distance));
+    SURE_TRY(sure_stage(ctx, distance, search->dtype, &staged_distance));
   SURE_TRY(
       SURE_KERNELS(ctx, neighbors, search->dtype)
           ->fill_rows(ctx, search, &staged_index, distance ? &staged_distance : NULL, padding));

@@ -3,6 +3,7 @@
 
 #include "check/flat_points.h"
 #include "check/shapes.h"
+#include "check/values.h"
 #include "runtime/memory.h"
 
 static sure_status check_draws(sure_context *ctx, const sure_host_tensor *draws, int64_t clouds) {
@@ -17,7 +18,7 @@ static sure_status check_draws(sure_context *ctx, const sure_host_tensor *draws,
 
 static sure_status choose_start(sure_context *ctx, const sure_host_tensor *draws, int64_t number,
                                 sure_fps_cloud *cloud) {
-  const double draw = ((const double *)draws->data)[number * draws->stride[0]];
+  const double draw = SURE_READ_ONCE((const double *)draws->data + number * draws->stride[0]);
   if (!(draw >= 0 && draw < 1))
     return sure_fail(ctx, SURE_BAD_VALUE, "{draws}[%" PRId64 "] is %g; it must lie in [0, 1)",
                      number, draw);

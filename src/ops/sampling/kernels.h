@@ -16,7 +16,7 @@ typedef struct {
 } sure_fps_cloud;
 
 typedef struct {
-  sure_tensor points; /* [N, D], contiguous and finite, in the kernel's dtype. */
+  sure_tensor points; /* [N, D], contiguous, finite and in range, in the kernel's dtype. */
   sure_tensor out;    /* 1-D, int32 or int64, with any stride. */
   int64_t cloud_count;
   const sure_fps_cloud *clouds; /* On the host. Only those that give samples; at least one. */

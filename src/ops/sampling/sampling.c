@@ -2,14 +2,15 @@
  * each cloud. See README.md. */
 #include <math.h>
 
+#include "algo/rescale.h"
 #include "check/flat_points.h"
 #include "check/shapes.h"
 #include "ops/sampling/check.h"
 #include "runtime/memory.h"
 #include "sureops/sampling.h"
 
-/* Drops the clouds that give no samples, checks that the points are finite, allocates `out` and
- * calls the kernel. */
+/* Drops the clouds that give no samples, checks that the points are finite and brings them into
+ * range, allocates `out` and calls the kernel. */
 static sure_status run_fps(sure_context *ctx, const sure_tensor *src, const sure_fps_plan *plan,
                            sure_dtype dtype, sure_tensor *out) {
   sure_fps_problem problem = {.clouds = plan->requests, .batch = &plan->clouds};
@@ -21,7 +22,12 @@ static sure_status run_fps(sure_context *ctx, const sure_tensor *src, const sure
     if (cloud.count > 0)
       plan->requests[problem.cloud_count++] = cloud;
   }
-  SURE_TRY(sure_pack_flat_points(ctx, "src", src, &problem.points));
+  sure_scaled_points points = {.name = "src", .given = src};
+  sure_dtype compute_type = sure_point_dtype(src->dtype);
+  sure_scale scale;
+  SURE_TRY(sure_rescale_points(ctx, &points, 1, &compute_type, &scale));
+  problem.points = points.packed;
+  sure_flatten_points(&problem.points);
   SURE_TRY(sure_output(ctx, "out", out, dtype, 1, &samples));
   if (samples == 0)
     return SURE_OK;
@@ -40,8 +46,9 @@ sure_status sure_fps(sure_context *ctx, const sure_tensor *src, const sure_tenso
   for (int64_t c = 0; c < plan.clouds.count; c++) {
     /* Rounded to float32 as in torch_cluster, since trained models expect its counts. */
     const int64_t size = plan.requests[c].size;
-    const float share = (float)size * (float)ratio[ratio_count == 1 ? 0 : plan.clouds.number[c]];
-    plan.requests[c].count = sure_min(size, (int64_t)ceilf(share));
+    const double given = SURE_READ_ONCE(&ratio[ratio_count == 1 ? 0 : plan.clouds.number[c]]);
+    const float share = given > 0 && given <= 1 ? (float)given : 0; /* It may have changed. */
+    plan.requests[c].count = sure_min(size, (int64_t)ceilf((float)size * share));
   }
   return run_fps(ctx, src, &plan, SURE_I64, out);
 }
@@ -58,6 +65,7 @@ sure_status sure_fps_by_count(sure_context *ctx, const sure_tensor *src,
     return sure_fail(ctx, SURE_TOO_LARGE, "{src} has %" PRId64 " rows, too many for int32 indices",
                      src->shape[0]);
   for (int64_t c = 0; c < plan.clouds.count; c++)
-    plan.requests[c].count = count[count_count == 1 ? 0 : plan.clouds.number[c]];
+    plan.requests[c].count =
+        sure_max(SURE_READ_ONCE(&count[count_count == 1 ? 0 : plan.clouds.number[c]]), 0);
   return run_fps(ctx, src, &plan, as_int32 ? SURE_I32 : SURE_I64, out);
 }

@@ -44,7 +44,7 @@ SURE_INLINE void fill_sentinels(sure_key *keys, int64_t stride, int64_t begin, i
 /* Needs 1 <= k <= the size of the cloud. */
 static void reset_collector(collector *c, const packet *p, collector_mode mode, int64_t k,
                             sure_int index_limit) {
-  const sure_ball *ball = &p->plan->search->ball;
+  const sure_ball *ball = &p->plan->ball;
   c->mode = mode;
   c->k = k;
   c->max_d2 = sure_splat((sure_real)ball->max_d2);

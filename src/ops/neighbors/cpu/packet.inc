@@ -13,6 +13,12 @@ enum {
   NO_INDEX = INT32_MAX,
 };
 
+/* Exponential back-off from a tree that does not prune. Each worker has its own. */
+typedef struct {
+  int64_t credit; /* Points to scan by brute force before the tree is tried again. */
+  int failures;   /* In a row. */
+} backoff;
+
 /* Spare lanes repeat the first query. Indices of points count from `first_point`. */
 typedef struct {
   sure_ivec skip;  /* The point that each lane excludes, or -1. */
@@ -22,6 +28,8 @@ typedef struct {
   int lanes;
   int64_t row[SURE_LANES];
   sure_pacer pace;
+  backoff *tree_backoff;
+  bool scans; /* By brute force, whatever the strategy. */
 } packet;
 
 /* Loads packet `number`. Numbers must ascend, since `p->cloud` only moves forwards. */
@@ -36,6 +44,8 @@ static void load_packet(packet *p, int64_t number) {
   p->lanes = (int)sure_min(SURE_LANES, clouds->start[p->cloud + 1] - first);
   p->point_count = sure_visible_points(plan, p->cloud);
   p->first_point = p->point_count ? search->points.clouds.start[plan->point_cloud[p->cloud]] : 0;
+  p->scans = p->tree_backoff->credit >= p->point_count;
+  p->tree_backoff->credit -= p->scans ? p->point_count : 0;
 
   const sure_coordinates *queries = &plan->queries;
   const sure_mask used = sure_first_lanes(p->lanes);
@@ -86,15 +96,6 @@ SURE_INLINE void tile_distances(const packet *p, metric kind, const sure_real *b
       kind == COSINE ? sure_vmax(1 - sum[j], sure_splat(0)) : sum[j];
 }
 
-/* The distances to `count` points of the tree. It writes whole tiles. */
-SURE_INLINE void leaf_distances(const packet *p, int64_t position, int64_t count, sure_vec *to) {
-  static const int64_t adjacent[TILE] = {0, 1, 2, 3, 4, 5, 6, 7};
-  const sure_kd_tree *tree = &p->plan->tree;
-  for (int64_t j = 0; j < count; j += TILE)
-    tile_distances(p, UNFUSED, (const sure_real *)tree->columns + position + j, adjacent,
-                   tree->stride, to + j);
-}
-
 SURE_INLINE void indexed_distances_as(const packet *p, metric kind, const sure_int *index,
                                       int64_t count, sure_vec *to) {
   const sure_coordinates *points = &p->plan->points;
@@ -117,19 +118,62 @@ static void indexed_distances(const packet *p, const sure_int *index, int64_t co
     indexed_distances_as(p, COSINE, index, count, to);
 }
 
-/* The squared distance to the interval [low, high]. */
-SURE_INLINE sure_vec interval_d2(sure_vec value, sure_real low, sure_real high) {
-  const sure_vec diff = value - sure_vmin(sure_vmax(value, sure_splat(low)), sure_splat(high));
-  return diff * diff;
+/* The distances to `count` points of the tree. It writes whole tiles. Wide points are read by row,
+ * as their columns would take a cache line for each axis. */
+SURE_INLINE void leaf_distances(const packet *p, int64_t position, int64_t count, sure_vec *to) {
+  static const int64_t adjacent[TILE] = {0, 1, 2, 3, 4, 5, 6, 7};
+  const sure_kd_tree *tree = &p->plan->tree;
+  if (metric_of(p->plan) != UNFUSED) {
+    sure_int index[BLOCK] = {0};
+    memcpy(index, (const sure_int *)tree->index + position, (size_t)count * sizeof *index);
+    indexed_distances(p, index, count, to);
+    return;
+  }
+  for (int64_t j = 0; j < count; j += TILE)
+    tile_distances(p, UNFUSED, (const sure_real *)tree->columns + position + j, adjacent,
+                   tree->stride, to + j);
 }
 
-/* The distances to a node's box. Rounding is monotonic, so this is a lower bound for every point in
- * it. */
-SURE_INLINE sure_vec box_distance(const packet *p, int64_t node) {
-  const sure_real *low = (const sure_real *)p->plan->tree.boxes + node * 2 * p->width;
-  const sure_real *high = low + p->width;
-  sure_vec sum = interval_d2(p->query[0], low[0], high[0]);
-  for (int64_t a = 1; a < p->width; a++)
-    sum += interval_d2(p->query[a], low[a], high[a]);
+SURE_INLINE sure_vec interval_gap(sure_vec value, sure_real low, sure_real high) {
+  return value - sure_vmin(sure_vmax(value, sure_splat(low)), sure_splat(high));
+}
+
+/* The squared distance to the interval [low, high]. */
+SURE_INLINE sure_vec interval_d2(sure_vec value, sure_real low, sure_real high) {
+  const sure_vec gap = interval_gap(value, low, high);
+  return gap * gap;
+}
+
+typedef struct {
+  sure_vec left, right;
+} child_bounds;
+
+SURE_INLINE child_bounds box_distances(const packet *p, bool fused, int64_t left, int64_t right) {
+  const int64_t width = p->width;
+  const sure_real *l = (const sure_real *)p->plan->tree.boxes + left * 2 * width;
+  const sure_real *r = (const sure_real *)p->plan->tree.boxes + right * 2 * width;
+  child_bounds sum = {interval_d2(p->query[0], l[0], l[width]),
+                      interval_d2(p->query[0], r[0], r[width])};
+  for (int64_t a = 1; a < width; a++) {
+    const sure_vec to_left = interval_gap(p->query[a], l[a], l[width + a]);
+    const sure_vec to_right = interval_gap(p->query[a], r[a], r[width + a]);
+    sum.left = fused ? sure_fma(to_left, to_left, sum.left) : sum.left + to_left * to_left;
+    sum.right = fused ? sure_fma(to_right, to_right, sum.right) : sum.right + to_right * to_right;
+  }
   return sum;
+}
+
+/* Lower bounds on the distances to the points of two nodes. The distance to a box is rounded as
+ * that to a point is, and rounding is monotonic. For unit rows 1 - q.x = |q - x|^2 / 2, but the
+ * two round differently, so that bound is lowered by their greatest errors. */
+SURE_INLINE child_bounds lower_bounds(const packet *p, int64_t left, int64_t right) {
+  const metric kind = metric_of(p->plan);
+  if (SURE_LIKELY(kind == UNFUSED))
+    return box_distances(p, false, left, right);
+  const child_bounds d2 = box_distances(p, true, left, right);
+  if (kind == FUSED)
+    return d2;
+  const sure_real slack = 3 * (sure_real)(p->width + 4) * SURE_REAL_EPSILON;
+  return (child_bounds){sure_vmax(d2.left / 2 - slack, sure_splat(0)),
+                        sure_vmax(d2.right / 2 - slack, sure_splat(0))};
 }

@@ -4,16 +4,23 @@
 
 #include <string.h>
 
-#include "ops/neighbors/formulas.h"
-#include "runtime/copy.h"
+#include "check/values.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { SMALLEST_LEAF = 8, POLL_EVERY = 1 << 16 };
+enum {
+  SMALLEST_LEAF = 8,
+  POLL_EVERY = 1 << 16,
+  SMALL_CAP = 16,    /* Up to this, the cost model takes every ball to be full. */
+  TYPICAL_HITS = 64, /* Its guess for a search that is too small to sample. */
+  PAIRS_PER_SAMPLE = 2048,
+  MIN_SAMPLES = 32,
+  MAX_SAMPLES = 2048,
+};
 
 /* The cost model, in nanoseconds. */
 #define BUILD_NS 3.0  /* For each point and column of a tree. */
-#define FILTER_NS 0.4 /* For each vector and axis. */
+#define FILTER_NS 0.3 /* For each vector and column. */
 
 static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_search_plan *plan) {
   const sure_clouds *points = &plan->search->points.clouds,
@@ -32,35 +39,81 @@ static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_search_pla
   return SURE_OK;
 }
 
+/* The mean number of hits of a query, from pairs of a query and a point of its cloud. */
+static double sample_hits(const sure_search_plan *plan, uint32_t samples) {
+  const sure_point_set *points = &plan->search->points, *queries = &plan->search->queries;
+  double hits = 0;
+  for (uint32_t i = 0; i < samples; i++) {
+    const int64_t query = sure_spread_sample(i, 0, queries->rows.shape[0]);
+    const int64_t c = sure_last_at_most(queries->clouds.start, queries->clouds.count, query);
+    if (plan->point_cloud[c] < 0)
+      continue;
+    const int64_t size = sure_visible_points(plan, c);
+    const int64_t point =
+        points->clouds.start[plan->point_cloud[c]] + sure_spread_sample(i, 1, size);
+    if (sure_rough_d2(&queries->rows, query, &points->rows, point) <= plan->ball.max_d2)
+      hits += (double)size;
+  }
+  return hits / samples;
+}
+
+/* Pairs of a packet and a point that it measures, if none measures over `near`. */
+static double count_pairs(const sure_search_plan *plan, double near) {
+  double pairs = 0;
+  for (int64_t c = 0; c < plan->search->queries.clouds.count; c++) {
+    const double points = (double)sure_visible_points(plan, c);
+    pairs += (double)(plan->first_packet[c + 1] - plan->first_packet[c]) *
+             (points < near ? points : near);
+  }
+  return pairs;
+}
+
+/* How many hits a query keeps. A cap says little of that: "no cap" is often spelt len(x). */
+static double expected_hits(const sure_search_plan *plan, double all_pairs) {
+  const int64_t k = sure_min(plan->search->k, plan->max_points);
+  if (k <= SMALL_CAP || plan->search->selection == SURE_SELECT_NEAREST)
+    return (double)k;
+  const double samples = fmin(all_pairs / PAIRS_PER_SAMPLE, MAX_SAMPLES);
+  return fmin((double)k,
+              samples < MIN_SAMPLES ? TYPICAL_HITS : sample_hits(plan, (uint32_t)samples));
+}
+
+/* Pairs that are left after pruning, among points that fill a space of this dimension. */
+static double pruned_pairs(const sure_search_plan *plan, double k, int64_t dimension) {
+  return count_pairs(plan, (48 + k) * exp2(0.55 * (double)sure_min(dimension - 1, 64)));
+}
+
 static void choose_strategy(int64_t lanes, sure_search_plan *plan) {
   const sure_search *search = plan->search;
-  const bool low_dimensional = plan->width <= SURE_LOW_DIMENSIONS && !search->cosine;
   const bool nearest = search->selection == SURE_SELECT_NEAREST;
-  const double width = (double)plan->width, k = (double)sure_min(search->k, plan->max_points);
-  const double point_ns = 0.25 * width + (nearest ? 1.0 : 0.5);
-  /* Estimated candidates per packet after pruning, which grow as 2^(width / 2). */
-  const int64_t near =
-      low_dimensional ? (int64_t)((48 + k) * (double)(1 << (plan->width / 2))) : INT64_MAX;
-  double all = 0, pruned = 0;
-  for (int64_t c = 0; c < search->queries.clouds.count; c++) {
-    const double packets = (double)(plan->first_packet[c + 1] - plan->first_packet[c]);
-    all += packets * (double)sure_visible_points(plan, c);
-    pruned += packets * (double)sure_min(sure_visible_points(plan, c), near);
-  }
+  const double width = (double)plan->width, all = count_pairs(plan, INFINITY);
+  const double k = expected_hits(plan, all), point_ns = 0.25 * width + (nearest ? 1.0 : 0.5);
+  /* A search by index goes through the tree twice, and sorts where a scan only lists. */
+  const double leaf_point_ns = nearest ? 1.2 * point_ns : 2.4 * point_ns + 7;
+  const double pruned = pruned_pairs(plan, k, plan->width);
   const double query_tree = BUILD_NS * (width + 1) * (double)search->queries.rows.shape[0];
-  const double point_tree =
-      search->self_search ? 0 : BUILD_NS * (width + 1) * (double)search->points.rows.shape[0];
+  const double trees =
+      query_tree +
+      (search->self_search ? 0 : BUILD_NS * (width + 1) * (double)search->points.rows.shape[0]);
   const double strategy_ns[] = {
       [SURE_BRUTE_FORCE] = all * point_ns,
-      [SURE_BOX_FILTER] = query_tree + all * FILTER_NS * width / (double)lanes + pruned * point_ns,
-      [SURE_KD_SEARCH] = query_tree + point_tree + pruned * point_ns * (nearest ? 1.2 : 8),
+      [SURE_BOX_FILTER] =
+          query_tree + all * FILTER_NS * (width + 1) / (double)lanes + pruned * point_ns,
+      [SURE_KD_SEARCH] = trees + pruned * leaf_point_ns,
   };
-  if (low_dimensional && strategy_ns[SURE_KD_SEARCH] < strategy_ns[plan->strategy])
+  if (strategy_ns[SURE_KD_SEARCH] < strategy_ns[plan->strategy])
     plan->strategy = SURE_KD_SEARCH;
-  if (low_dimensional && !nearest && plan->max_points <= SURE_SMALL_CLOUD &&
+  if (plan->width <= SURE_LOW_DIMENSIONS && !nearest && plan->max_points <= SURE_SMALL_CLOUD &&
       strategy_ns[SURE_BOX_FILTER] < strategy_ns[plan->strategy])
     plan->strategy = SURE_BOX_FILTER;
-  plan->packet_ns = 200 + strategy_ns[plan->strategy] / (double)plan->packets + 40 * k;
+  const double best_ns = strategy_ns[plan->strategy];
+  const bool wide = plan->width > SURE_KD_SURFACE_WIDTH;
+  if (wide && plan->strategy != SURE_KD_SEARCH &&
+      trees + pruned_pairs(plan, k, SURE_KD_SURFACE_WIDTH) * leaf_point_ns < best_ns &&
+      sure_kd_worth_trying(&search->points.rows, &search->points.clouds, trees / best_ns))
+    plan->strategy = SURE_KD_SEARCH;
+  plan->adaptive = wide && plan->strategy == SURE_KD_SEARCH;
+  plan->packet_ns = 200 + best_ns / (double)plan->packets + 40 * k;
 }
 
 /* Sorts `order` stably by cloud (a counting sort), and refuses a repeated row. */
@@ -77,7 +130,7 @@ static sure_status group_order(sure_context *ctx, const sure_search *search, int
   for (int64_t i = 0, c = 0; i < rows; i++) {
     if (i % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
-    const int64_t row = sure_index(search->order, i);
+    const int64_t row = sure_read_index(search->order, i * search->order->stride[0]);
     if (row < 0 || row >= rows || seen[row])
       return sure_refuse_order(ctx, i, row);
     seen[row] = true;
@@ -113,84 +166,83 @@ static void normalize_rows(const void *arg, int64_t begin, int64_t end, int work
                        width);
 }
 
-/* Replaces `rows` by a contiguous copy in the compute type, as `task` makes it. */
+/* Replaces `rows` by a copy, as `task` makes it. */
 static sure_status transform_rows(sure_context *ctx, const sure_search_plan *plan, sure_task task,
                                   sure_tensor *rows) {
-  row_job job = {.row_of = plan->row_of};
-  SURE_TRY(sure_scratch_tensor(ctx, plan->search->dtype, 2, rows->shape, &job.to));
-  SURE_SCRATCH_SCOPE(ctx);
-  SURE_TRY(sure_pack(ctx, rows, plan->search->dtype, &job.from));
+  row_job job = {.from = *rows, .row_of = plan->row_of};
+  SURE_TRY(sure_scratch_tensor(ctx, rows->dtype, 2, rows->shape, &job.to));
   *rows = job.to;
   return sure_parallel_for(ctx, rows->shape[0], 5 + (double)rows->shape[1], task, &job);
 }
 
-/* Rows of the compute type are read in place, if their coordinates are contiguous. */
-static sure_status as_coordinates(sure_context *ctx, const sure_search_plan *plan, sure_tensor rows,
-                                  sure_coordinates *coordinates) {
-  if (plan->search->cosine)
-    SURE_TRY(transform_rows(ctx, plan, normalize_rows, &rows));
-  else if (rows.dtype != plan->search->dtype || rows.stride[1] != 1)
-    SURE_TRY(sure_pack(ctx, &rows, plan->search->dtype, &rows));
-  *coordinates = (sure_coordinates){rows.data, rows.stride[0], 1};
-  return SURE_OK;
+static sure_coordinates rows_of(const sure_tensor *rows) {
+  return (sure_coordinates){rows->data, rows->shape[1], 1};
 }
 
 static sure_coordinates columns_of(const sure_kd_tree *tree) {
   return (sure_coordinates){tree->columns, 1, tree->stride};
 }
 
-static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, bool needs_points,
+/* Leaves in `rows` the points as they are searched: in `order`, or normalised. */
+static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, sure_tensor *rows,
                                   sure_search_plan *plan) {
   const sure_search *search = plan->search;
-  sure_tensor rows = search->points.rows;
   if (search->order) {
     int64_t *row_of;
-    SURE_TRY(SURE_SCRATCH(ctx, row_of, rows.shape[0]));
+    SURE_TRY(SURE_SCRATCH(ctx, row_of, rows->shape[0]));
     SURE_TRY(group_order(ctx, search, row_of));
     plan->row_of = row_of;
-    SURE_TRY(transform_rows(ctx, plan, gather_rows, &rows));
+    SURE_TRY(transform_rows(ctx, plan, gather_rows, rows));
   }
+  if (search->cosine)
+    SURE_TRY(transform_rows(ctx, plan, normalize_rows, rows));
+  plan->points = rows_of(rows);
   if (plan->strategy == SURE_KD_SEARCH)
-    SURE_TRY(sure_kd_build(ctx, search->points.name, &rows, &search->points.clouds, search->dtype,
+    SURE_TRY(sure_kd_build(ctx, search->points.name, rows, &search->points.clouds, search->dtype,
                            leaf_size, &plan->tree));
-  /* The box filter reads columns. A tree search by index may switch to it (filter_beats_tree). */
+  /* The box filter reads columns. A tree search by index may switch to it (scan_beats_tree). */
   if (plan->strategy == SURE_BOX_FILTER ||
-      (plan->strategy == SURE_KD_SEARCH && search->selection == SURE_SELECT_FIRST)) {
+      (plan->strategy == SURE_KD_SEARCH && search->selection == SURE_SELECT_FIRST &&
+       plan->width <= SURE_LOW_DIMENSIONS)) {
     sure_kd_tree unsplit;
-    SURE_TRY(sure_kd_columns(ctx, &rows, search->dtype, &unsplit));
+    SURE_TRY(sure_kd_columns(ctx, rows, search->dtype, &unsplit));
     plan->points = columns_of(&unsplit);
-    return SURE_OK;
   }
-  return plan->strategy == SURE_BRUTE_FORCE || needs_points
-             ? as_coordinates(ctx, plan, rows, &plan->points)
-             : SURE_OK;
+  return SURE_OK;
 }
 
 /* Except for brute force, sorts the queries into k-d tree order, so that those of a packet are
  * close together and prune the same nodes. */
-static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, sure_search_plan *plan) {
+static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, const sure_tensor *points,
+                                   sure_search_plan *plan) {
   const sure_search *search = plan->search;
   const sure_point_set *queries = &search->queries;
   const bool shared = search->self_search && !search->order;
-  if (plan->strategy == SURE_BRUTE_FORCE) {
-    plan->queries = plan->points;
-    return shared ? SURE_OK : as_coordinates(ctx, plan, queries->rows, &plan->queries);
-  }
+  sure_tensor rows = shared ? *points : queries->rows;
+  if (search->cosine && !shared)
+    SURE_TRY(transform_rows(ctx, plan, normalize_rows, &rows));
+  plan->queries = rows_of(&rows);
+  if (plan->strategy == SURE_BRUTE_FORCE)
+    return SURE_OK;
   sure_kd_tree tree = plan->tree;
   if (!shared || plan->strategy != SURE_KD_SEARCH)
-    SURE_TRY(sure_kd_build(ctx, queries->name, &queries->rows, &queries->clouds, search->dtype,
-                           leaf_size, &tree));
+    SURE_TRY(sure_kd_build(ctx, queries->name, &rows, &queries->clouds, search->dtype, leaf_size,
+                           &tree));
   plan->queries = columns_of(&tree);
   plan->query_index = tree.index;
   return SURE_OK;
 }
 
 sure_status sure_plan_search(sure_context *ctx, const sure_search *search, int64_t lanes,
-                             bool needs_points, sure_search_plan *plan) {
-  *plan = (sure_search_plan){.search = search, .width = search->queries.rows.shape[1]};
+                             sure_search_plan *plan) {
+  *plan =
+      (sure_search_plan){.search = search,
+                         .ball = sure_ball_of(search->radii, search->scale.factor, search->dtype),
+                         .width = search->queries.rows.shape[1]};
   SURE_TRY(pair_clouds(ctx, lanes, plan));
   choose_strategy(lanes, plan);
   const int64_t leaf_size = sure_max(lanes, SMALLEST_LEAF);
-  SURE_TRY(arrange_points(ctx, leaf_size, needs_points, plan));
-  return arrange_queries(ctx, leaf_size, plan);
+  sure_tensor points = search->points.rows;
+  SURE_TRY(arrange_points(ctx, leaf_size, &points, plan));
+  return arrange_queries(ctx, leaf_size, &points, plan);
 }

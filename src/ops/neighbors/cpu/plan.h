@@ -4,7 +4,7 @@
 #define SURE_OPS_NEIGHBORS_CPU_PLAN_H
 
 #include "algo/kd_tree.h"
-#include "ops/neighbors/kernels.h"
+#include "ops/neighbors/formulas.h"
 
 /* How a packet finds its candidate points. */
 typedef enum {
@@ -25,6 +25,8 @@ typedef struct {
 typedef struct {
   const sure_search *search;
   sure_search_strategy strategy;
+  bool adaptive; /* The tree may prune too little, so packets can turn to brute force. */
+  sure_ball ball;
   int64_t width, packets;
   int64_t max_points; /* Of any cloud that has queries. */
   double packet_ns;   /* Estimated time for one packet. */
@@ -34,16 +36,14 @@ typedef struct {
   int64_t *first_packet; /* With a last entry for the total. */
 
   sure_kd_tree tree;        /* Of the points, with SURE_KD_SEARCH. */
-  sure_coordinates points;  /* By row, or in `order`. Unset if the tree is enough. */
+  sure_coordinates points;  /* By row, or in `order`. */
   const int64_t *row_of;    /* With `order`: the row of each of those points. */
   sure_coordinates queries; /* In the order of the packets, which is spatial if there is a tree. */
   const void *query_index;  /* With a tree, sure_int: the index of each query in its cloud. */
 } sure_search_plan;
 
-/* `needs_points` asks for `points` even when there is a tree. */
 SURE_MUST_CHECK sure_status sure_plan_search(sure_context *ctx, const sure_search *search,
-                                             int64_t lanes, bool needs_points,
-                                             sure_search_plan *plan);
+                                             int64_t lanes, sure_search_plan *plan);
 
 /* The number of points in the cloud that matches query cloud `c`. */
 SURE_INLINE int64_t sure_visible_points(const sure_search_plan *plan, int64_t c) {

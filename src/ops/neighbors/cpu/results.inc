@@ -148,6 +148,9 @@ SURE_INLINE void store_distances(const packet *p, int lane, const neighbor_list 
     sure_copy_row(to, 1, found->distance, 1, found->count);
   else
     recompute_distances(p, lane, found, to);
+  const sure_real factor = (sure_real)p->plan->search->scale.factor;
+  for (int64_t s = 0; SURE_UNLIKELY(factor != 1) && s < found->count; s++)
+    to[s] /= factor;
   for (int64_t s = found->count; s < slots; s++)
     to[s] = padding;
 }

@@ -17,7 +17,7 @@
 enum { HIT_CACHE_BYTES = 1 << 20 }; /* Its budget is this plus twice the input. */
 
 typedef struct {
-  int64_t first, length; /* In the hit cache. The length is -1 if it did not fit. */
+  int64_t first, length; /* In the hit cache. The length is -1 if it is not there. */
 } cache_entry;
 
 /* What the workers of the count pass add up, atomically. */
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
   sure_context *ctx;
   sure_search_plan plan;
-  bool lists_hits; /* Whether a radius search uses LIST_HITS rather than TOP_K_BY_INDEX. */
+  bool may_list_hits; /* Whether packets that scan use LIST_HITS rather than TOP_K_BY_INDEX. */
 
   /* Each worker's memory. */
   char *memory;
@@ -66,6 +66,7 @@ SURE_INLINE void *bump_allocate(char *memory, int64_t *used, int64_t count, int6
 static int64_t lay_out_workspace(const search_job *job, char *memory, workspace *w) {
   const int64_t keys = job->keys;
   int64_t used = 0;
+  w->queries.tree_backoff = bump_allocate(memory, &used, 1, sizeof(backoff));
   w->queries.query = bump_allocate(memory, &used, job->plan.width, sizeof(sure_vec));
   w->hits.pending_d2 = bump_allocate(memory, &used, keys + BLOCK, sizeof(sure_vec));
   w->hits.pending_index = bump_allocate(memory, &used, keys + BLOCK, sizeof(sure_int));
@@ -95,12 +96,22 @@ static sure_status run_pass(search_job *job, int64_t max_hits, sure_task task) {
   const sure_search_plan *plan = &job->plan;
   workspace sizes_only;
   job->keys = max_hits > 0 ? network_size(max_hits) : 0;
-  job->hit_list_capacity = job->lists_hits ? plan->max_points : 0;
+  job->hit_list_capacity = job->may_list_hits ? plan->max_points : 0;
   job->worker_bytes = lay_out_workspace(job, NULL, &sizes_only);
   const int workers = sure_workers(job->ctx, plan->packets, plan->packet_ns);
   SURE_SCRATCH_SCOPE(job->ctx);
   SURE_TRY(SURE_SCRATCH(job->ctx, job->memory, sure_size_mul(workers, job->worker_bytes)));
+  for (int worker = 0; worker < workers; worker++) /* It outlives a chunk of packets. */
+    memset(job->memory + worker * job->worker_bytes, 0, sizeof(backoff));
   return sure_parallel_for(job->ctx, plan->packets, plan->packet_ns, task, job);
+}
+
+SURE_INLINE bool lists_hits(const search_job *job, const packet *p) {
+  return job->may_list_hits && (job->plan.strategy != SURE_KD_SEARCH || p->scans);
+}
+
+SURE_INLINE bool is_cached(const search_job *job, int64_t number) {
+  return job->cache_entries && job->cache_entries[number].length >= 0;
 }
 
 static void list_hits(workspace *w, int64_t k) {
@@ -132,7 +143,9 @@ static void count_packets(const void *arg, int64_t begin, int64_t end, int worke
     const int64_t cap = search->selection == SURE_SELECT_STRIDED
                             ? p->point_count
                             : sure_min(search->k, p->point_count);
-    if (cap > 0 && job->lists_hits) {
+    if (job->cache_entries)
+      job->cache_entries[number].length = -1;
+    if (cap > 0 && lists_hits(job, p)) {
       list_hits(&w, cap);
       cache_hits(job, &w.hits, number);
     } else if (cap > 0) {
@@ -161,7 +174,7 @@ static sure_status allocate_hit_cache(search_job *job) {
 static sure_status count_pass(search_job *job) {
   const int64_t queries = job->plan.search->queries.rows.shape[0];
   SURE_TRY(SURE_SCRATCH(job->ctx, job->offsets, queries + 1));
-  if (job->lists_hits)
+  if (job->may_list_hits)
     SURE_TRY(allocate_hit_cache(job));
   totals counted = {0};
   job->running_totals = &counted;
@@ -198,12 +211,14 @@ SURE_INLINE int64_t row_start(const search_job *job, int64_t cloud, int64_t row)
          (row - search->queries.clouds.start[cloud]) * nearest_count(&job->plan, cloud);
 }
 
+/* A row falls short of what was `counted` only if the points change during the call. It is then
+ * padded. */
 SURE_INLINE void write_row(const search_job *job, const packet *p, int lane, int64_t at,
-                           neighbor_list found) {
+                           int64_t counted, neighbor_list found) {
   const int64_t k = job->plan.search->k;
   if (found.count > k)
     subsample_ranks(&found, k);
-  store_indices(p, &found, job->index, job->int32, at, job->padded ? k : found.count);
+  store_indices(p, &found, job->index, job->int32, at, job->padded ? k : counted);
   if (job->distance)
     store_distances(p, lane, &found, job->distance + at, k, job->padding);
 }
@@ -218,11 +233,9 @@ SURE_INLINE void prefetch_row(const search_job *job, int64_t at, int64_t count) 
     __builtin_prefetch(job->distance + at, 1);
 }
 
-/* `counts` bound the rows. Only a caller that changes the points during the call can leave a row
- * short of its count. */
 static void fill_from_hit_list(const search_job *job, workspace *w, int64_t number,
                                int64_t max_hits, const int64_t *at, const int64_t *counts) {
-  const bool cached = job->cache_entries && job->cache_entries[number].length >= 0;
+  const bool cached = is_cached(job, number);
   if (!cached)
     list_hits(w, max_hits);
   const sure_uint *hit_list =
@@ -231,7 +244,8 @@ static void fill_from_hit_list(const search_job *job, workspace *w, int64_t numb
   for (int lane = 0; lane < w->queries.lanes; lane++) {
     hits_of_lane(hit_list, length, lane, w->index);
     const int64_t count = cached ? counts[lane] : sure_min(counts[lane], w->hits.count[lane]);
-    write_row(job, &w->queries, lane, at[lane], (neighbor_list){w->index, NULL, count});
+    write_row(job, &w->queries, lane, at[lane], counts[lane],
+              (neighbor_list){w->index, NULL, count});
   }
 }
 
@@ -249,7 +263,7 @@ static void fill_from_top_k(const search_job *job, workspace *w, int64_t max_hit
   unpack_best(hits, &w->queries, w->index, distance);
   for (int lane = 0; lane < w->queries.lanes; lane++) {
     const int64_t first = lane * hits->size;
-    write_row(job, &w->queries, lane, at[lane],
+    write_row(job, &w->queries, lane, at[lane], counts[lane],
               (neighbor_list){w->index + first, distance ? distance + first : NULL,
                               sure_min(counts[lane], hits->count[lane])});
   }
@@ -272,8 +286,8 @@ static void fill_packets(const void *arg, int64_t begin, int64_t end, int worker
     }
     if (max_hits == 0)
       for (int lane = 0; job->padded && lane < p->lanes; lane++)
-        write_row(job, p, lane, at[lane], (neighbor_list){w.index, NULL, 0});
-    else if (job->lists_hits)
+        write_row(job, p, lane, at[lane], 0, (neighbor_list){w.index, NULL, 0});
+    else if (is_cached(job, number) || lists_hits(job, p))
       fill_from_hit_list(job, &w, number, max_hits, at, counts);
     else
       fill_from_top_k(job, &w, max_hits, at, counts);
@@ -285,23 +299,23 @@ static sure_status fill_pass(search_job *job) {
   int64_t max_hits = job->offsets ? 0 : sure_min(search->k, job->plan.max_points);
   for (int64_t i = 0; job->offsets && i < search->queries.rows.shape[0]; i++)
     max_hits = sure_max(max_hits, job->offsets[i + 1] - job->offsets[i]);
-  return run_pass(job, job->lists_hits ? 0 : max_hits, fill_packets);
+  const bool always_lists = job->may_list_hits && job->plan.strategy != SURE_KD_SEARCH;
+  return run_pass(job, always_lists ? 0 : max_hits, fill_packets);
 }
 
-static sure_status start_job(sure_context *ctx, const sure_search *search, bool distances,
-                             search_job *job) {
+static sure_status start_job(sure_context *ctx, const sure_search *search, search_job *job) {
   const bool by_index = search->selection == SURE_SELECT_FIRST;
   *job = (search_job){.ctx = ctx};
-  SURE_TRY(sure_plan_search(ctx, search, SURE_LANES, distances && by_index, &job->plan));
-  job->lists_hits =
-      by_index && job->plan.strategy != SURE_KD_SEARCH && job->plan.max_points <= SURE_SMALL_CLOUD;
+  SURE_TRY(sure_plan_search(ctx, search, SURE_LANES, &job->plan));
+  job->may_list_hits = by_index && job->plan.max_points <= SURE_SMALL_CLOUD &&
+                       (job->plan.strategy != SURE_KD_SEARCH || job->plan.adaptive);
   return SURE_OK;
 }
 
 static sure_status fill_rows(sure_context *ctx, const sure_search *search, const sure_tensor *index,
                              const sure_tensor *distance, double padding) {
   search_job job;
-  SURE_TRY(start_job(ctx, search, distance, &job));
+  SURE_TRY(start_job(ctx, search, &job));
   job.padded = true;
   job.int32 = index->dtype == SURE_I32;
   job.index = index->data;
@@ -318,7 +332,7 @@ static sure_status count_edges(sure_context *ctx, const sure_search *search, voi
   const sure_clouds *clouds = &search->queries.clouds;
   search_job *job;
   SURE_TRY(SURE_SCRATCH(ctx, job, 1));
-  SURE_TRY(start_job(ctx, search, false, job));
+  SURE_TRY(start_job(ctx, search, job));
   *state = job;
   if (search->selection == SURE_SELECT_FIRST) {
     SURE_TRY(count_pass(job));

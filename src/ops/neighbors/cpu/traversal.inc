@@ -6,7 +6,11 @@
  */
 #include "simd/compress.h"
 
-enum { FILTER_CHUNK = 256 };
+enum {
+  FILTER_CHUNK = 256,
+  NODE_WORK = 8,    /* Testing a node's two boxes takes as long as measuring this many points. */
+  MAX_FAILURES = 6, /* So a tree that never prunes is tried for one packet in 64. */
+};
 
 /* For scans by ascending index: whether no lane can accept `next` or any later point. */
 SURE_INLINE bool all_lanes_done(const collector *c, int64_t next) {
@@ -57,7 +61,7 @@ static void box_filter_search(collector *c, packet *p, int64_t points) {
     low[a] = sure_fold_min(p->query[a])[0];
     high[a] = sure_fold_max(p->query[a])[0];
   }
-  const sure_real max_d2 = (sure_real)p->plan->search->ball.max_d2;
+  const sure_real max_d2 = (sure_real)p->plan->ball.max_d2;
   sure_int kept[FILTER_CHUNK + 2 * BLOCK] = {0};
   int64_t count = 0;
   for (int64_t begin = 0; begin < points; begin += FILTER_CHUNK) {
@@ -108,8 +112,8 @@ static sure_ivec seed_bounds(collector *c, packet *p, sure_kd_node root) {
     sure_kd_node node = stack[depth].node;
     while (!sure_kd_is_leaf(tree, node) && sure_kd_left(tree, node).count >= needed) {
       const sure_kd_node left = sure_kd_left(tree, node), right = sure_kd_right(tree, node);
-      const sure_mask go_right =
-          lanes & sure_lt(box_distance(p, right.id), box_distance(p, left.id));
+      const child_bounds bound = lower_bounds(p, left.id, right.id);
+      const sure_mask go_right = lanes & sure_lt(bound.right, bound.left);
       if (sure_bits(go_right) == sure_bits(lanes)) {
         if (right.count < needed)
           break;
@@ -133,8 +137,9 @@ static sure_ivec seed_bounds(collector *c, packet *p, sure_kd_node root) {
 }
 
 /* A node is pruned if no lane may accept a point of its box. The child that is nearer to most
- * lanes goes first, or in a search by index the one with the lowest index. */
-static void kd_tree_search(collector *c, packet *p) {
+ * lanes goes first, or in a search by index the one with the lowest index. Returns the work done,
+ * in points. */
+static int64_t kd_tree_search(collector *c, packet *p) {
   const sure_kd_tree *tree = &p->plan->tree;
   const sure_kd_node root = sure_kd_root(tree, p->plan->point_cloud[p->cloud]);
   const bool nearest = p->plan->search->selection == SURE_SELECT_NEAREST;
@@ -143,6 +148,7 @@ static void kd_tree_search(collector *c, packet *p) {
     sure_vec d2;
     sure_kd_node node;
   } stack[SURE_KD_MAX_DEPTH + 1];
+  int64_t work = 0;
   stack[0].d2 = sure_splat(0);
   stack[0].node = root;
   for (int depth = 1; depth-- > 0 && !p->pace.stopped;) {
@@ -153,10 +159,13 @@ static void kd_tree_search(collector *c, packet *p) {
         break;
       if (sure_kd_is_leaf(tree, node)) {
         visit_node(c, p, node.first, node.count);
+        work += node.count;
         break;
       }
+      work += NODE_WORK;
       const sure_kd_node left = sure_kd_left(tree, node), right = sure_kd_right(tree, node);
-      const sure_vec left_d2 = box_distance(p, left.id), right_d2 = box_distance(p, right.id);
+      const child_bounds bound = lower_bounds(p, left.id, right.id);
+      const sure_vec left_d2 = bound.left, right_d2 = bound.right;
       const bool right_first =
           c->mode == TOP_K_BY_INDEX
               ? tree->least[right.id] < tree->least[left.id]
@@ -167,24 +176,37 @@ static void kd_tree_search(collector *c, packet *p) {
       node = right_first ? right : left;
     }
   }
+  return work;
+}
+
+/* After the n-th tree search in a row that did more work than a scan, 2^n - 1 packets scan. */
+SURE_INLINE void back_off(const packet *p, int64_t work) {
+  backoff *state = p->tree_backoff;
+  state->failures = work > p->point_count ? (int)sure_min(state->failures + 1, MAX_FAILURES) : 0;
+  state->credit = ((INT64_C(1) << state->failures) - 1) * p->point_count;
 }
 
 /* Low indices are spread over all leaves, so in a dense cloud a tree prunes few of them. */
-SURE_INLINE bool filter_beats_tree(const packet *p, int64_t k, int64_t index_limit) {
+SURE_INLINE bool scan_beats_tree(const packet *p, int64_t k, int64_t index_limit) {
+  const int64_t scan_speed = p->width <= SURE_LOW_DIMENSIONS ? 2 * SURE_LANES : 2;
   return index_limit < p->point_count &&
-         index_limit / (2 * SURE_LANES) / k < sure_min(p->point_count / index_limit, 4 * BLOCK);
+         index_limit / scan_speed / k < sure_min(p->point_count / index_limit, 4 * BLOCK);
 }
 
 /* Searches the points below `index_limit` of the packet's cloud, which has at least k >= 1. */
 static void search_below_index(collector *c, packet *p, collector_mode mode, int64_t k,
                                sure_int index_limit) {
   reset_collector(c, p, mode, k, index_limit);
-  if (p->plan->strategy == SURE_BRUTE_FORCE)
+  const sure_search_strategy strategy = p->scans ? SURE_BRUTE_FORCE : p->plan->strategy;
+  if (strategy == SURE_KD_SEARCH && !scan_beats_tree(p, k, index_limit)) {
+    const int64_t work = kd_tree_search(c, p);
+    if (p->plan->adaptive)
+      back_off(p, work);
+  } else if (strategy == SURE_BRUTE_FORCE || p->width > SURE_LOW_DIMENSIONS) {
     brute_force_search(c, p);
-  else if (p->plan->strategy == SURE_BOX_FILTER || filter_beats_tree(p, k, index_limit))
+  } else {
     box_filter_search(c, p, sure_min(index_limit, p->point_count));
-  else
-    kd_tree_search(c, p);
+  }
   flush_pending(c, p);
 }
 

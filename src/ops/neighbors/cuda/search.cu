@@ -25,7 +25,9 @@ struct cloud_pair {
 struct search_job {
   sure_dtype dtype;
   sure_selection selection;
-  sure_ball ball;
+  sure_radii radii;
+  sure_scale scale;
+  sure_ball ball; /* Unless the scale is deferred. */
   metric kind;
   bool skip_same;
   int64_t k, width, points, queries, groups, clouds, max_edges;
@@ -68,9 +70,10 @@ SURE_DEVICE void store_neighbor(const search_job &job, const cloud_pair &cloud, 
   if (job.edge_queries)
     job.edge_queries[at] = row;
   if (job.distance)
-    ((Real *)job.distance)[at] = found.index < 0              ? (Real)job.padding
-                                 : job.kind == metric::cosine ? found.d2
-                                                              : sqrt(found.d2);
+    ((Real *)job.distance)[at] = found.index < 0 ? (Real)job.padding
+                                 : job.kind == metric::cosine
+                                     ? found.d2
+                                     : sqrt(found.d2) / (Real)sure_scale_factor(job.scale);
 }
 
 /* The slot that takes this rank among `hit_count`, or -1. */
@@ -86,9 +89,11 @@ SURE_DEVICE collector<Real> collector_for(const search_job &job, const cloud_pai
                                           int64_t row) {
   const int64_t same = row - cloud.first_point;
   collector<Real> hits;
-  hits.max_d2 = (Real)job.ball.max_d2;
-  hits.min_d2 = (Real)job.ball.min_d2;
-  hits.centre_d2 = (Real)job.ball.centre_d2;
+  const sure_ball ball =
+      job.scale.deferred ? sure_ball_of(job.radii, *job.scale.deferred, job.dtype) : job.ball;
+  hits.max_d2 = (Real)ball.max_d2;
+  hits.min_d2 = (Real)ball.min_d2;
+  hits.centre_d2 = (Real)ball.centre_d2;
   hits.skip = job.skip_same && same >= 0 && same < cloud.points ? (int)same : -1;
   hits.by_index = job.selection == SURE_SELECT_FIRST;
   hits.lower_bound = candidate<Real>::lowest();
@@ -238,14 +243,12 @@ sure_status group_order(sure_context *ctx, const sure_tensor order, const sure_c
                   [=] __device__(int64_t i) { grouped[i] = sure_index(&order, place[i]); });
 }
 
-/* Contiguous rows in the compute type: gathered by `row_of`, or normalised for `cosine`. */
+/* The rows, gathered by `row_of`, or normalised for `cosine`. */
 template <class Real>
 sure_status prepare_rows(sure_context *ctx, const sure_tensor &given, const int64_t *row_of,
                          bool cosine, const Real **rows) {
   const int64_t count = given.shape[0], width = given.shape[1];
-  sure_tensor packed;
-  SURE_TRY(sure_pack(ctx, &given, dtype_of<Real>, &packed));
-  const Real *from = *rows = (const Real *)packed.data;
+  const Real *from = *rows = (const Real *)given.data;
   if (!row_of && !cosine)
     return SURE_OK;
   Real *to;
@@ -283,7 +286,9 @@ sure_status make_plan(sure_context *ctx, const sure_search *search, search_plan<
   search_job &job = plan->job;
   job.dtype = search->dtype;
   job.selection = search->selection;
-  job.ball = search->ball;
+  job.radii = search->radii;
+  job.scale = search->scale;
+  job.ball = sure_ball_of(job.radii, job.scale.factor, job.dtype);
   job.skip_same = search->skip_same;
   job.k = search->k;
   job.width = search->queries.rows.shape[1];

@@ -20,8 +20,8 @@ enum {
 };
 
 typedef struct {
-  sure_real distance[FANOUT]; /* Of each subtree's farthest point; EMPTY_SLOT; or NaN before the
-                                 first sample. */
+  sure_real distance[FANOUT]; /* Of each subtree's farthest point; EMPTY_SLOT; or infinity before
+                                 the first sample. */
   sure_int position[FANOUT];  /* That point's position in the blocks. */
   sure_int leaf[FANOUT];      /* At the bottom level, its block. */
   sure_real box[];            /* For each axis, FANOUT least and FANOUT greatest coordinates. */
@@ -76,7 +76,7 @@ static void fill_level(const buckets *cloud, int level, const sure_kd_tree *tree
     const sure_real *box = (const sure_real *)tree->boxes + node.id * 2 * width;
     wide_node *to = wide_node_at(cloud, level, slot / FANOUT, width);
     const int64_t i = slot % FANOUT;
-    to->distance[i] = exists ? (sure_real)NAN : EMPTY_SLOT;
+    to->distance[i] = exists ? SURE_REAL_TOP : EMPTY_SLOT;
     to->position[i] = 0;
     to->leaf[i] = (sure_int)((node.first - root.first) / BLOCK);
     for (int64_t a = 0; a < width; a++) {
@@ -104,9 +104,9 @@ static buckets build_buckets(const sure_kd_tree *tree, sure_kd_node root, sure_r
   }
 }
 
-/* A bit for each child whose distances the sample may change, or which is still NaN. The
- * distance to a box is rounded as in update_block(), and rounding is monotonic, so it is a lower
- * bound. */
+/* A bit for each child whose distances the sample may change. The distance to a box is finite, and
+ * rounded as in update_block(); rounding is monotonic, so it is a lower bound. A NaN, which another
+ * thread can put in the points, affects no child, and so no empty slot. */
 SURE_INLINE uint32_t affected_children(const wide_node *parent, const sure_real *sample,
                                        int64_t width) {
   uint32_t affected = 0;
@@ -119,7 +119,7 @@ SURE_INLINE uint32_t affected_children(const wide_node *parent, const sure_real 
           x - sure_vmin(sure_vmax(x, sure_load_real(low)), sure_load_real(low + FANOUT));
       sum = a ? sum + diff * diff : diff * diff;
     }
-    affected |= sure_bits(sure_not(sure_le(sure_load_real(parent->distance + i), sum))) << i;
+    affected |= sure_bits(sure_lt(sum, sure_load_real(parent->distance + i))) << i;
   }
   return affected;
 }

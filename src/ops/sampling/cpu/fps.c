@@ -8,6 +8,8 @@
  *   scan_clouds    a thread per cloud updates every point
  *   prune_clouds   a thread per cloud updates only the k-d tree leaves that can change
  *   parallel_scan  all threads share each step of one large cloud
+ *
+ * With threads to spare, they also share the first steps of a pruned cloud (share_first_steps).
  */
 #include "ops/sampling/cpu/blocks.inc"
 #include "ops/sampling/cpu/buckets.inc"
@@ -15,8 +17,15 @@
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { MAX_PRUNED_WIDTH = 8, POLL_EVERY = 1 << 15 /* Blocks times axes. */ };
+enum { POLL_EVERY = 1 << 15 /* Blocks times axes. */ };
 #define PARALLEL_SCAN_NS 40e3
+
+/* A pruned cloud that has `taken` samples, and takes `next` now. */
+typedef struct {
+  buckets cloud;
+  int64_t taken;
+  candidate next;
+} progress;
 
 typedef struct {
   sure_context *ctx;
@@ -24,6 +33,7 @@ typedef struct {
   const sure_kd_tree *tree; /* NULL to scan every point. */
   sure_real *memory;        /* `worker_length` for each worker. */
   int64_t worker_length;
+  const progress *started; /* NULL, or for each cloud; then `memory` is for each cloud too. */
 } cloud_job;
 
 SURE_INLINE const sure_real *points_of(const sure_fps_problem *problem,
@@ -48,25 +58,34 @@ SURE_INLINE void fill_blocks(sure_real *blocks, int64_t begin, int64_t end, cons
                sure_min(BLOCK, size - b * BLOCK), width);
 }
 
-SURE_INLINE void sample_cloud(const cloud_job *job, const sure_fps_cloud *cloud, int worker,
-                              int64_t width, bool pruned) {
+static progress start_pruning(const cloud_job *job, const sure_fps_cloud *cloud,
+                              sure_real *memory) {
+  return (progress){
+      .cloud = build_buckets(job->tree, sure_kd_root(job->tree, cloud->batch_entry), memory),
+      .next = {SURE_REAL_TOP, cloud->start}};
+}
+
+SURE_INLINE void sample_cloud(const cloud_job *job, int64_t c, int worker, int64_t width,
+                              bool pruned) {
+  const sure_fps_cloud *cloud = &job->problem->clouds[c];
   const sure_real *points = points_of(job->problem, cloud);
   const int64_t blocks = sure_ceil_div(cloud->size, BLOCK);
-  sure_real *memory = job->memory + worker * job->worker_length;
-  buckets cloud_buckets;
-  sure_real sample[MAX_PRUNED_WIDTH];
-  for (int64_t a = 0; pruned && a < width; a++)
-    sample[a] = points[cloud->start * width + a];
+  sure_real *memory = job->memory + (job->started ? c : worker) * job->worker_length;
+  progress start = {.next = {SURE_REAL_TOP, cloud->start}};
   if (pruned)
-    cloud_buckets = build_buckets(job->tree, sure_kd_root(job->tree, cloud->batch_entry), memory);
+    start = job->started ? job->started[c] : start_pruning(job, cloud, memory);
   else
     fill_blocks(memory, 0, blocks, points, cloud->size, width);
-  candidate next = {SURE_REAL_TOP, cloud->start};
-  for (int64_t i = 0, visited = 0; i < cloud->count; i++) {
+  candidate next = start.next;
+  sure_real in_registers[3];
+  sure_real *sample = width == 3 ? in_registers : memory + job->worker_length - width;
+  for (int64_t a = 0; pruned && a < width; a++)
+    sample[a] = points[next.row * width + a];
+  for (int64_t i = start.taken, visited = 0; i < cloud->count; i++) {
     store_sample(&job->problem->out, cloud, i, next.row);
     /* Once every point is at distance 0, every later sample is the first row. */
     if (next.distance > 0 && i + 1 < cloud->count) {
-      next = pruned ? next_by_buckets(&cloud_buckets, sample, width, &visited)
+      next = pruned ? next_by_buckets(&start.cloud, sample, width, &visited)
                     : scan_blocks(memory, 0, blocks, points + next.row * width, width);
       visited += pruned ? 0 : blocks;
     }
@@ -83,9 +102,9 @@ SURE_INLINE void sample_clouds(const cloud_job *job, int64_t begin, int64_t end,
   const int64_t width = job->problem->points.shape[1];
   for (int64_t c = begin; c < end; c++) {
     if (width == 3)
-      sample_cloud(job, &job->problem->clouds[c], worker, 3, pruned);
+      sample_cloud(job, c, worker, 3, pruned);
     else
-      sample_cloud(job, &job->problem->clouds[c], worker, width, pruned);
+      sample_cloud(job, c, worker, width, pruned);
   }
 }
 
@@ -102,13 +121,16 @@ static double scan_ns(int64_t size, int64_t width) {
   return 25 + (double)sure_round_up(size, BLOCK) * (double)(width + 1) * 0.3 / SURE_LANES;
 }
 
-static double pruning_ns(const sure_fps_cloud *cloud, int64_t samples, int64_t width) {
-  /* The first samples reach most blocks, and later ones a few that grow with the width. */
-  const double growth = (double)(1 << width) / 8, depth = tree_depth(cloud->size);
-  const double building =
-      (double)cloud->size * (double)(width + 1) * (1 + depth) * 1.8 / SURE_LANES;
-  return 300 + building + 12 * growth * scan_ns(cloud->size, width) +
-         (double)samples * (30 + 3 * depth + (1 + growth) * scan_ns(BLOCK, width));
+static double building_ns(int64_t size, int64_t width) {
+  return 300 + (double)size * (double)(width + 1) * (1 + tree_depth(size)) * 1.8 / SURE_LANES;
+}
+
+/* For points that fill a space of this `dimension`. The first samples reach most blocks, and later
+ * ones a few that grow with it. */
+static double pruning_ns(int64_t size, int64_t samples, int64_t width, int64_t dimension) {
+  const double growth = (double)(1 << sure_min(dimension, 30)) / 8;
+  return building_ns(size, width) + 12 * growth * scan_ns(size, width) +
+         (double)samples * (30 + 3 * tree_depth(size) + (1 + growth) * scan_ns(BLOCK, width));
 }
 
 typedef struct {
@@ -160,20 +182,94 @@ static sure_status parallel_scan(sure_context *ctx, const sure_fps_problem *prob
   return SURE_OK;
 }
 
+typedef struct {
+  _Alignas(SURE_CACHE_LINE) candidate best;
+  int64_t visited;
+} worker_result;
+
+typedef struct {
+  const buckets *cloud;
+  const sure_real *sample;
+  int64_t width;
+  worker_result *results;
+} shared_step;
+
+/* An item is a wide node of the bottom level. */
+static void update_part(const void *arg, int64_t begin, int64_t end, int worker) {
+  const shared_step *step = arg;
+  worker_result *result = &step->results[worker];
+  for (int64_t number = begin; number < end; number++) {
+    const tree_candidate found =
+        update_leaves(step->cloud, wide_node_at(step->cloud, 0, number, step->width), step->sample,
+                      step->width, &result->visited);
+    result->best =
+        farther((candidate){found.distance, step->cloud->rows[found.position]}, result->best);
+  }
+}
+
+/* All threads take a pruned cloud's samples together, for as long as a step updates enough blocks.
+ * In many dimensions that is to the end. The upper levels stay infinite, so the first step of
+ * prune_clouds computes them. */
+static sure_status share_first_steps(const cloud_job *job, const sure_fps_cloud *cloud,
+                                     progress *state) {
+  sure_context *ctx = job->ctx;
+  const int64_t width = job->tree->width, nodes = wide_nodes_at_depth(tree_depth(cloud->size));
+  const double full_ns = scan_ns(cloud->size, width), node_ns = full_ns / (double)nodes;
+  const int workers = sure_workers(ctx, nodes, node_ns);
+  shared_step step = {.cloud = &state->cloud, .width = width};
+  SURE_SCRATCH_SCOPE(ctx);
+  SURE_TRY(SURE_SCRATCH(ctx, step.results, workers));
+  for (double mean_ns = full_ns;
+       mean_ns > PARALLEL_SCAN_NS && state->taken + 1 < cloud->count && state->next.distance > 0;) {
+    store_sample(&job->problem->out, cloud, state->taken++, state->next.row);
+    step.sample = points_of(job->problem, cloud) + state->next.row * width;
+    memset(step.results, 0, (size_t)workers * sizeof *step.results);
+    SURE_TRY(sure_parallel_for(ctx, nodes, node_ns, update_part, &step));
+    state->next = (candidate){0, 0};
+    int64_t visited = 0;
+    for (int w = 0; w < workers; w++) {
+      state->next = farther(step.results[w].best, state->next);
+      visited += step.results[w].visited;
+    }
+    mean_ns += (scan_ns(visited * BLOCK, width) - mean_ns) / 8;
+  }
+  return SURE_OK;
+}
+
+static sure_status start_together(cloud_job *job) {
+  const sure_fps_problem *problem = job->problem;
+  progress *started;
+  SURE_TRY(SURE_SCRATCH(job->ctx, started, problem->cloud_count));
+  for (int64_t c = 0; c < problem->cloud_count; c++) {
+    started[c] = start_pruning(job, &problem->clouds[c], job->memory + c * job->worker_length);
+    SURE_TRY(share_first_steps(job, &problem->clouds[c], &started[c]));
+  }
+  job->started = started;
+  return SURE_OK;
+}
+
 static sure_status take_samples(sure_context *ctx, const sure_fps_problem *problem) {
   const int64_t width = problem->points.shape[1], count = problem->cloud_count;
+  const bool wide = width > SURE_KD_SURFACE_WIDTH;
   int64_t largest = 0;
-  double scanned = 0, pruned = width <= MAX_PRUNED_WIDTH ? 0 : INFINITY;
+  double scanned = 0, pruned = 0, on_surface = 0, building = 0;
   for (int64_t c = 0; c < count; c++) {
-    const sure_fps_cloud *cloud = &problem->clouds[c];
-    const int64_t samples = sure_min(cloud->count, cloud->size);
-    largest = sure_max(largest, cloud->size);
-    scanned += (double)samples * scan_ns(cloud->size, width);
-    pruned += width <= MAX_PRUNED_WIDTH ? pruning_ns(cloud, samples, width) : 0;
+    const int64_t size = problem->clouds[c].size,
+                  samples = sure_min(problem->clouds[c].count, size);
+    largest = sure_max(largest, size);
+    scanned += (double)samples * scan_ns(size, width);
+    pruned += pruning_ns(size, samples, width, width);
+    if (wide) {
+      on_surface += pruning_ns(size, samples, width, SURE_KD_SURFACE_WIDTH);
+      building += building_ns(size, width);
+    }
   }
 
-  const bool prune = pruned < scanned;
-  if (!prune && 2 * count <= ctx->threads && scan_ns(largest, width) > PARALLEL_SCAN_NS) {
+  const bool prune = pruned < scanned ||
+                     (wide && on_surface < scanned &&
+                      sure_kd_worth_trying(&problem->points, problem->batch, building / scanned));
+  const bool share = 2 * count <= ctx->threads && scan_ns(largest, width) > PARALLEL_SCAN_NS;
+  if (share && !prune) {
     for (int64_t c = 0; c < count; c++)
       SURE_TRY(parallel_scan(ctx, problem, &problem->clouds[c]));
     return SURE_OK;
@@ -182,12 +278,20 @@ static sure_status take_samples(sure_context *ctx, const sure_fps_problem *probl
   if (prune)
     SURE_TRY(
         sure_kd_build(ctx, "src", &problem->points, problem->batch, SURE_REAL_DTYPE, BLOCK, &tree));
-  const double cloud_ns = (prune ? pruned : scanned) / (double)count;
-  cloud_job job = {ctx, problem, prune ? &tree : NULL, NULL,
-                   prune ? buckets_length(largest, width)
-                         : sure_size_mul(sure_ceil_div(largest, BLOCK), block_length(width))};
-  SURE_TRY(SURE_SCRATCH(ctx, job.memory,
-                        sure_size_mul(job.worker_length, sure_workers(ctx, count, cloud_ns))));
+  const double cloud_ns = fmin(pruned, scanned) / (double)count;
+  const bool together = share && wide;
+  /* A worker's memory ends with the coordinates of its last sample. */
+  const int64_t length = prune ? buckets_length(largest, width)
+                               : sure_size_mul(sure_ceil_div(largest, BLOCK), block_length(width));
+  cloud_job job = {.ctx = ctx,
+                   .problem = problem,
+                   .tree = prune ? &tree : NULL,
+                   .worker_length = sure_size_add(length, sure_round_up(width, BLOCK))};
+  SURE_TRY(SURE_SCRATCH(
+      ctx, job.memory,
+      sure_size_mul(job.worker_length, together ? count : sure_workers(ctx, count, cloud_ns))));
+  if (together)
+    SURE_TRY(start_together(&job));
   return sure_parallel_for(ctx, count, cloud_ns, prune ? prune_clouds : scan_clouds, &job);
 }
 
