@@ -29,6 +29,12 @@ def _with_grid_sample(input: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
     return result.view(*result.shape[:2], *size)
 
 
+def _call_like_torchvision(
+    function: Callable[..., Tensor], *tensors: Tensor, **geometry: tuple[int, ...]
+) -> Tensor:
+    return function(*tensors[:4], mask=tensors[4] if tensors[4:] else None, **geometry)
+
+
 def _nearly_all_close(ours: Any, theirs: Any) -> None:
     """grid_sample rounds its coordinates, so a few samples get the slope of the next cell."""
     for mine, other in zip(
@@ -84,9 +90,7 @@ def contest(
         return with_backward(function, *inputs) if backward else partial(function, *inputs)
 
     def like_torchvision(function: Callable[..., Tensor]) -> Call:
-        return timed(
-            lambda x, o, w, b=None, m=None: function(x, o, w, b, mask=m, **geometry), *tensors
-        )
+        return timed(partial(_call_like_torchvision, function, **geometry), *tensors)
 
     name = f"deform_conv{axes}d"
     ours = like_torchvision(getattr(ops, name))

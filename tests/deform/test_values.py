@@ -29,6 +29,7 @@ LAYERS = {
     # These have too few positions for the CPU to pack them.
     "wide": Layer((2, 3), 128, 130, images=3),
     "wide, crossed groups": Layer((2, 1, 2), 150, 198, groups=2, offset_groups=3),
+    "wide, one cell": Layer((1, 1), 150, 198, groups=2, images=2),
     "small images": Layer((1, 2), 3, 5, images=111),
     "long strides": Layer((180, 190), 6, 4, groups=2, images=5, stride=(16, 17)),
 }

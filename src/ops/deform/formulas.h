@@ -13,8 +13,9 @@ SURE_INLINE int64_t sure_deform_origin(const sure_deform_axis *axis, int64_t pos
 
 /* tap * dilation. `*tap` is a row-major number, from which this removes the last axis left. */
 SURE_INLINE int64_t sure_deform_pop_tap(const sure_deform_axis *axis, int64_t *tap) {
-  const int64_t on_axis = *tap % axis->kernel;
-  *tap /= axis->kernel;
+  const uint32_t number = (uint32_t)*tap, kernel = (uint32_t)axis->kernel; /* A faster division. */
+  const int64_t on_axis = number % kernel;
+  *tap = number / kernel;
   return on_axis * axis->dilation;
 }
 

@@ -20,7 +20,8 @@ static void start_tile(const sure_deform_problem *problem, position_range at,
   }
 }
 
-SURE_INLINE void locate_on_axes(const sure_deform_problem *problem, deform_worker *worker,
+/* Finds the bilinear corners and weights of one tap, from a row of offsets for each axis. */
+SURE_INLINE void locate_samples(const sure_deform_problem *problem, deform_worker *worker,
                                 int64_t tap, const sure_real *const *offsets, const sure_real *mask,
                                 int axes) {
   const int64_t count = worker->at.count;
@@ -42,29 +43,27 @@ SURE_INLINE void locate_on_axes(const sure_deform_problem *problem, deform_worke
   }
 }
 
-/* Finds the bilinear corners and weights of one tap, from a row of offsets for each axis. */
-static void locate_samples(const sure_deform_problem *problem, deform_worker *worker, int64_t tap,
-                           const sure_real *const *offsets, const sure_real *mask) {
-  if (problem->axes == 2)
-    locate_on_axes(problem, worker, tap, offsets, mask, 2);
-  else
-    locate_on_axes(problem, worker, tap, offsets, mask, 3);
-}
-
-/* The same for one tap of a k-block. */
-static void locate_tap(const deform_job *job, deform_worker *worker,
-                       const sure_deform_k_block *k_block, int64_t tap) {
-  const sure_deform_problem *problem = job->problem;
-  const int axes = problem->axes;
-  const int64_t channel = k_block->slice->offset_group * problem->taps + k_block->first_tap + tap;
+SURE_INLINE void read_and_locate(const deform_job *job, deform_worker *worker, int64_t offset_group,
+                                 int64_t tap, int axes) {
+  const int64_t channel = offset_group * job->problem->taps + tap;
   _Alignas(SURE_CACHE_LINE) sure_real buffer[SURE_DEFORM_AXES + 1][TILE];
-  const sure_real *offsets[SURE_DEFORM_AXES] = {0};
-  for (int a = 0; a < axes; a++)
+  const sure_real *offsets[SURE_DEFORM_AXES];
+  SURE_UNROLL for (int a = 0; a < axes; a++) {
     offsets[a] = read_channel(&job->offset, worker->at,
                               sure_deform_offset_channel(channel, axes, a), buffer[a]);
+  }
   const sure_real *mask =
       job->mask.tensor ? read_channel(&job->mask, worker->at, channel, buffer[axes]) : NULL;
-  locate_samples(problem, worker, k_block->first_tap + tap, offsets, mask);
+  locate_samples(job->problem, worker, tap, offsets, mask, axes);
+}
+
+/* Locates the samples of one tap of a k-block. */
+static void locate_tap(const deform_job *job, deform_worker *worker,
+                       const sure_deform_k_block *k_block, int64_t tap) {
+  if (job->problem->axes == 2)
+    read_and_locate(job, worker, k_block->slice->offset_group, k_block->first_tap + tap, 2);
+  else
+    read_and_locate(job, worker, k_block->slice->offset_group, k_block->first_tap + tap, 3);
 }
 
 /* The k-block's slice of `packed`, and one tap's columns. */

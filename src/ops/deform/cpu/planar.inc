@@ -49,7 +49,7 @@ static sure_status multiply_groups(const grouped_gemm *job, int64_t groups) {
                            multiply_blocks, job);
 }
 
-/* The forward GEMM is vectorised across rows, and the backward ones across columns. So `cols` is
+/* The forward GEMM is vectorised across rows, and all other products across columns. So `cols` is
  * stored by columns for the one, and by rows for the others. */
 static sure_status start_planar_job(sure_context *ctx, const sure_deform_problem *problem,
                                     bool by_rows, planar_job *job) {
@@ -132,42 +132,86 @@ static void add_bias(const planar_job *job, const sure_real *bias) {
   for (int64_t m = 0; m < job->problem->filters; m++)
     for (int64_t i = 0; i < job->rows; i += SURE_LANES) {
       sure_real *at = job->result + m * job->pitch + i;
-      sure_store_real(at, sure_load_real(at) + bias[m]);
+      sure_store_real(at, load_up_to(at, 0, job->rows - i) + bias[m]);
     }
+}
+
+/* Y = W cols^T. */
+static sure_status planar_product(const planar_job *job, const sure_real *weight) {
+  const int64_t filters = job->problem->filters / job->problem->groups;
+  const grouped_gemm product = {job->ctx,
+                                {.m = filters,
+                                 .n = job->rows,
+                                 .k = job->width,
+                                 .a = weight,
+                                 .a_row_stride = job->width,
+                                 .a_column_stride = 1,
+                                 .b = sure_gemm_row_major(job->cols, job->pitch),
+                                 .c = sure_gemm_row_major(job->result, job->pitch)},
+                                .a_step = filters * job->width,
+                                .b_step = job->width * job->pitch,
+                                .c_step = filters * job->pitch,
+                                .m_block = 48,
+                                .n_block = 128,
+                                .k_block = 1024};
+  return multiply_groups(&product, job->problem->groups);
+}
+
+typedef struct {
+  const planar_job *job;
+  const sure_real *weight;
+} gemv_job;
+
+static void dot_filters(const void *arg, int64_t begin, int64_t end, int worker_id) {
+  (void)worker_id;
+  enum { ACCUMULATORS = 4, STEP = ACCUMULATORS * SURE_LANES };
+  const gemv_job *gemv = arg;
+  const planar_job *job = gemv->job;
+  const int64_t width = job->width, filters = job->problem->filters / job->problem->groups;
+  for (int64_t m = begin; m < end; m++)
+    for (int64_t row = 0; row < job->rows; row++) {
+      const sure_real *weights = gemv->weight + m * width;
+      const sure_real *cols = job->cols + row * job->row_stride + m / filters * job->group_columns;
+      sure_vec sums[ACCUMULATORS] = {0};
+      int64_t k = 0;
+      for (; k + STEP <= width; k += STEP) {
+        SURE_UNROLL for (int64_t i = 0; i < ACCUMULATORS; i++) {
+          const int64_t at = k + i * SURE_LANES;
+          sums[i] = sure_fma(sure_load_real(weights + at), sure_load_real(cols + at), sums[i]);
+        }
+      }
+      for (; k < width; k += SURE_LANES)
+        sums[0] = sure_fma(load_up_to(weights, k, width), sure_load_real(cols + k), sums[0]);
+      job->result[m * job->pitch + row] =
+          sure_fold_sum((sums[0] + sums[1]) + (sums[2] + sums[3]))[0];
+    }
+}
+
+/* The same as a GEMV for each row, where rows are too few to fill the GEMM's vectors. */
+static sure_status planar_gemv(const planar_job *job, const sure_real *weight) {
+  return sure_parallel_for(job->ctx, job->problem->filters,
+                           (double)job->rows * (4 + 0.1 * (double)job->width), dot_filters,
+                           &(gemv_job){job, weight});
 }
 
 static sure_status planar_forward(sure_context *ctx, const sure_deform_problem *problem,
                                   const sure_tensor *out) {
-  const int64_t filters = problem->filters / problem->groups;
+  const bool few_rows = problem->images * problem->positions <= SURE_LANES / 4;
   planar_job job;
   sure_real *input_copy;
   sure_tensor weight, bias = {0};
-  SURE_TRY(start_planar_job(ctx, problem, false, &job));
+  SURE_TRY(start_planar_job(ctx, problem, few_rows, &job));
   SURE_TRY(allocate_images(&job, problem->given.input, &input_copy));
   SURE_TRY(sure_pack(ctx, problem->given.weight, SURE_REAL_DTYPE, &weight));
   if (problem->given.bias)
     SURE_TRY(sure_pack(ctx, problem->given.bias, SURE_REAL_DTYPE, &bias));
   while (next_chunk(&job)) {
+    SURE_TRY(sure_poll(ctx));
     planar_images input;
     SURE_TRY(read_input(&job, input_copy, &input));
     SURE_TRY(read_offset_and_mask(&job));
     SURE_TRY(planar_im2col(&job, input));
-    const grouped_gemm product = {ctx,
-                                  {.m = filters,
-                                   .n = job.rows,
-                                   .k = job.width,
-                                   .a = weight.data,
-                                   .a_row_stride = job.width,
-                                   .a_column_stride = 1,
-                                   .b = sure_gemm_row_major(job.cols, job.pitch),
-                                   .c = sure_gemm_row_major(job.result, job.pitch)},
-                                  .a_step = filters * job.width,
-                                  .b_step = job.width * job.pitch,
-                                  .c_step = filters * job.pitch,
-                                  .m_block = 48,
-                                  .n_block = 128,
-                                  .k_block = 1024};
-    SURE_TRY(multiply_groups(&product, problem->groups));
+    SURE_TRY(few_rows ? planar_gemv(&job, weight.data) : planar_product(&job, weight.data));
     if (bias.data)
       add_bias(&job, bias.data);
     SURE_TRY(copy_matrix(&job, out, job.result, true));
@@ -260,6 +304,7 @@ static sure_status planar_backward(sure_context *ctx, const sure_deform_problem 
       SURE_TRY(sure_copy(ctx, &weight, problem->given.weight));
   }
   while (next_chunk(&job)) {
+    SURE_TRY(sure_poll(ctx));
     planar_images input = {0};
     SURE_TRY(needs_input ? read_input(&job, input_copy, &input) : SURE_OK);
     SURE_TRY(read_offset_and_mask(&job));

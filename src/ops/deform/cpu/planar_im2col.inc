@@ -64,18 +64,17 @@ static void start_planar_tile(const planar_pass *pass, int64_t first, int64_t en
   }
 }
 
-/* Without `all_corners`, it leaves out those of a 3-D tile that have no weight. */
-static void list_corners(const planar_pass *pass, planar_worker *worker, int64_t offset_group,
-                         int64_t tap, bool all_corners) {
+SURE_INLINE void list_corners_on_axes(const planar_pass *pass, planar_worker *worker,
+                                      int64_t offset_group, int64_t tap, bool all_corners,
+                                      int axes) {
   const planar_job *job = pass->job;
-  const int axes = job->problem->axes;
   const position_range at = worker->base.at;
   const int64_t channel = offset_group * job->problem->taps + tap;
   const sure_real *offsets[SURE_DEFORM_AXES] = {0};
   for (int a = 0; a < axes; a++)
     offsets[a] = job->offset + sure_deform_offset_channel(channel, axes, a) * job->pitch + at.first;
   locate_samples(job->problem, &worker->base, tap, offsets,
-                 job->mask ? job->mask + channel * job->pitch + at.first : NULL);
+                 job->mask ? job->mask + channel * job->pitch + at.first : NULL, axes);
   const sure_bilinear_samples *s = &worker->base.samples;
   const int64_t cell_stride = pass->images.cell_stride;
   int64_t count = 0;
@@ -88,6 +87,15 @@ static void list_corners(const planar_pass *pass, planar_worker *worker, int64_t
       count += cell != 0;
     }
   worker->entry_count = count;
+}
+
+/* Without `all_corners`, it leaves out those of a 3-D tile that have no weight. */
+static void list_corners(const planar_pass *pass, planar_worker *worker, int64_t offset_group,
+                         int64_t tap, bool all_corners) {
+  if (pass->job->problem->axes == 2)
+    list_corners_on_axes(pass, worker, offset_group, tap, all_corners, 2);
+  else
+    list_corners_on_axes(pass, worker, offset_group, tap, all_corners, 3);
 }
 
 SURE_INLINE sure_real *tile_column(const planar_job *job, const planar_worker *worker,
@@ -199,8 +207,9 @@ static void differentiate_taps(const void *arg, int64_t begin, int64_t end, int 
     if (item == begin || channel == 0)
       start_planar_tile(pass, item / per_tile * TILE, job->rows, worker);
     list_corners(pass, worker, group, tap, true);
-    for (int e = 0; e < 1 << problem->axes; e++)
-      memset(worker->dots[e], 0, sizeof *worker->dots);
+    for (int64_t i = 0; i < worker->base.at.count; i += SURE_LANES)
+      for (int e = 0; e < SURE_BILINEAR_CORNERS; e++)
+        sure_store_real(worker->dots[e] + i, sure_splat(0));
     const corner_entry *last = worker->entries + worker->entry_count;
     for (int64_t c = group * per_group; worker->entry_count && c < (group + 1) * per_group; c++) {
       const sure_real *plane = pass->images.data + c * pass->images.channel_stride;
