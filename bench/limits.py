@@ -9,16 +9,19 @@ import torch
 from bench.harness import Contest, measure
 
 
-def _tensors_in(value: Any) -> dict[int, int]:
+def _tensors_in(value: Any, outer: tuple[int, ...] = ()) -> dict[int, int]:
     """Map the address of each tensor that a call holds or returns to its bytes."""
     if isinstance(value, torch.Tensor):
         return {value.data_ptr(): value.nbytes}
+    if id(value) in outer:  # A function's closure may lead back to it.
+        return {}
+    outer += (id(value),)
     if isinstance(value, partial):
         value = [value.func, *value.args, *value.keywords.values()]
     elif closure := getattr(value, "__closure__", None):
         value = [cell.cell_contents for cell in closure]
     parts = value if isinstance(value, (list, tuple)) else []
-    return {address: size for part in parts for address, size in _tensors_in(part).items()}
+    return {address: size for part in parts for address, size in _tensors_in(part, outer).items()}
 
 
 @dataclass
