@@ -10,9 +10,6 @@ if(SUREOPS_SANITIZE)
 endif()
 
 file(GLOB programs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/*/test_*.c)
-if(SUREOPS_SANITIZE OR NOT CMAKE_BUILD_TYPE STREQUAL "Release") # Their frames are larger.
-  list(FILTER programs EXCLUDE REGEX test_small_stack)
-endif()
 if(SUREOPS_SANITIZE MATCHES thread) # It races on purpose.
   list(FILTER programs EXCLUDE REGEX test_refilled_inputs)
 endif()

@@ -96,9 +96,10 @@ TEST(the_quota_of_another_group_does_not_count) {
 }
 
 TEST(missing_and_malformed_files_set_no_quota) {
+  const char *mounts = "\n - \n1 2 - cgroup2\n" V2_MOUNT;
   CHECK_QUOTA(NONE, NONE, "empty", "");
   CHECK_QUOTA(NONE, NONE, GROUPS, "0::/\n");
-  CHECK_QUOTA(NONE, NONE, GROUPS, "\n:\nnonsense\n0::/", MOUNTS, "\n - \n1 2 - cgroup2\n" V2_MOUNT,
+  CHECK_QUOTA(NONE, NONE, GROUPS, "\n:\nnonsense\n0::/", MOUNTS, mounts,
               "cg/cpu.max", "5 0\n",
               "cg/cpu.cfs_quota_us", "99999999999999999999999",
               "cg/memory.max", "");

@@ -7,7 +7,12 @@
 #include "harness.h"
 #include "trial.h"
 
-enum { STACK = 64 << 10, GUARD = 1 << 20 };
+enum { GUARD = 1 << 20 };
+#if defined(NDEBUG) && !defined(SURE_SANITIZED)
+enum { STACK = 64 << 10 };
+#else /* Unoptimised and instrumented frames are larger. */
+enum { STACK = 1 << 20 };
+#endif
 
 static void *try_everything(void *ctx) {
   for (int which = 0; which < sure_binding_count; which++) {
@@ -24,6 +29,8 @@ static void *try_everything(void *ctx) {
 }
 
 TEST(every_operator_runs_on_a_small_stack) {
+  if (mirrored())
+    return;
   pthread_attr_t attributes;
   pthread_t thread;
   const size_t size = (size_t)sure_max(STACK, sysconf(_SC_THREAD_STACK_MIN));

@@ -5,8 +5,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.cases import SMALL, all_cases
 from tests.stress.child import capped
+
+pytestmark = pytest.mark.cpu_only
 
 
 @capped(seconds=120, gigabytes=6)

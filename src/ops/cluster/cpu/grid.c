@@ -77,7 +77,7 @@ static sure_status find_bounds(sure_context *ctx, const sure_tensor *points, sur
 SURE_INLINE sure_real cells_from_start(sure_real x, const sure_grid_axis *axis, bool fits_int32) {
   const sure_real cells = (x - (sure_real)axis->start) / (sure_real)axis->size;
   const sure_real limit = fits_int32 ? 0x1p31F : 0x1p63F;
-  return (cells >= -limit) & (cells < limit) ? cells : 0;
+  return ((cells >= -limit) & (cells < limit)) ? cells : 0;
 }
 
 static sure_status find_overflow(sure_context *ctx, const sure_tensor *points,
