@@ -4,7 +4,7 @@ The functions here take NumPy arrays, and never import PyTorch. `sureops.torch` 
 tensors, with gradients, and `sureops.compat` serves them under the old packages' names.
 """
 
-import typing as _typing
+# `sureops enable` imports this as Python starts, so it leaves out `typing`, which is slow to load.
 from importlib import import_module as _import_module
 
 from sureops import _C
@@ -26,16 +26,17 @@ def available_isas() -> list[str]:
 
 # NumPy loads on first use. `sureops run` imports this package before a script's first line, which
 # may still want to set OMP_NUM_THREADS.
-if _typing.TYPE_CHECKING:
+TYPE_CHECKING = False
+if TYPE_CHECKING:
     from sureops.numpy import *
 else:
 
-    def _load_operators() -> dict[str, _typing.Any]:
+    def _load_operators() -> dict[str, object]:
         operators = vars(_import_module("sureops.numpy"))
         globals().update({name: value for name, value in operators.items() if name[0] != "_"})
         return globals()
 
-    def __getattr__(name: str) -> _typing.Any:
+    def __getattr__(name: str) -> object:
         if name in ("torch", "compat", "numpy"):
             return _import_module(f"sureops.{name}")
         if name == "__all__":
@@ -47,3 +48,6 @@ else:
 
     def __dir__() -> list[str]:
         return sorted(_load_operators())
+
+
+del TYPE_CHECKING

@@ -11,11 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sureops.cli._run import VARIABLE
-from sureops.compat import STAND_INS
-from sureops.compat._finder import FINDER
+from sureops.compat import STAND_INS, _choice, _table
 
 _PROBE = Path(__file__).with_name("_probe.py")
-_COMMON_NAMES = ("DCN", "_ext")  # May be a user's own module, which is not ours to run.
 _STARTUP_SECONDS = 120  # For Python and PyTorch, before the probe's own clock starts.
 
 # What stderr says, the cause, and what would mend the extension itself. The first match counts.
@@ -69,10 +67,11 @@ class Extension:
 
 def _installed() -> dict[str, str]:
     found = {}
-    for name in STAND_INS:
-        spec = FINDER.find_hidden(name)
-        if spec and spec.origin and (name not in _COMMON_NAMES or FINDER.choose(name)):
-            found[name] = spec.origin
+    for row in filter(None, map(_table.named, STAND_INS)):
+        spec = _choice.find_hidden(row.name)
+        # A module of the user's own is not ours to run.
+        if spec and spec.origin and (row.distinctive or _choice.is_original(row, spec)):
+            found[row.name] = spec.origin
     return found
 
 
@@ -127,8 +126,8 @@ def probe_extensions(timeout: float) -> list[Extension]:
             extensions.append(Extension(name, location, "works"))
             continue
         verdict, detail, cause, remedy = _diagnose(status, log, timeout)
-        # A pyg_lib that imports is kept, so `sureops run` has to try importing it.
-        ours = "uninstall it, then start" if name == "pyg_lib" else "start"
-        fix = f"{ours} your program with `sureops run`, which replaces it; or {remedy}"
+        # A package that has more than we serve is otherwise imported, to see whether it works.
+        option = f" --replace {name}" if getattr(_table.named(name), "partial", False) else ""
+        fix = f"start your program with `sureops run{option}`, which replaces it; or {remedy}"
         extensions.append(Extension(name, location, verdict, detail, cause, fix))
     return extensions

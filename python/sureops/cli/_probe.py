@@ -31,6 +31,8 @@ def _exercise(name: str, module: Any, torch: Any) -> None:
 
 def main(name: str, seconds: str, *path: str) -> None:
     sys.path[:] = path
+    # After `sureops enable`, this process has the stand-ins too.
+    sys.meta_path[:] = [f for f in sys.meta_path if type(f).__module__ != "sureops.compat._finder"]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     torch = None
     with contextlib.suppress(Exception):  # The report has its own line for PyTorch.

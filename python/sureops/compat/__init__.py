@@ -1,56 +1,117 @@
 """Serves sureops under the import names of the packages that it replaces."""
 
+# `sureops enable` imports this as Python starts, so whatever is not needed at once loads later.
+from __future__ import annotations
+
 import sys
 import warnings
-from types import ModuleType
 
 from sureops._errors import InputError
-from sureops.compat._finder import FINDER, SHIFT_LAYER_FINDER, STAND_INS, is_stand_in
-from sureops.compat._hooks import after_import
-from sureops.compat._legacy import RESTORERS
+from sureops.compat import _table
+from sureops.compat._finder import FINDER, LAST_RESORT
+from sureops.compat._hooks import after_import, lazily
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 __all__ = ["STAND_INS", "install"]
 
+STAND_INS = tuple(row.name for row in _table.TABLE if not row.enabled_by and row.name in row.imports and "." not in row.name)
+_PROBED_BY_PYG = {"torch_scatter", "torch_cluster", "torch_sparse", "torch_spline_conv", "pyg_lib"}
 
-def install(*packages: str, cuda_as_cpu: bool = False, legacy: bool = False) -> None:
-    """Make `import torch_scatter` and the like give sureops, even if the old package is installed.
 
-    Call it before the model's imports. `packages` limits it to some of STAND_INS. It imports
-    nothing itself, and a second call does no harm.
+def install(
+    *packages: str,
+    cuda_as_cpu: bool = False,
+    legacy: bool = False,
+    keep: Iterable[str] = (),
+    replace: Iterable[str] = (),
+) -> None:
+    """Make ``import torch_scatter`` and the like give sureops, even if the old package is there.
 
-    `cuda_as_cpu` makes code that was written for a GPU run on the CPU, and `legacy` restores what
-    old code expects of NumPy, PyTorch, PyYAML and yapf. Both last until the process ends;
-    docs/cli.md lists what they change.
+    Call it before the model's imports. It imports none of the packages itself, and a second call
+    does no harm. Its changes last until the process ends; docs/cli.md lists them.
+
+    Parameters
+    ----------
+    *packages : str
+        Serve only these stand-ins. By default, all.
+    cuda_as_cpu : bool
+        Make code that was written for a GPU run on the CPU.
+    legacy : bool
+        Restore what old code expects of Python, NumPy, PyTorch and other libraries.
+    keep : list of str
+        Never serve these names.
+    replace : list of str
+        Serve these names even if a working package or a module of your own has them.
+
+    Raises
+    ------
+    InputError
+        If a name has no stand-in, or is both kept and replaced.
+
+    Examples
+    --------
+    >>> import sureops.compat
+    >>> sureops.compat.install("torch_scatter")
+    >>> import torch_scatter
+    >>> torch_scatter.__version__
+    '2.1.2'
     """
-    for name in packages:
-        if name not in STAND_INS:
-            choices = ", ".join(STAND_INS)
-            raise InputError(
-                f"install: there is no stand-in for {name!r}; the choices are {choices}"
-            )
-    new = set(packages or STAND_INS) - FINDER.names
-    for name in sorted(new):
-        if (module := sys.modules.get(name)) is not None and not is_stand_in(module):
-            _warn(f"{name} is already imported, so sureops cannot replace it")
-    if "torch_geometric" in sys.modules and new & {"torch_scatter", "torch_cluster", "pyg_lib"}:
-        _warn("torch_geometric is already imported, and looks for its extensions only once")
-    FINDER.names |= new
+    kept, replaced = _rows(keep), _rows(replace)
+    for row in kept:
+        if row in replaced:
+            raise InputError(f"install: {row.name} is both kept and replaced; choose one")
+    rows = _rows(packages) or [
+        row for row in _table.TABLE if not row.enabled_by or (legacy and row.enabled_by == "legacy")
+    ]
+    new = [row for row in rows + replaced if not FINDER.serves(row) and row not in kept]
+    FINDER.serve(rows + replaced)
+    FINDER.overrules |= {row.name: "keep" for row in kept}
+    FINDER.overrules |= {row.name: "replace" for row in replaced}
+    _warn_if_too_late(list(filter(FINDER.serves, dict.fromkeys(new))))
+
     if FINDER not in sys.meta_path:
         sys.meta_path.insert(0, FINDER)
-    if "shift_cuda" in FINDER.names and SHIFT_LAYER_FINDER not in sys.meta_path:
-        sys.meta_path.append(SHIFT_LAYER_FINDER)
+        sys.meta_path.append(LAST_RESORT)
+    after_import("torch", lazily("_loaders", "patch_jit_load"))
+    after_import("torch.utils.cpp_extension", lazily("_loaders", "patch_cpp_extension"))
+    after_import("pkg_resources", lazily("_metadata", "patch_pkg_resources"))
     if cuda_as_cpu:
-        after_import("torch", _map_cuda_to_cpu)
+        after_import("torch", lazily("_cuda_as_cpu", "patch"))
     if legacy:
+        from sureops.compat._legacy import RESTORERS
+
         for name, restore in RESTORERS.items():
             after_import(name, restore)
 
 
-def _map_cuda_to_cpu(torch: ModuleType) -> None:
-    from sureops.compat._cuda_as_cpu import patch  # It imports PyTorch.
+def _rows(names: Iterable[str]) -> list[_table.StandIn]:
+    rows = []
+    for name in [names] if isinstance(names, str) else names:
+        row = _table.named(name) if isinstance(name, str) else None
+        if row is None:
+            choices = ", ".join(each.name for each in _table.TABLE)
+            raise InputError(f"install: there is no stand-in for {name!r}; the choices are {choices}")
+        rows.append(row)
+    return rows
 
-    patch()
 
+def _warn_if_too_late(rows: list[_table.StandIn]) -> None:
+    problems = []
+    for row, name in [(row, name) for row in rows for name in row.imports if sys.modules.get(name)]:
+        from sureops.compat._choice import is_original, is_stand_in
 
-def _warn(problem: str) -> None:
-    warnings.warn(f"{problem}; call sureops.compat.install() first", RuntimeWarning, stacklevel=3)
+        spec, is_forced = getattr(sys.modules[name], "__spec__", None), row.name in FINDER.overrules
+        if not is_stand_in(sys.modules[name]) and (is_forced or (spec and is_original(row, spec))):
+            problems.append(f"{name} is already imported, so sureops cannot replace it")
+    if "torch_geometric" in sys.modules and any(row.name in _PROBED_BY_PYG for row in rows):
+        problems.append("torch_geometric is already imported, and looks for its extensions only once")
+    for problem in problems:
+        warnings.warn(
+            f"{problem}; call sureops.compat.install() first. In a notebook, restart the kernel "
+            "and make that call in the first cell",
+            RuntimeWarning,
+            stacklevel=3,
+        )

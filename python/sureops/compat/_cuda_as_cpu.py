@@ -134,7 +134,7 @@ def _patch_devices() -> None:
     _replace(torch.cuda.device, "__init__", lambda init: lambda self, device: init(self, -1))
 
 
-def patch() -> None:
+def patch(_torch: object) -> None:
     _patch_devices()
     for owner in (Tensor, torch.UntypedStorage, torch.TypedStorage):
         _replace(owner, "cuda", _staying)

@@ -1,65 +1,81 @@
-"""The import hooks that serve the stand-ins."""
+"""The import hooks that serve the stand-ins.
 
-import importlib
-import importlib.util
-import pkgutil
+Every import of the program passes here, and under `sureops enable` so does Python's start. So this
+only looks names up, and loads the modules that do more once one matches.
+"""
+
+from __future__ import annotations
+
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from pathlib import Path
-from types import ModuleType
 
-from sureops.compat import policies, stand_ins
+from sureops.compat import _table
 
-STAND_INS = tuple(module.name for module in pkgutil.iter_modules(stand_ins.__path__))
-_POLICIES = {module.name for module in pkgutil.iter_modules(policies.__path__)}
-
-
-def is_stand_in(module: ModuleType) -> bool:
-    return Path(getattr(module, "__file__", None) or "").is_relative_to(stand_ins.__path__[0])
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+    from importlib.machinery import ModuleSpec
+    from importlib.metadata import Distribution, DistributionFinder
+    from types import ModuleType
 
 
 class StandInFinder:
-    """Finds top-level names only: their submodules follow from `__path__`."""
+    """The first of Python's finders. A stand-in's submodules follow from its `__path__`."""
 
     def __init__(self) -> None:
-        self.names: set[str] = set()
+        self.names: set[str] = set()  # The rows that are on.
+        self.overrules: dict[str, str] = {}  # "keep" or "replace", by name.
+        self._last_words: set[str] = set()
+
+    def serve(self, rows: Iterable[_table.StandIn]) -> None:
+        for row in rows:
+            self.names.add(row.name)
+            self._last_words.update(name.rpartition(".")[2] for name in row.imports)
+
+    def serves(self, row: _table.StandIn | None) -> bool:
+        return bool(row and row.name in self.names and self.overrules.get(row.name) != "keep")
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        return self.choose(name) if name in self.names else None
-
-    def choose(self, name: str) -> ModuleSpec | None:
-        """Return what importing a stand-in's name gives once it is installed."""
-        ours = PathFinder.find_spec(name, stand_ins.__path__)
-        if name not in _POLICIES:
-            return ours
-        policy = importlib.import_module(f"{policies.__name__}.{name}")
-        chosen: ModuleSpec | None = policy.choose(ours, self.find_hidden(name))
-        return chosen
-
-    def find_hidden(self, name: str) -> ModuleSpec | None:
-        """Return what importing `name` would find without this hook."""
-        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
-        return next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
-
-
-class ShiftLayerFinder:
-    """The last resort for `cuda.shift`, which is Shift-GCN's own file.
-
-    NVIDIA's bindings are also named `cuda`, and hide that folder once PyTorch has imported them.
-    """
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != "cuda.shift":
+        if name.rpartition(".")[2] not in self._last_words:
             return None
-        files = (Path(folder, "cuda", "shift.py") for folder in sys.path if isinstance(folder, str))
-        file = next(filter(Path.is_file, files), None)
-        return importlib.util.spec_from_file_location(name, file.absolute()) if file else None
+        from sureops.compat import _choice
+
+        for row in filter(self.serves, _table.for_import(name)):
+            is_forced = self.overrules.get(row.name) == "replace"
+            if spec := _choice.choose(row, name, path, is_forced=is_forced):
+                return spec
+        return None
+
+    def find_distributions(
+        self, context: DistributionFinder.Context | None = None
+    ) -> list[Distribution]:
+        """Answer a question by name. A list of everything that is installed stays true."""
+        if context is None or not context.name or context.path is not sys.path:
+            return []
+        from sureops.compat import _metadata
+
+        return list(filter(None, [_metadata.distribution(context.name)]))
+
+
+class LastResortFinder:
+    """The last of Python's finders, for what nothing else can find."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name == "cuda.shift" and FINDER.serves(_table.named("shift_cuda")):
+            from sureops.compat import _choice
+
+            return _choice.shift_layer()
+        for row in _table.TABLE:
+            is_parent = row.orphan and any(child.startswith(f"{name}.") for child in row.imports)
+            if is_parent and FINDER.serves(row):
+                from importlib.machinery import ModuleSpec
+
+                return ModuleSpec(name, None, is_package=True)
+        return None
 
 
 FINDER = StandInFinder()
-SHIFT_LAYER_FINDER = ShiftLayerFinder()
+LAST_RESORT = LastResortFinder()

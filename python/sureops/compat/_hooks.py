@@ -1,13 +1,21 @@
 """Patches a module as soon as it has been imported, without importing it."""
 
-import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
+from __future__ import annotations
 
-Patch = Callable[[ModuleType], None]
+import importlib
+import sys
+
+TYPE_CHECKING = False  # This loads as Python starts, and `typing` is slow to load.
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+    Patch = Callable[[ModuleType], None]
+
 _patches: dict[str, list[Patch]] = {}
+_lazy_patches: dict[tuple[str, str], Patch] = {}
 
 
 class _PatchingLoader:
@@ -60,3 +68,12 @@ def after_import(name: str, patch: Patch) -> None:
         sys.meta_path.insert(0, _WATCHER)
     if (module := sys.modules.get(name)) is not None:
         patch(module)
+
+
+def lazily(module: str, function: str) -> Patch:
+    """Return the patch `function` of a module of this package, which loads only when it is due."""
+
+    def patch(target: ModuleType) -> None:
+        getattr(importlib.import_module(f"{__package__}.{module}"), function)(target)
+
+    return _lazy_patches.setdefault((module, function), patch)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from sureops.compat._hooks import Patch
 
 
 def _restore_aliases(numpy: ModuleType) -> None:
@@ -72,7 +71,7 @@ def _restore_verify(yapf_api: ModuleType) -> None:
     vars(yapf_api)["FormatCode"] = _ignoring(yapf_api.FormatCode, "verify")
 
 
-RESTORERS: dict[str, Patch] = {
+RESTORERS: dict[str, Callable[[ModuleType], None]] = {
     "numpy": _restore_aliases,
     "torch": _restore_function_calls,
     "torch.optim.lr_scheduler": _restore_verbose,

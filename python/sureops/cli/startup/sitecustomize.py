@@ -22,11 +22,15 @@ def _run_hidden_sitecustomize() -> None:
 
 
 def _install() -> None:
-    options = os.environ.get("SUREOPS_RUN", "").split(",")
-    if "stand_ins" in options and importlib.util.find_spec("sureops"):
+    words = os.environ.get("SUREOPS_RUN", "").split(",")
+    if "stand_ins" in words and importlib.util.find_spec("sureops"):
         import sureops.compat
 
-        sureops.compat.install(cuda_as_cpu="cuda_as_cpu" in options, legacy="legacy" in options)
+        options: dict[str, object] = {}
+        for word in words[1:]:
+            option, _, names = word.partition("=")
+            options[option] = names.split() if names else True
+        sureops.compat.install(**options)  # type: ignore[arg-type]
 
 
 try:

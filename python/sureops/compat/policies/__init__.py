@@ -1,9 +1,15 @@
-"""Stand-ins that must sometimes give way.
+"""Rules for the few stand-ins that the table cannot describe.
 
-A module here has the name of its stand-in, and one function:
-
-    def choose(ours: ModuleSpec, theirs: ModuleSpec | None) -> ModuleSpec | None
-
-`theirs` is what the import would have found without sureops. The result is what it gets; None
-lets the import go on as usual. A stand-in without a policy always wins.
+A row's `policy` names a module here, which replaces any of these functions.
 """
+
+from types import ModuleType
+
+
+def is_offered() -> bool:
+    """Return whether this environment can use the stand-in."""
+    return True
+
+
+def complete(real: ModuleType) -> None:
+    """Add to a real package that was kept."""

@@ -1,0 +1,141 @@
+"""Every stand-in, and each way in which a program can ask for it.
+
+The launcher, `sureops enable`, `sureops doctor` and the docs read this table. Python loads it as it
+starts, so it imports nothing.
+"""
+
+from __future__ import annotations
+
+
+class StandIn:
+    """One package or extension that sureops serves.
+
+    name          What `--keep` and `--replace` call it.
+    origin        Where it comes from, for the docs and `doctor`.
+    module        Its module or package in `stand_ins/`; by default `name`.
+    imports       The names that import it; by default `name`. "parent.child" is a child of the
+                  user's own package, and "*.child" a child of any package.
+    loads         (name, source file) for each call of torch.utils.cpp_extension.load that builds
+                  it. Both may hold the wildcards of fnmatch.
+    distribution  (name, version) for importlib.metadata, pkg_resources and pip.
+    namespace     Its operators under torch.ops, which stored TorchScript files name.
+
+    What a program gets when another module has the name follows from these; see _choice.py.
+
+    partial       The real package has more than we serve, so it is kept if it imports.
+    signature     A regular expression for a file of the original. Under a common name, a binary
+                  is replaced only if it matches. Python source that matches is the original's,
+                  and not the user's own.
+    distinctive   Nothing else has this name, so an installed module is the original.
+    landmarks     The parent's name is a common one, so its folder must hold one of these paths.
+    orphan        The child is served even if its parent is nowhere.
+    private       Libraries probe for this name and then expect all of the package, so only import
+                  statements outside installed libraries get the stand-in.
+    enabled_by    "legacy" or "replace", if it is served only with that option.
+    policy        A module in `policies/` with further rules.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        origin: str,
+        *,
+        module: str = "",
+        imports: tuple[str, ...] | None = None,
+        loads: tuple[tuple[str, str], ...] = (),
+        distribution: tuple[str, str] | None = None,
+        namespace: str = "",
+        partial: bool = False,
+        signature: bytes = b"",
+        distinctive: bool = False,
+        landmarks: tuple[str, ...] = (),
+        orphan: bool = False,
+        private: bool = False,
+        enabled_by: str = "",
+        policy: str = "",
+    ) -> None:
+        self.name, self.origin, self.module = name, origin, module or name
+        self.imports = (name,) if imports is None else imports
+        self.loads, self.distribution, self.namespace = loads, distribution, namespace
+        self.partial, self.signature, self.distinctive = partial, signature, distinctive
+        self.landmarks, self.orphan, self.private = landmarks, orphan, private
+        self.enabled_by, self.policy = enabled_by, policy
+
+
+# By name, in any letter case.
+TABLE = [
+    StandIn("_ext", "DCNv2", signature=rb"dcn_v2_forward"),
+    StandIn("D3D", "D3Dnet", distribution=("D3D", "1.0")),
+    StandIn(
+        "DCN",
+        "D3Dnet's earlier releases; Deformable-Convolution-V2-PyTorch",
+        distribution=("DCN", "1.0"),
+        # Binaries only: the mangled C++ name ends with an `i` for each of 11 or 15 int arguments.
+        signature=rb"deform_conv_(cuda_)?forward\w{1,80}i{11}",
+    ),
+    StandIn(
+        "pointops",
+        "Pointcept; Point Transformer V2",
+        distribution=("pointops", "1.0"),
+        signature=rb"pointops\._C\b|knn_query_cuda",
+    ),
+    StandIn(
+        "pyg_lib",
+        "pyg-lib",
+        distribution=("pyg-lib", "0.6.0"),
+        namespace="pyg",
+        partial=True,
+        distinctive=True,
+        policy="pyg_lib",
+    ),
+    StandIn("shift_cuda", "Shift-GCN"),
+    StandIn(
+        "torch_cluster",
+        "pytorch_cluster",
+        distribution=("torch-cluster", "1.6.3"),
+        namespace="torch_cluster",
+        signature=rb"torch\.ops\.torch_cluster",
+        distinctive=True,
+    ),
+    StandIn(
+        "torch_scatter",
+        "pytorch_scatter",
+        distribution=("torch-scatter", "2.1.2"),
+        namespace="torch_scatter",
+        signature=rb"torch\.ops\.torch_scatter",
+        distinctive=True,
+    ),
+]
+
+
+def normalised(name: str) -> str:
+    """Return the form in which two spellings of a distribution's name are equal."""
+    return name.lower().replace("-", "_").replace(".", "_")
+
+
+def named(name: str) -> StandIn | None:
+    """Return the row that a user means: by its name, an import name or its distribution's."""
+    for row in TABLE:
+        spellings = (row.name, *row.imports, *(row.distribution or ())[:1])
+        if normalised(name) in map(normalised, spellings):
+            return row
+    return None
+
+
+def for_import(name: str) -> list[StandIn]:
+    """Return the rows that may answer an import of this full name, the most specific first."""
+    parent, _, child = name.rpartition(".")
+    exact = [row for row in TABLE if name in row.imports]
+    return exact + [row for row in TABLE if parent and f"*.{child}" in row.imports]
+
+
+def for_load(name: str, sources: list[str]) -> StandIn | None:
+    """Return the row that answers `cpp_extension.load(name, sources)`."""
+    from fnmatch import fnmatchcase
+
+    files = [source.replace("\\", "/").rpartition("/")[2] for source in sources]
+    for row in TABLE:
+        for module, source in row.loads:
+            if fnmatchcase(name, module) and any(fnmatchcase(file, source) for file in files):
+                return row
+    return None
