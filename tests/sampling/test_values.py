@@ -20,6 +20,7 @@ CLOUDS = {
     "far from the origin": lambda n: torch.rand(n, 3) + 4e5,
     "plane": lambda n: torch.randn(n, 2),
     "five axes": lambda n: torch.randn(n, 5),
+    "wide": lambda n: torch.randn(n, 19),
     "wide surface": lambda n: torch.rand(n, 2) @ torch.randn(2, 12),
 }
 

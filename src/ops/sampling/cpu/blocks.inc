@@ -2,6 +2,7 @@
  * arrays, [1 + width][BLOCK]: each point's squared distance to its nearest sample, then its
  * coordinates. */
 #include "simd/simd.h"
+#include "simd/transpose.h"
 
 enum {
   BLOCK = SURE_LANES == 16 ? 64 : 8 * SURE_LANES,
@@ -13,11 +14,31 @@ enum {
 
 SURE_INLINE int64_t block_length(int64_t width) { return (width + 1) * BLOCK; }
 
+/* Transposes `count` rows of at least SURE_LANES coordinates to [width][BLOCK], a square of vectors
+ * at a time. The last square of a row overlaps the one before. */
+static void transpose_rows(sure_real *to, const sure_real *rows, int64_t count, int64_t width) {
+  for (int64_t first = 0; first < BLOCK; first += SURE_LANES) {
+    for (int64_t next = 0; next < width; next += SURE_LANES) {
+      const int64_t a = sure_min(next, width - SURE_LANES);
+      sure_vec square[SURE_LANES];
+      SURE_UNROLL for (int i = 0; i < SURE_LANES; i++) square[i] =
+          first + i < count ? sure_load_real(rows + (first + i) * width + a) : sure_splat(0);
+      sure_transpose(square);
+      SURE_UNROLL for (int i = 0; i < SURE_LANES; i++)
+          sure_store_real(to + (a + i) * BLOCK + first, square[i]);
+    }
+  }
+}
+
 /* Fills a block with `count` points. Coordinate a of point i is `from[i * step + a * stride]`. */
 SURE_INLINE void fill_block(sure_real *restrict block, const sure_real *restrict from, int64_t step,
                             int64_t stride, int64_t count, int64_t width) {
   for (int64_t i = 0; i < BLOCK; i++)
     block[i] = i < count ? SURE_REAL_TOP : EMPTY_SLOT;
+  if (stride == 1 && step == width && width >= SURE_LANES) {
+    transpose_rows(block + BLOCK, from, count, width);
+    return;
+  }
   for (int64_t a = 0; a < width; a++) {
     sure_real *row = block + (a + 1) * BLOCK;
     for (int64_t i = 0; count < BLOCK && i < BLOCK; i += SURE_LANES)
