@@ -244,7 +244,8 @@ static sure_status scratch_like(sure_context *ctx, const sure_tensor *t, sure_dt
     scratch->stride[d] = count;
     count = sure_size_mul(count, sure_max(t->shape[d], 1));
   }
-  return sure_scratch_on(ctx, SURE_HOST, sure_numel(t), sure_dtype_size(dtype), &scratch->data);
+  return sure_scratch_on(ctx, SURE_HOST, sure_numel(t), sure_dtype_size(dtype),
+                         (void *)&scratch->data);
 }
 
 sure_status sure_snapshot_indices(sure_context *ctx, const char *name, const sure_tensor *t,

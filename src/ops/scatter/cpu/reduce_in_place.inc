@@ -172,7 +172,7 @@ static void update_parts(const void *arg, int64_t begin, int64_t end, int worker
   const in_place_job *plan = arg;
   const reduce_job *job = plan->job;
   const sure_slot_layout *layout = &job->layout;
-  const sure_elem start_value = job->reduce == SURE_REDUCE_MUL;
+  const sure_elem start_value = (sure_elem)(job->reduce == SURE_REDUCE_MUL);
   sure_pacer pace = {.ctx = job->ctx, .worker = worker};
   for (int64_t i = begin; i < end; i++) {
     table_view part =
