@@ -6,6 +6,9 @@
 #include "runtime/precision.h"
 #include "sureops/detect.h"
 
+/* In matrices. The kernel polls within a large one. */
+enum { POLL_EVERY = 16 };
+
 static int64_t batch_size(const sure_tensor *pairs) {
   int64_t count = 1;
   for (int d = 0; d < pairs->ndim - 2; d++)
@@ -55,7 +58,7 @@ sure_status sure_box_iou(sure_context *ctx, const sure_tensor *boxes1, const sur
     SURE_SCRATCH_SCOPE(ctx);
     const sure_tensor a = matrix_of(boxes1, &pairs, i), b = matrix_of(boxes2, &pairs, i);
     const sure_tensor result = matrix_of(&staged, &pairs, i);
-    SURE_TRY(i ? sure_poll(ctx) : SURE_OK);
+    SURE_TRY(i % POLL_EVERY == POLL_EVERY - 1 ? sure_poll(ctx) : SURE_OK);
     SURE_TRY(SURE_KERNELS(ctx, boxes, real)->iou(ctx, &a, &b, &result));
   }
   return sure_unstage(ctx, out, &staged);
@@ -75,7 +78,7 @@ static sure_status iou_gradient(sure_context *ctx, sure_dtype real, const sure_t
     SURE_SCRATCH_SCOPE(ctx);
     const sure_tensor a = matrix_of(own, grad, i), b = matrix_of(others, grad, i);
     const sure_tensor seed = matrix_of(grad, grad, i), result = matrix_of(&staged, grad, i);
-    SURE_TRY(i ? sure_poll(ctx) : SURE_OK);
+    SURE_TRY(i % POLL_EVERY == POLL_EVERY - 1 ? sure_poll(ctx) : SURE_OK);
     SURE_TRY(SURE_KERNELS(ctx, boxes, real)->iou_backward(ctx, &a, &b, &seed, &result));
   }
   return sure_unstage(ctx, out, &staged);

@@ -78,8 +78,27 @@ static void iou_blocks(const void *arg, int64_t begin, int64_t end, int worker) 
     fill_blocks(*job, begin, end, false);
 }
 
+/* One tile against another needs no scratch memory, which would cost most in a batch of these. */
+static void iou_of_tiles(const sure_matrix *rows, const sure_matrix *columns, sure_real *out) {
+  const sure_boxes tiles[] = {sure_boxes_from(sure_read_quads(rows, 0)),
+                              sure_boxes_from(sure_read_quads(columns, 0))};
+  const pairs_job job = {.own = &tiles[0],
+                         .others = &tiles[1],
+                         .own_count = rows->rows,
+                         .other_count = columns->rows,
+                         .out = out,
+                         .extreme = sure_has_extreme(tiles, 2)};
+  iou_blocks(&job, 0, rows->rows, 0);
+}
+
 static sure_status iou(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
                        const sure_tensor *out) {
+  if (boxes1->shape[0] <= SURE_LANES && boxes2->shape[0] <= SURE_LANES) {
+    const sure_matrix rows = sure_matrix_of(ctx, boxes1, 0),
+                      columns = sure_matrix_of(ctx, boxes2, 0);
+    iou_of_tiles(&rows, &columns, out->data);
+    return SURE_OK;
+  }
   pairs_job job;
   SURE_TRY(start_pairs(ctx, boxes1, boxes2, out, &job));
   return sure_parallel_for(ctx, job.own_count * sure_ceil_div(job.other_count, COLUMN_BLOCK),

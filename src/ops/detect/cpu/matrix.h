@@ -106,8 +106,14 @@ SURE_INLINE sure_quads sure_deinterleave_quads(const sure_real *elements) {
 
 /* The first four columns of SURE_LANES rows from `row` on, with zeros past the last row. */
 SURE_INLINE sure_quads sure_read_quads(const sure_matrix *m, int64_t row) {
-  if (!m->converter && m->row_stride == 4 && m->column_stride == 1 && row + SURE_LANES <= m->rows)
+  const bool is_dense = !m->converter && m->row_stride == 4 && m->column_stride == 1;
+  if (is_dense && row + SURE_LANES <= m->rows)
     return sure_deinterleave_quads(sure_element(m, row, 0));
+  if (is_dense) {
+    sure_real padded[4 * SURE_LANES] = {0};
+    memcpy(padded, sure_element(m, row, 0), (size_t)(m->rows - row) * 4 * sizeof *padded);
+    return sure_deinterleave_quads(padded);
+  }
   sure_vec columns[SURE_LANES < 4 ? 4 : SURE_LANES];
   for (int c = 0; c < 4; c += SURE_LANES)
     sure_load_transposed(m, row, c, sure_lanes_left(c, 4), columns + c);
