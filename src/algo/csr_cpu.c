@@ -10,7 +10,7 @@
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
-enum { POLL_EVERY = 1 << 16, RUN = 16 };
+enum { POLL_EVERY = 1 << 16, RUN = 16, PERMUTE_BLOCK = 1024 };
 
 /* Edges as contiguous int64. They may be the caller's, and so change: see check/values.h. */
 typedef struct {
@@ -46,10 +46,16 @@ typedef struct {
 static void permute_entries(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const permute_job job = *(const permute_job *)arg;
-  for (int64_t i = begin; i < end; i++) {
-    const int64_t from =
-        sure_clamp_index(sure_read_index(&job.order, i * job.order.stride[0]), job.count);
-    job.out[i] = sure_clamp_index(SURE_READ_ONCE(job.values + from), job.nodes);
+  /* Clamping is kept out of the loop that misses the cache, so that more of its misses overlap. */
+  for (int64_t first = begin; first < end; first += PERMUTE_BLOCK) {
+    const int64_t last = sure_min(first + PERMUTE_BLOCK, end);
+    for (int64_t i = first; i < last; i++)
+      job.out[i] =
+          sure_clamp_index(sure_read_index(&job.order, i * job.order.stride[0]), job.count);
+    for (int64_t i = first; i < last; i++)
+      job.out[i] = SURE_READ_ONCE(job.values + job.out[i]);
+    for (int64_t i = first; i < last; i++)
+      job.out[i] = sure_clamp_index(job.out[i], job.nodes);
   }
 }
 
