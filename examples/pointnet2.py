@@ -52,7 +52,7 @@ def interpolate(
         min=1e-8
     )
     total = ops.scatter_sum(ops.gather_coo(features, source) * weights, target, 0)
-    return total / ops.scatter_sum(weights, target, 0)
+    return torch.div(total, ops.scatter_sum(weights, target, 0))
 
 
 class PointNet2(nn.Module):

@@ -65,7 +65,7 @@ def radius(kind: str, size: int, width: int, hits: int, cap: int | None) -> Cont
     x = KINDS[kind](size, width)
     r = 1.001 * float(ops.knn_padded(x, x[:100], hits + 1)[1][:, -1].median()) + 1e-6
     scipy, cluster = peer("scipy.spatial"), peer("torch_cluster")
-    options = {"max_num_neighbors": cap or size, "loop": bool(cap)}
+    options: dict[str, Any] = {"max_num_neighbors": cap or size, "loop": bool(cap)}
     rivals: dict[str, Call | None] = {}
     if width > _MAX_TREE_WIDTH.get(kind, width):
         rivals["cdist"] = lambda: (torch.cdist(x, x) < r).fill_diagonal_(False).nonzero().T

@@ -29,7 +29,7 @@ def single(kind: str, size: int, width: int, count: int) -> Contest:
 
     def reach(rows: Any) -> torch.Tensor:
         samples = x[torch.from_numpy(np.asarray(rows).astype(np.int64))]
-        return ops.knn_padded(samples, x, 1)[1].max()
+        return torch.max(ops.knn_padded(samples, x, 1)[1])
 
     def compare(ours: Any, theirs: Any) -> None:
         """Rivals may start elsewhere, and any two runs are within a factor of 2."""

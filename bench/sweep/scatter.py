@@ -85,7 +85,7 @@ def _contest(case: Case, src: Tensor, functions: dict[str, Any]) -> Contest:
         return with_backward(call, src) if case.backward else partial(call, src)
 
     calls = {name: bind(function) for name, function in functions.items() if function}
-    return Contest(calls.pop("sureops"), calls, _loosely if src.element_size() == 2 else close)
+    return Contest(calls.pop("sureops"), {**calls}, _loosely if src.element_size() == 2 else close)
 
 
 def _both(name: str, *args: Any, **options: Any) -> dict[str, Any]:

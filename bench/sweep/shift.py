@@ -21,7 +21,7 @@ def _sampled(planes: Tensor, xpos: Tensor, ypos: Tensor) -> Tensor:
 
 def contest(shape: tuple[int, ...], layout: torch.memory_format) -> Contest:
     planes = torch.randn(shape).contiguous(memory_format=layout)
-    args = planes, *torch.randn(2, shape[1])
+    args = planes, torch.randn(shape[1]), torch.randn(shape[1])
     return Contest(partial(ops.shift, *args), {"grid_sample": partial(_sampled, *args)})
 
 

@@ -12,6 +12,7 @@ from tests.cli.support import environment, sureops, write
 
 pytestmark = pytest.mark.any_isa
 ALL_OK = dict.fromkeys(FAMILIES, "ok")
+EGG = "def __bootstrap__(): pass\n"  # The loader beside a binary for another Python.
 NO_TORCH = {"torch.py": "raise ModuleNotFoundError(\"No module named 'torch'\", name='torch')"}
 
 
@@ -63,9 +64,11 @@ def test_an_impossible_instruction_set_fails(tmp_path):
 def test_broken_extensions_with_numpy_alone(tmp_path):
     old = {
         "torch_scatter.py": "import os, signal\nos.kill(os.getpid(), signal.SIGSEGV)",
-        "pointops.py": "import time\ntime.sleep(600)",
-        "D3D.py": "raise ImportError('D3D.so: undefined symbol: _ZN3c105ErrorC1Ev')",
-        "shift_cuda.py": "print('chatter')",
+        "pointops/__init__.py": "import time\ntime.sleep(600)\nimport pointops._C",
+        "D3D.py": EGG + "raise ImportError('D3D.so: undefined symbol: _ZN3c105ErrorC1Ev')",
+        "D3D.cpython-36m.so": "",
+        "shift_cuda.py": EGG + "print('chatter')",
+        "shift_cuda.cpython-36m.so": "",
         "_ext.py": "open('ran', 'w')",  # The user's own.
     }
     write(tmp_path, NO_TORCH | old)

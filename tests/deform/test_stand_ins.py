@@ -38,6 +38,21 @@ def test_d3d_with_a_channel_split_and_an_odd_batch(module, offset_scale):
     torch.testing.assert_close([result, *grads], expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("is_modulated", [False, True])
+def test_dcn_in_2d(is_modulated):
+    layer = Layer(offset_groups=2, kernel=(3, 2), stride=(1, 2), padding=(2, 1), dilation=(2, 1))
+    input, offset, weight, bias, mask = layer.tensors(torch.float64)
+    masks, prefix = ([mask], "modulated_") if is_modulated else ([], "")
+    tensors, ints = (input, weight, bias, offset, *masks), (3, 2, 1, 2, 2, 1, 2, 1, 1, 2, 64)
+    result = getattr(DCN, f"{prefix}deform_conv_forward")(*tensors, *ints)
+    grads = getattr(DCN, f"{prefix}deform_conv_backward")(*tensors, seed_for(result), *ints)
+    expected = expected_of(layer, (input, offset, weight, bias, *masks))
+    order = (0, 1, 2, 5, 3, 4) if is_modulated else range(5)
+    torch.testing.assert_close([result, *grads], [expected[i] for i in order])
+    with refused("10 integers", "expected 11"):
+        getattr(DCN, f"{prefix}deform_conv_forward")(*tensors, *ints[1:])
+
+
 def test_dcn_v2():
     layer = Layer(offset_groups=2, kernel=(3, 2), stride=(1, 2), padding=(2, 1), dilation=(2, 1))
     input, offset, weight, bias, mask = layer.tensors(torch.float64)
@@ -85,7 +100,7 @@ EGG_LOADER = "def __bootstrap__():\n    pass\n"
         ("_ext", {"_ext.py": EGG_LOADER, "_ext.cpython-36m.so": "dcn_v2_forward"}, True),
         ("_ext", {"_ext.py": EGG_LOADER, "_ext.cpython-36m.so": "ball_query"}, False),
         ("DCN", {f"DCN{SO}": MANGLED + "i" * 15}, True),
-        ("DCN", {f"DCN{SO}": MANGLED + "i" * 11}, False),
+        ("DCN", {f"DCN{SO}": MANGLED + "i" * 11}, True),
         ("DCN", {"DCN/layers/cross.py": ""}, False),
         ("DCN", {"DCN/results.txt": ""}, True),
     ],

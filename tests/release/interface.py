@@ -107,7 +107,10 @@ def flags(program):
     def stop(parser, *args, **kwargs):
         raise _Parsing(parser)
 
-    with mock.patch.object(argparse.ArgumentParser, "parse_known_args", stop):
+    with (
+        mock.patch.object(argparse.ArgumentParser, "parse_known_args", stop),
+        mock.patch("sys.argv", [program, "--help"]),
+    ):
         try:
             runpy.run_path(importlib.util.find_spec(module).origin, run_name="__main__")
         except _Parsing as parsing:

@@ -55,7 +55,13 @@ def _parsers() -> tuple[_Parser, dict[str, _Parser]]:
     )
     _options.add_to(run)
 
-    doctor = add("doctor", "check this installation, and the old extensions beside it")
+    doctor = add("doctor", "check this installation, or read a cloned repository")
+    doctor.add_argument(
+        "folder",
+        nargs="?",
+        metavar="FOLDER",
+        help="list this repository's extensions, and the command that runs it",
+    )
     doctor.add_argument("--json", action="store_true", help="print the report as JSON")
     doctor.add_argument(
         "--timeout",
@@ -115,6 +121,10 @@ def main(argv: list[str] | None = None) -> int:
     try:
         if args.command == "run":
             _run.launch(program, _options.chosen(command, args))
+        if args.command == "doctor" and args.folder is not None:
+            from sureops.cli import _folder
+
+            return _folder.main(args.folder, as_json=args.json)
         if args.command == "doctor":
             from sureops.cli import _doctor  # It imports NumPy, which `run` has no use for.
 

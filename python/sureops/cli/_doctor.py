@@ -4,6 +4,7 @@ import dataclasses
 import json
 import platform
 import sys
+import textwrap
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 
 import sureops
 from sureops._answers import Backend, call_numpy, call_torch, check_family, families
+from sureops.cli._enable import enabled_in
 from sureops.cli._extensions import probe_extensions
+from sureops.compat._table import TABLE
 
 Report = dict[str, Any]
 
@@ -85,6 +88,8 @@ def examine(timeout: float) -> Report:
             for family, outcome in device["families"].items()
             if outcome != "ok"
         ]
+    report["stand_ins"] = [row.name for row in TABLE]
+    report["enabled"] = bool(enabled_in())
     report["extensions"] = [dataclasses.asdict(found) for found in probe_extensions(timeout)]
     report["ok"] = not report["faults"]
     return report
@@ -112,6 +117,10 @@ def _describe(report: Report) -> list[str]:
             "    " + ", ".join(f"{f} {'ok' if o == 'ok' else 'FAILS'}" for f, o in outcomes)
         )
 
+    served_to = "every program" if report["enabled"] else "programs under `sureops run`"
+    names = ", ".join(report["stand_ins"])
+    lines += ["", f"Served to {served_to}"]
+    lines += textwrap.wrap(names, 80, initial_indent="  ", subsequent_indent="  ")
     lines += ["", "Old extensions" if report["extensions"] else "No old extension is installed."]
     for extension in report["extensions"]:
         lines.append(f"  {extension['name']} {extension['status']} ({extension['location']})")

@@ -26,7 +26,9 @@ def _stand_ins(text: str) -> list[str]:
         row = _table.named(name.strip())
         if row is None:
             choices = ", ".join(each.name for each in _table.TABLE)
-            raise argparse.ArgumentTypeError(f"there is no stand-in {name!r}; type one of {choices}")
+            raise argparse.ArgumentTypeError(
+                f"there is no stand-in {name!r}; type one of {choices}"
+            )
         names.append(row.name)
     return names
 

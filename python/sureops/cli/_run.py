@@ -1,4 +1,4 @@
-"""`sureops run`: becomes the program, in an environment where each Python installs the stand-ins."""
+"""`sureops run`: becomes the program, in an environment where each Python gets the stand-ins."""
 
 import os
 import re
@@ -19,7 +19,7 @@ class MistakeError(Exception):
 
 
 def _python() -> list[str]:
-    """Keep the flags of `python -u -m sureops`, unless they would keep sitecustomize from running."""
+    """Keep the flags of `python -u -m sureops`, unless they keep sitecustomize from running."""
     flags = sys.orig_argv[1 : -len(sys.argv)]
     is_deaf = sys.flags.ignore_environment or sys.flags.no_site
     return [sys.executable, *(flags[:-1] if flags[-1:] == ["-m"] and not is_deaf else [])]
@@ -90,7 +90,9 @@ def launch(program: list[str], options: dict[str, Any]) -> NoReturn:
     command = _command(program, path)
     for option in filter(options.get, SWITCHES):
         print(f"sureops: {flag(option)} is on: {SWITCHES[option]}", file=sys.stderr, flush=True)
-    words = [name if value is True else f"{name}={' '.join(value)}" for name, value in options.items()]
+    words = [
+        name if value is True else f"{name}={' '.join(value)}" for name, value in options.items()
+    ]
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, os.environ.get("PYTHONPATH")])),

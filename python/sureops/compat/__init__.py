@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 
 __all__ = ["STAND_INS", "install"]
 
-STAND_INS = tuple(row.name for row in _table.TABLE if not row.enabled_by and row.name in row.imports and "." not in row.name)
+STAND_INS = tuple(
+    row.name
+    for row in _table.TABLE
+    if not row.enabled_by and row.name in row.imports and "." not in row.name
+)
 _PROBED_BY_PYG = {"torch_scatter", "torch_cluster", "torch_sparse", "torch_spline_conv", "pyg_lib"}
 
 
@@ -93,21 +97,26 @@ def _rows(names: Iterable[str]) -> list[_table.StandIn]:
         row = _table.named(name) if isinstance(name, str) else None
         if row is None:
             choices = ", ".join(each.name for each in _table.TABLE)
-            raise InputError(f"install: there is no stand-in for {name!r}; the choices are {choices}")
+            raise InputError(
+                f"install: there is no stand-in for {name!r}; the choices are {choices}"
+            )
         rows.append(row)
     return rows
 
 
 def _warn_if_too_late(rows: list[_table.StandIn]) -> None:
     problems = []
-    for row, name in [(row, name) for row in rows for name in row.imports if sys.modules.get(name)]:
+    imported = [(row, name) for row in rows for name in row.imports if sys.modules.get(name)]
+    for row, name in imported:
         from sureops.compat._choice import is_original, is_stand_in
 
         spec, is_forced = getattr(sys.modules[name], "__spec__", None), row.name in FINDER.overrules
         if not is_stand_in(sys.modules[name]) and (is_forced or (spec and is_original(row, spec))):
             problems.append(f"{name} is already imported, so sureops cannot replace it")
     if "torch_geometric" in sys.modules and any(row.name in _PROBED_BY_PYG for row in rows):
-        problems.append("torch_geometric is already imported, and looks for its extensions only once")
+        problems.append(
+            "torch_geometric is already imported, and looks for its extensions only once"
+        )
     for problem in problems:
         warnings.warn(
             f"{problem}; call sureops.compat.install() first. In a notebook, restart the kernel "

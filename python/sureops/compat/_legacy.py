@@ -7,7 +7,6 @@ from types import ModuleType
 from typing import Any
 
 
-
 def _restore_aliases(numpy: ModuleType) -> None:
     for builtin in (bool, int, float, complex, str, object):
         vars(numpy).setdefault(builtin.__name__, builtin)

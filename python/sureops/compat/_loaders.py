@@ -60,7 +60,11 @@ def patch_jit_load(torch: ModuleType) -> None:
                 return original(f, *args, **kwargs)
             except RuntimeError as error:
                 provider = _provider(error)
-                if provider is None or provider in imported or (hasattr(f, "read") and start is None):
+                if (
+                    provider is None
+                    or provider in imported
+                    or (hasattr(f, "read") and start is None)
+                ):
                     raise
             imported.add(provider)
             importlib.import_module(provider)

@@ -90,6 +90,12 @@ TABLE = [
     ),
     StandIn("shift_cuda", "Shift-GCN"),
     StandIn(
+        "ssd",
+        "ssd.pytorch's loss and Detect, which are Python that no longer runs",
+        imports=("layers.modules.multibox_loss", "layers.functions.detection"),
+        enabled_by="replace",
+    ),
+    StandIn(
         "torch_cluster",
         "pytorch_cluster",
         distribution=("torch-cluster", "1.6.3"),

@@ -33,7 +33,7 @@ def _iou_backward(
 
 
 def _fake_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:
-    batch = torch.broadcast_shapes(boxes1.shape[:-2], boxes2.shape[:-2])  # type: ignore[no-untyped-call]
+    batch = torch.broadcast_shapes(boxes1.shape[:-2], boxes2.shape[:-2])
     return _real(boxes1, *batch, boxes1.shape[-2:][0], boxes2.shape[-2:][0])
 
 

@@ -1,12 +1,8 @@
 """The real pyg_lib has samplers that sureops lacks, so it is only ever added to."""
 
-import copy
 import importlib
 import importlib.util
 import re
-import sys
-from importlib.abc import Loader
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 

@@ -4,12 +4,14 @@ Both take, after their tensors, the kernel, stride, padding and dilation of each
 `deformable_group` and `im2col_step`. The number of arguments tells the two apart.
 """
 
-from typing import Any, NoReturn
+import functools
+from typing import Any
 
 from torch import Tensor
 
 from sureops._errors import refusal
 from sureops.compat import _deform_extensions as extensions
+from sureops.compat._missing import not_provided
 from sureops.compat.stand_ins import D3D
 
 __all__ = [
@@ -33,6 +35,7 @@ def _in_2d(function: str, ints: tuple[int, ...]) -> tuple[str, tuple[int, ...]]:
     return extensions.spelling(function, "hw"), ints[:-1]
 
 
+@functools.wraps(D3D.deform_conv_forward, assigned=())  # Keywords are those of the 3D form.
 def deform_conv_forward(*args: Any, **kwargs: Any) -> Tensor:
     """Convolve. The tensors are input, weight, bias and offset."""
     if kwargs or len(args) < 4 or len(args) == 4 + _INTS_IN_3D:
@@ -42,6 +45,7 @@ def deform_conv_forward(*args: Any, **kwargs: Any) -> Tensor:
     return extensions.forward(names, (input, offset, weight, bias, None), ints)
 
 
+@functools.wraps(D3D.deform_conv_backward, assigned=())  # Keywords are those of the 3D form.
 def deform_conv_backward(*args: Any, **kwargs: Any) -> list[Tensor]:
     """Return the gradients of input, offset, weight and bias. `grad_output` follows `offset`."""
     if kwargs or len(args) < 5 or len(args) == 5 + _INTS_IN_3D:
@@ -74,11 +78,5 @@ def modulated_deform_conv_backward(
     return [*grads[:2], grads[4], *grads[2:4]]
 
 
-def deform_psroi_pooling_forward(*args: Any) -> NoReturn:
-    """Not provided."""
-    raise NotImplementedError("sureops does not provide DCN.deform_psroi_pooling_forward")
-
-
-def deform_psroi_pooling_backward(*args: Any) -> NoReturn:
-    """Not provided."""
-    raise NotImplementedError("sureops does not provide DCN.deform_psroi_pooling_backward")
+deform_psroi_pooling_forward = not_provided("DCN.deform_psroi_pooling_forward")
+deform_psroi_pooling_backward = not_provided("DCN.deform_psroi_pooling_backward")
