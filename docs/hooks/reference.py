@@ -1,0 +1,51 @@
+"""MkDocs hook: makes a page of the API reference for each family, and lists the operator pages."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import griffe
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+DOCS = Path(__file__).resolve().parents[1]
+PUBLIC_MODULES = ("sureops.torch", "sureops.numpy", "sureops.compat", "sureops")
+
+
+def public_paths() -> dict[str, dict[str, str]]:
+    """Return, for each page, the public path of each function and class by its name."""
+    package = griffe.load(
+        "sureops",
+        search_paths=[DOCS.parent / "python"],
+        allow_inspection=False,
+        resolve_aliases=True,
+    )
+    pages: dict[str, dict[str, str]] = defaultdict(dict)
+    for path in PUBLIC_MODULES:
+        module = package.modules_collection[path]
+        for name, member in module.members.items():
+            if name.startswith("_") or (module.exports is not None and name not in module.exports):
+                continue
+            if member.is_function or member.is_class:
+                _, folder, family, *_ = f"{member.canonical_path}.".split(".")
+                pages[family if folder == "_ops" else "general"].setdefault(name, member.path)
+    return pages
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    sections = {
+        key: value
+        for entry in config.nav
+        if isinstance(entry, dict)
+        for key, value in entry.items()
+    }
+    sections["Operators"] += sorted(
+        f"operators/{page.name}" for page in DOCS.glob("operators/*.md")
+    )
+    for page, paths in sorted(public_paths().items()):
+        blocks = [f"# {page}"]
+        if (DOCS / "operators" / f"{page}.md").exists():
+            blocks.append(f"The [guide](../operators/{page}.md) has the rules that these share.")
+        blocks += [f"::: {paths[name]}" for name in sorted(paths, key=str.lower)]
+        files.append(File.generated(config, f"api/{page}.md", content="\n\n".join(blocks)))
+        sections["API reference"].append(f"api/{page}.md")
+    return files
