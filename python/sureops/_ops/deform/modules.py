@@ -82,7 +82,52 @@ class _DeformConv(nn.Module):
 
 
 class DeformConv2d(_DeformConv):
-    """deform_conv2d() with a learned `weight` and `bias`. The caller predicts the offsets."""
+    """A deformable convolution of images, with a learned weight and bias.
+
+    `layer(input, offset, mask=None)` returns `deform_conv2d` of them, which gives the formula and
+    the shapes. The caller predicts the offsets, usually with an ordinary convolution.
+
+    Parameters
+    ----------
+    in_channels : int
+        The channels of the input, C.
+    out_channels : int
+        The channels of the result, M.
+    kernel_size : int or sequence of int
+        The taps along each axis: one number for both, or (kH, kW).
+    stride : int or sequence of int, default 1
+        The step between outputs.
+    padding : int or sequence of int, default 0
+        The zeros added at both ends of each axis.
+    dilation : int or sequence of int, default 1
+        The step between taps.
+    groups : int, default 1
+        The number of weight groups, G.
+    bias : bool, default True
+        Whether to learn a bias.
+
+    Attributes
+    ----------
+    weight : Parameter
+        Of shape (M, C / G, kH, kW), initialised as in `torch.nn.Conv2d`.
+    bias : Parameter or None
+        Of shape (M,).
+
+    Raises
+    ------
+    InputError
+        If a size is below 1, a padding is negative, or `groups` does not divide C and M.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import DeformConv2d
+    >>> layer = DeformConv2d(8, 4, 3, padding=1)
+    >>> predict = torch.nn.Conv2d(8, 9 * 2, 3, padding=1)  # (y, x) for each of 9 taps.
+    >>> images = torch.randn(2, 8, 16, 16)
+    >>> layer(images, predict(images)).shape
+    torch.Size([2, 4, 16, 16])
+    """
 
     _axes = 2
 
@@ -93,7 +138,52 @@ class DeformConv2d(_DeformConv):
 
 
 class DeformConv3d(_DeformConv):
-    """deform_conv3d() with a learned `weight` and `bias`. The caller predicts the offsets."""
+    """A deformable convolution of volumes or videos, with a learned weight and bias.
+
+    `layer(input, offset, mask=None)` returns `deform_conv3d` of them, which gives the shapes. The
+    caller predicts the offsets, usually with an ordinary convolution.
+
+    Parameters
+    ----------
+    in_channels : int
+        The channels of the input, C.
+    out_channels : int
+        The channels of the result, M.
+    kernel_size : int or sequence of int
+        The taps along each axis: one number for all, or (kD, kH, kW).
+    stride : int or sequence of int, default 1
+        The step between outputs.
+    padding : int or sequence of int, default 0
+        The zeros added at both ends of each axis.
+    dilation : int or sequence of int, default 1
+        The step between taps.
+    groups : int, default 1
+        The number of weight groups, G.
+    bias : bool, default True
+        Whether to learn a bias.
+
+    Attributes
+    ----------
+    weight : Parameter
+        Of shape (M, C / G, kD, kH, kW), initialised as in `torch.nn.Conv3d`.
+    bias : Parameter or None
+        Of shape (M,).
+
+    Raises
+    ------
+    InputError
+        If a size is below 1, a padding is negative, or `groups` does not divide C and M.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import DeformConv3d
+    >>> layer = DeformConv3d(8, 4, 3, padding=1)
+    >>> predict = torch.nn.Conv3d(8, 27 * 3, 3, padding=1)  # (z, y, x) for each of 27 taps.
+    >>> video = torch.randn(2, 8, 5, 6, 6)
+    >>> layer(video, predict(video)).shape
+    torch.Size([2, 4, 5, 6, 6])
+    """
 
     _axes = 3
 

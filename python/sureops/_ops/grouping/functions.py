@@ -38,10 +38,45 @@ def grouping(
     points: Array | None = None,
     centers: Array | None = None,
 ) -> Array:
-    """Return `features[index]`, of shape (m, k, c), with zeros where `index` is -1.
+    """Gather the features of each query's neighbours, and optionally their relative positions.
 
-    With `points`, the channels `points[index[i, s]] - centers[i]` come first. `centers` defaults
-    to the points themselves.
+    With `j = index[i, s]`, and all zeros for padding:
+
+        out[i, s] = concatenate([points[j] - centers[i], features[j]])
+
+    Parameters
+    ----------
+    features : Tensor, ndarray or None
+        A row for each point, of shape (n, c). None gives the positions alone.
+    index : Tensor or ndarray
+        The k neighbours of each of m queries, as rows in [0, n): int32 or int64, of shape (m, k).
+        -1 is padding.
+    points : Tensor or ndarray, optional
+        Coordinates, floats of shape (n, d). Without them, d is 0.
+    centers : Tensor or ndarray, optional
+        The queries' coordinates, of shape (m, d), only with `points`. By default, `points` itself.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (m, k, d + c). Without `points` it has the dtype of `features`. With them it is
+        float64 if any input is, else float32.
+
+    Raises
+    ------
+    InputError
+        If an index is outside [-1, n), or the shapes disagree.
+
+    See Also
+    --------
+    knn_padded, ball_query : Searches that give an `index`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import grouping
+    >>> grouping(torch.tensor([[1, 2], [3, 4]]), torch.tensor([[1, 0, -1]])).tolist()
+    [[[3, 4], [1, 2], [0, 0]]]
     """
     if centers is None:
         return operators.grouping("grouping centers=points", features, index, points, points)
@@ -50,15 +85,83 @@ def grouping(
 
 @public
 def subtraction(centers: Array, features: Array, index: Array) -> Array:
-    """Return `centers[i] - features[index[i, s]]`, of shape (m, k, c). -1 reads zeros."""
+    """Subtract the features of each query's neighbours from its own.
+
+    `out[i, s] = centers[i] - features[index[i, s]]`, where padding reads zeros.
+
+    Parameters
+    ----------
+    centers : Tensor or ndarray
+        A row for each query, of shape (m, c).
+    features : Tensor or ndarray
+        A row for each point, of shape (n, c).
+    index : Tensor or ndarray
+        The k neighbours of each of m queries, as rows in [0, n): int32 or int64, of shape (m, k).
+        -1 is padding.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (m, k, c).
+
+    Raises
+    ------
+    InputError
+        If an index is outside [-1, n), or the shapes disagree.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import subtraction
+    >>> subtraction(torch.tensor([[5.0]]), torch.tensor([[1.0], [3]]), torch.tensor([[1, 0, -1]])).tolist()
+    [[[2.0], [4.0], [5.0]]]
+    """
     return operators.subtraction("subtraction", centers, features, index)
 
 
 @public
 def interpolation(features: Array, index: Array, distances: Array, power: float = 1.0) -> Array:
-    """Return the mean of each query's `features[index]`, weighted by `(distances + 1e-8)**-power`.
+    """Average the features of each query's neighbours, weighted by inverse distance.
 
-    The weights are constants: `distances` gets no gradient.
+    With `w = (distances[i] + 1e-8)**-power`:
+
+        out[i] = sum over s of w[s] * features[index[i, s]] / sum(w)
+
+    Padding and infinite distances have no weight, and a query with no weight at all gives zeros.
+
+    Parameters
+    ----------
+    features : Tensor or ndarray
+        A row for each point, of shape (n, c).
+    index : Tensor or ndarray
+        The k neighbours of each of m queries, as rows in [0, n): int32 or int64, of shape (m, k).
+        -1 is padding.
+    distances : Tensor or ndarray
+        Floats of shape (m, k), not squared. They get no gradient.
+    power : float, default 1.0
+        The exponent of the weights, finite and at least 0. PointNet++ uses 2.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (m, c).
+
+    Raises
+    ------
+    InputError
+        If an index is outside [-1, n), a neighbour's distance is negative or NaN, `power` is
+        negative or not finite, or the shapes disagree.
+
+    See Also
+    --------
+    knn_interpolation : Does the search too.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import interpolation
+    >>> interpolation(torch.tensor([[0.0], [8]]), torch.tensor([[0, 1]]), torch.tensor([[1.0, 3]]))
+    tensor([[2.]])
     """
     constant = distances.detach() if is_tensor(distances) and distances.requires_grad else distances
     return operators.interpolation("interpolation", features, index, constant, power)
@@ -74,9 +177,46 @@ def knn_interpolation(
     query_ptr: Array | None = None,
     power: float = 1.0,
 ) -> Array:
-    """Interpolate the `features` of `points` at `queries`, from the `k` nearest in their cloud.
+    """Interpolate the features of points at queries, from each query's `k` nearest.
 
-    `ptr` and `query_ptr` hold the boundaries of the clouds. `power` is as for `interpolation`.
+    This is `knn_padded` and then `interpolation`: a mean weighted by `(distance + 1e-8)**-power`.
+    Only `features` gets a gradient.
+
+    Parameters
+    ----------
+    features : Tensor or ndarray
+        A row for each point, of shape (n, c).
+    points : Tensor or ndarray
+        Coordinates, of shape (n, d), finite.
+    queries : Tensor or ndarray
+        Where to interpolate, of shape (m, d), finite.
+    k : int, default 3
+        The neighbours for each query. A smaller cloud gives all its points.
+    ptr : Tensor or ndarray, optional
+        Boundaries from 0 to n: cloud b is `points[ptr[b]:ptr[b + 1]]`. By default there is one
+        cloud.
+    query_ptr : Tensor or ndarray, optional
+        The same for the queries, from 0 to m. A query sees only its own cloud.
+    power : float, default 1.0
+        The exponent of the weights, finite and at least 0. PointNet++ uses 2.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (m, c), with zeros for a query whose cloud is empty.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, boundaries do not rise from 0 to the number of rows, `power`
+        is negative or not finite, or the shapes disagree.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import knn_interpolation
+    >>> knn_interpolation(torch.tensor([[0.0], [8]]), torch.tensor([[0.0], [4]]), torch.tensor([[1.0]]))
+    tensor([[2.]])
     """
     names = "knn_interpolation x=points y=queries ptr_x=ptr ptr_y=query_ptr index=points"
     index, distances = searches.knn_padded(names, points, queries, ptr, query_ptr, k, padding=0.0)
@@ -86,9 +226,43 @@ def knn_interpolation(
 
 @public
 def aggregation(features: Array, position: Array | None, weight: Array, index: Array) -> Array:
-    """Return the sum over each query's neighbours of `(features[index] + position) * weight`.
+    """Sum the features of each query's neighbours, with weights that channels share.
 
-    `weight` is (m, k, w), and channel j takes weight `j % w`.
+    This is the last step of Point Transformer's vector attention. Padding reads zeros from
+    `features`, but its `position` still counts:
+
+        out[i, j] = sum over s of
+            (features[index[i, s], j] + position[i, s, j]) * weight[i, s, j % w]
+
+    Parameters
+    ----------
+    features : Tensor or ndarray
+        A row for each point, of shape (n, c).
+    position : Tensor, ndarray or None
+        An encoding of each neighbour's position, of shape (m, k, c). None stands for zeros.
+    weight : Tensor or ndarray
+        Of shape (m, k, w), with w at least 1.
+    index : Tensor or ndarray
+        The k neighbours of each of m queries, as rows in [0, n): int32 or int64, of shape (m, k).
+        -1 is padding.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (m, c).
+
+    Raises
+    ------
+    InputError
+        If an index is outside [-1, n), or the shapes disagree.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import aggregation
+    >>> features, weight = torch.tensor([[1.0, 2], [3, 4]]), torch.tensor([[[0.25], [0.75]]])
+    >>> aggregation(features, None, weight, torch.tensor([[0, 1]])).tolist()
+    [[2.5, 3.5]]
     """
     return operators.aggregation("aggregation", features, position, weight, index)
 
@@ -97,7 +271,48 @@ def aggregation(features: Array, position: Array | None, weight: Array, index: A
 def attention_relation(
     query: Array, key: Array, target: Array, source: Array, weight: Array | None = None
 ) -> Array:
-    """Return `(query[target] * key[source] * weight).sum(-1)`: a score per edge and head."""
+    """Score each edge of a graph, for each of g attention heads.
+
+    For edge r and head h:
+
+        out[r, h] = sum(query[target[r], h] * key[source[r], h] * weight)
+
+    Parameters
+    ----------
+    query : Tensor or ndarray
+        Of shape (m, g, c).
+    key : Tensor or ndarray
+        Of shape (n, g, c).
+    target : Tensor or ndarray
+        The row that each edge leads to: int32 or int64, of shape (e,), in any order.
+    source : Tensor or ndarray
+        The row that each edge comes from, of shape (e,).
+    weight : Tensor or ndarray, optional
+        A factor for each channel, of shape (c,). By default, ones.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (e, g).
+
+    Raises
+    ------
+    InputError
+        If a target is outside [0, m), a source is outside [0, n), or the shapes disagree.
+
+    See Also
+    --------
+    scatter_softmax : Turns the scores into weights.
+    attention_fusion : Sums values by those weights.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import attention_relation
+    >>> query, key = torch.tensor([[[1.0, 2]]]), torch.tensor([[[1.0, 0]], [[3, 4]]])
+    >>> attention_relation(query, key, torch.tensor([0, 0]), torch.tensor([0, 1])).tolist()
+    [[1.0], [11.0]]
+    """
     return operators.attention_relation("attention_relation", query, key, weight, target, source)
 
 
@@ -105,20 +320,111 @@ def attention_relation(
 def attention_fusion(
     weight: Array, value: Array, target: Array, source: Array, rows: int | None = None
 ) -> Array:
-    """Add `weight[r, h] * value[source[r], h]` into row `target[r]` of `rows` rows of zeros.
+    """Sum weighted values along the edges of a graph, for each of g attention heads.
 
-    By default there are as many as `value` has.
+    Starting from zeros, for each edge r and head h:
+
+        out[target[r], h] += weight[r, h] * value[source[r], h]
+
+    Parameters
+    ----------
+    weight : Tensor or ndarray
+        Of shape (e, g).
+    value : Tensor or ndarray
+        Of shape (n, g, c).
+    target : Tensor or ndarray
+        The row that each edge leads to: int32 or int64, of shape (e,), in any order.
+    source : Tensor or ndarray
+        The row that each edge comes from, of shape (e,).
+    rows : int, optional
+        The rows of the result. By default, n.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (rows, g, c).
+
+    Raises
+    ------
+    InputError
+        If a target is outside [0, rows), a source is outside [0, n), or the shapes disagree.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import attention_fusion
+    >>> weight, value = torch.tensor([[0.25], [0.75]]), torch.tensor([[[4.0]], [[8]]])
+    >>> attention_fusion(weight, value, torch.tensor([0, 0]), torch.tensor([0, 1])).tolist()
+    [[[7.0]], [[0.0]]]
     """
     return operators.attention_fusion("attention_fusion", weight, value, target, source, rows)
 
 
 @public
 def dilate_neighbors(index: Array, k: int, dilation: int) -> Array:
-    """Keep `k` of each row's neighbours, skipping `dilation` after each, or fewer if need be."""
+    """Thin out a table of neighbours, to reach farther with the same number.
+
+    `out[i, s] = index[i, (dilation + 1) * s]`. A row that has too few entries before its padding
+    spreads the `k` over those it has, and repeats some if need be.
+
+    Parameters
+    ----------
+    index : Tensor or ndarray
+        int32 or int64, of shape (m, t), with any padding of -1 last in its row.
+    k : int
+        The neighbours to keep.
+    dilation : int
+        The neighbours to skip after each one kept.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (m, k), in the dtype of `index`.
+
+    Raises
+    ------
+    InputError
+        If `index` is not a 2-D table of indices, or `k` or `dilation` is negative.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import dilate_neighbors
+    >>> dilate_neighbors(torch.tensor([[10, 11, 12, 13, 14]]), k=3, dilation=1).tolist()
+    [[10, 12, 14]]
+    """
     return operators.dilate_neighbors("dilate_neighbors", index, k, dilation)
 
 
 @public
 def offset_to_ptr(offset: Array, points: int | None = None) -> Array:
-    """Check the cumulative ends of clouds, and return them after a 0, as int64 on the CPU."""
+    """Turn the cumulative ends of clouds into boundaries that start with 0.
+
+    `ptr = [0, *offset]`, after checking. Pointcept describes a batch by `offset`, and the functions
+    here take `ptr`.
+
+    Parameters
+    ----------
+    offset : Tensor or ndarray
+        The row at which each of B clouds ends, of shape (B,): integers or whole floats.
+    points : int, optional
+        The number of points, at which the last cloud must end.
+
+    Returns
+    -------
+    ptr : Tensor or ndarray
+        int64, of shape (B + 1,), on the CPU.
+
+    Raises
+    ------
+    InputError
+        If `offset` is negative, decreases, is not whole, or does not end at `points`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import offset_to_ptr
+    >>> offset_to_ptr(torch.tensor([100, 150]), points=150).tolist()
+    [0, 100, 150]
+    """
     return operators.offset_to_ptr("offset_to_ptr", offset, points)

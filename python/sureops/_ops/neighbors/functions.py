@@ -29,10 +29,53 @@ def knn(
     num_workers: int = 1,
     batch_size: int | None = None,
 ) -> Array:
-    """Return edges (i, j) from each query `y[i]` to its `k` nearest points `x[j]`, nearest first.
+    """Find the `k` nearest points of each query, as a list of edges.
 
-    The sorted vectors `batch_x` and `batch_y` give each row's cloud, and `batch_size` the number
-    of clouds. `num_workers` is ignored.
+    Query `y[i]` gets the rows j of its cloud with the least `|x[j] - y[i]|`. Ties go to the lowest
+    j. The search is exact.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite, in the dtype of `x`.
+    k : int
+        The neighbours for each query. A smaller cloud gives all its points.
+    batch_x : Tensor or ndarray, optional
+        The cloud of each point, of shape (n,), sorted. By default all are in cloud 0.
+    batch_y : Tensor or ndarray, optional
+        The same for the queries, of shape (m,). A query searches only its own cloud.
+    cosine : bool, default False
+        Whether distance is 1 minus the cosine of the angle, in place of Euclidean.
+    num_workers : int, default 1
+        Ignored.
+    batch_size : int, optional
+        The number of clouds. If given, every cloud's number must be below it.
+
+    Returns
+    -------
+    edges : Tensor or ndarray
+        int64, of shape (2, E). Each column is (i, j); they come query by query, nearest first.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `x` and `y` differ in width or dtype, `k` is negative, or a
+        batch vector is unsorted or of the wrong length.
+
+    See Also
+    --------
+    knn_graph : Searches a cloud in itself.
+    knn_padded : Gives a fixed shape, and the distances.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import knn
+    >>> x = torch.tensor([[0.0, 0], [1, 0], [3, 0]])
+    >>> knn(x, torch.tensor([[2.5, 0]]), k=2).tolist()
+    [[0, 0], [2, 1]]
     """
     return operators.knn("knn", x, y, batch_x, batch_y, batch_size=batch_size, k=k, cosine=cosine)
 
@@ -48,7 +91,50 @@ def knn_graph(
     num_workers: int = 1,
     batch_size: int | None = None,
 ) -> Array:
-    """Return edges (j, i) to each point `x[i]` from the `k` nearest others of its cloud."""
+    """Join each point to its `k` nearest neighbours.
+
+    Point `x[i]` gets an edge from each of the rows j of its cloud with the least `|x[j] - x[i]|`.
+    Ties go to the lowest j.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    k : int
+        The neighbours for each point. A smaller cloud gives all that it has.
+    batch : Tensor or ndarray, optional
+        The cloud of each point, of shape (n,), sorted. No edge joins two clouds. By default there
+        is one.
+    loop : bool, default False
+        Whether a point may be its own neighbour.
+    flow : str, default "source_to_target"
+        "source_to_target" puts the neighbours in row 0, and "target_to_source" in row 1.
+    cosine : bool, default False
+        Whether distance is 1 minus the cosine of the angle, in place of Euclidean.
+    num_workers : int, default 1
+        Ignored.
+    batch_size : int, optional
+        The number of clouds. If given, every cloud's number must be below it.
+
+    Returns
+    -------
+    edges : Tensor or ndarray
+        int64, of shape (2, E). By default each column is (j, i); they come by ascending i, nearest
+        first.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `k` is negative, `flow` is unknown, or `batch` is unsorted or
+        of the wrong length.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import knn_graph
+    >>> knn_graph(torch.tensor([[0.0, 0], [1, 0], [3, 0]]), k=1).tolist()
+    [[1, 0, 1], [0, 1, 2]]
+    """
     return operators.knn_graph(
         "knn_graph", x, batch, batch_size=batch_size, k=k, cosine=cosine, loop=loop, flow=flow
     )
@@ -66,9 +152,54 @@ def radius(
     batch_size: int | None = None,
     ignore_same_index: bool = False,
 ) -> Array:
-    """Return edges (i, j) from each query `y[i]` to the points `x[j]` closer than `r`.
+    """Find the points within a distance of each query, as a list of edges.
 
-    A query keeps the `max_num_neighbors` lowest j, in ascending order.
+    Query `y[i]` gets the rows j of its cloud with `|x[j] - y[i]| < r`.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite, in the dtype of `x`.
+    r : float
+        The radius. A point at exactly this distance is outside.
+    batch_x : Tensor or ndarray, optional
+        The cloud of each point, of shape (n,), sorted. By default all are in cloud 0.
+    batch_y : Tensor or ndarray, optional
+        The same for the queries, of shape (m,). A query searches only its own cloud.
+    max_num_neighbors : int, default 32
+        The most neighbours for one query. A fuller ball keeps its lowest rows, not its nearest.
+    num_workers : int, default 1
+        Ignored.
+    batch_size : int, optional
+        The number of clouds. If given, every cloud's number must be below it.
+    ignore_same_index : bool, default False
+        Whether to leave out j = i, before counting.
+
+    Returns
+    -------
+    edges : Tensor or ndarray
+        int64, of shape (2, E). Each column is (i, j); they come by ascending i, then j.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `x` and `y` differ in width or dtype, `r` is negative or NaN,
+        or a batch vector is unsorted or of the wrong length.
+
+    See Also
+    --------
+    radius_graph : Searches a cloud in itself.
+    radius_padded : Gives a fixed shape, and the distances.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import radius
+    >>> x = torch.tensor([[0.0, 0], [1, 0], [3, 0]])
+    >>> radius(x, torch.tensor([[1.0, 0]]), r=2.0).tolist()
+    [[0, 0], [0, 1]]
     """
     return operators.radius(
         "radius",
@@ -94,7 +225,48 @@ def radius_graph(
     num_workers: int = 1,
     batch_size: int | None = None,
 ) -> Array:
-    """Return edges (j, i) to each point `x[i]` from the others of its cloud closer than `r`."""
+    """Join each point to those within a distance of it.
+
+    Point `x[i]` gets an edge from each row j of its cloud with `|x[j] - x[i]| < r`.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    r : float
+        The radius. A point at exactly this distance is outside.
+    batch : Tensor or ndarray, optional
+        The cloud of each point, of shape (n,), sorted. No edge joins two clouds. By default there
+        is one.
+    loop : bool, default False
+        Whether a point may be its own neighbour.
+    max_num_neighbors : int, default 32
+        The most neighbours for one query. A fuller ball keeps its lowest rows, not its nearest.
+    flow : str, default "source_to_target"
+        "source_to_target" puts the neighbours in row 0, and "target_to_source" in row 1.
+    num_workers : int, default 1
+        Ignored.
+    batch_size : int, optional
+        The number of clouds. If given, every cloud's number must be below it.
+
+    Returns
+    -------
+    edges : Tensor or ndarray
+        int64, of shape (2, E). By default each column is (j, i); they come by ascending i, then j.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `r` is negative or NaN, `flow` is unknown, or `batch` is
+        unsorted or of the wrong length.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import radius_graph
+    >>> radius_graph(torch.tensor([[0.0, 0], [1, 0], [3, 0]]), r=1.5).tolist()
+    [[1, 0], [0, 1]]
+    """
     return operators.radius_graph(
         "radius_graph",
         x,
@@ -111,7 +283,40 @@ def radius_graph(
 def nearest(
     x: Array, y: Array, batch_x: Array | None = None, batch_y: Array | None = None
 ) -> Array:
-    """Return the row of the point of `y` that is nearest to each query `x[i]`."""
+    """Find the one nearest point of each query.
+
+    `index[i]` is the row j of the query's cloud with the least `|y[j] - x[i]|`, the lowest on a
+    tie. Unlike in the other searches, the queries come first.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite.
+    y : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite, in the dtype of `x`.
+    batch_x : Tensor or ndarray, optional
+        The cloud of each query, of shape (m,), sorted. By default all are in cloud 0.
+    batch_y : Tensor or ndarray, optional
+        The same for the points, of shape (n,).
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Rows of `y`, int64, of shape (m,).
+
+    Raises
+    ------
+    InputError
+        If a cloud has queries but no points, a coordinate is not finite, `x` and `y` differ in
+        width or dtype, or a batch vector is unsorted or of the wrong length.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import nearest
+    >>> nearest(torch.tensor([0.0, 4, 9]), torch.tensor([1.0, 10])).tolist()
+    [0, 0, 1]
+    """
     return operators.nearest("nearest", x, y, batch_x, batch_y)
 
 
@@ -124,10 +329,52 @@ def knn_padded(
     ptr_y: Array | None = None,
     cosine: bool = False,
 ) -> tuple[Array, Array]:
-    """Return the rows of the `k` points of `x` nearest to each query of `y`, and their distances.
+    """Find the `k` nearest points of each query, as a table of fixed shape.
 
-    Both have shape (queries, k), padded with -1 and infinity. `ptr_x` and `ptr_y` hold the
-    boundaries of the clouds.
+    Query `y[i]` gets the rows j of its cloud with the least `|x[j] - y[i]|`, nearest first. Ties go
+    to the lowest j.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite.
+    k : int
+        The slots in each query's row of the results.
+    ptr_x : Tensor or ndarray, optional
+        Boundaries from 0 to n: cloud b is `x[ptr_x[b]:ptr_x[b + 1]]`. By default there is one
+        cloud.
+    ptr_y : Tensor or ndarray, optional
+        The same for the queries, from 0 to m. A query searches only its own cloud.
+    cosine : bool, default False
+        Whether distance is 1 minus the cosine of the angle, in place of Euclidean.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Rows of `x`, int64, of shape (m, k). Unused slots come last, and hold -1.
+    distance : Tensor or ndarray
+        Of shape (m, k), with infinity in unused slots. It is float64 if `x` or `y` is float64 or of
+        integers, else float32, and has no gradient.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `x` and `y` differ in width, `k` is negative, or boundaries
+        do not rise from 0 to the number of rows.
+
+    See Also
+    --------
+    grouping : Gathers features by `index`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import knn_padded
+    >>> index, distance = knn_padded(torch.tensor([0.0, 3]), torch.tensor([2.0]), k=3)
+    >>> index.tolist(), distance.tolist()
+    ([[1, 0, -1]], [[1.0, 2.0, inf]])
     """
     return operators.knn_padded("knn_padded", x, y, ptr_x, ptr_y, k, cosine, padding=inf)
 
@@ -136,7 +383,46 @@ def knn_padded(
 def radius_padded(
     x: Array, y: Array, r: float, k: int, ptr_x: Array | None = None, ptr_y: Array | None = None
 ) -> tuple[Array, Array]:
-    """Like `knn_padded`, for the `k` lowest rows of `x` that are closer than `r`."""
+    """Find up to `k` points within a distance of each query, as a table of fixed shape.
+
+    Query `y[i]` gets the lowest rows j of its cloud with `|x[j] - y[i]| < r`, in ascending order.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite.
+    r : float
+        The radius. A point at exactly this distance is outside.
+    k : int
+        The slots in each query's row of the results.
+    ptr_x : Tensor or ndarray, optional
+        Boundaries from 0 to n: cloud b is `x[ptr_x[b]:ptr_x[b + 1]]`. By default there is one
+        cloud.
+    ptr_y : Tensor or ndarray, optional
+        The same for the queries, from 0 to m. A query searches only its own cloud.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Rows of `x`, int64, of shape (m, k). Unused slots come last, and hold -1.
+    distance : Tensor or ndarray
+        Of shape (m, k), with infinity in unused slots, as for `knn_padded`.
+
+    Raises
+    ------
+    InputError
+        If `r` is negative or NaN, or for what `knn_padded` refuses.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import radius_padded
+    >>> index, distance = radius_padded(torch.tensor([0.0, 3, 9]), torch.tensor([2.0]), r=2.5, k=3)
+    >>> index.tolist(), distance.tolist()
+    ([[0, 1, -1]], [[2.0, 1.0, inf]])
+    """
     return operators.radius_padded("radius_padded", x, y, ptr_x, ptr_y, k, r, padding=inf)
 
 
@@ -150,9 +436,53 @@ def ball_query(
     ptr_y: Array | None = None,
     min_radius: float = 0.0,
 ) -> tuple[Array, Array]:
-    """Like `knn_padded`, for `k` points closer than `r`, spread evenly over their ranks.
+    """Pick up to `k` points of each query's ball, spread evenly from near to far.
 
-    Points closer than `min_radius` are left out, except those at the very centre.
+    The ball of `y[i]` is the rows j of its cloud with `min_radius <= |x[j] - y[i]| < r`, or with a
+    squared distance of at most 1e-5. They are ranked by distance. If there are `count > k`, slot s
+    takes rank `s * count // k`.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite.
+    r : float
+        The radius. A point at exactly this distance is outside.
+    k : int
+        The slots in each query's row of the results.
+    ptr_x : Tensor or ndarray, optional
+        Boundaries from 0 to n: cloud b is `x[ptr_x[b]:ptr_x[b + 1]]`. By default there is one
+        cloud.
+    ptr_y : Tensor or ndarray, optional
+        The same for the queries, from 0 to m. A query searches only its own cloud.
+    min_radius : float, default 0.0
+        Nearer points are left out, unless their squared distance is at most 1e-5.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Rows of `x`, int64, of shape (m, k), nearest first. Unused slots come last, and hold -1.
+    distance : Tensor or ndarray
+        Of shape (m, k), with infinity in unused slots, as for `knn_padded`.
+
+    Raises
+    ------
+    InputError
+        Unless `0 <= min_radius < r`, or for what `knn_padded` refuses.
+
+    See Also
+    --------
+    radius_padded : Keeps the lowest rows, as the ball query of PointNet++ does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import ball_query
+    >>> index, distance = ball_query(torch.tensor([1.0, 2, 3, 4, 9]), torch.tensor([0.0]), r=5.0, k=2)
+    >>> index.tolist(), distance.tolist()
+    ([[0, 2]], [[1.0, 3.0]])
     """
     names = "ball_query max_radius=r"
     return operators.ball_query(names, x, y, ptr_x, ptr_y, k, r, min_radius, padding=inf)
@@ -170,7 +500,54 @@ def random_ball_query(
     order: Array | None = None,
     rng: Seed = None,
 ) -> tuple[Array, Array]:
-    """Like `ball_query`, for the first `k` in `order`: by default, a permutation from `rng`."""
+    """Pick up to `k` points of each query's ball at random.
+
+    The ball is as for `ball_query`. Each query takes the first `k` of its points in `order`, which
+    all queries share.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite.
+    r : float
+        The radius. A point at exactly this distance is outside.
+    k : int
+        The slots in each query's row of the results.
+    ptr_x : Tensor or ndarray, optional
+        Boundaries from 0 to n: cloud b is `x[ptr_x[b]:ptr_x[b + 1]]`. By default there is one
+        cloud.
+    ptr_y : Tensor or ndarray, optional
+        The same for the queries, from 0 to m. A query searches only its own cloud.
+    min_radius : float, default 0.0
+        Nearer points are left out, unless their squared distance is at most 1e-5.
+    order : Tensor or ndarray, optional
+        A permutation of the rows of `x`, of shape (n,). By default a random one.
+    rng : int or Generator, optional
+        A seed or a generator for the default `order`. Without it, tensors draw from PyTorch's
+        global generator, and arrays from a fresh one.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Rows of `x`, int64, of shape (m, k). Unused slots come last, and hold -1.
+    distance : Tensor or ndarray
+        Of shape (m, k), with infinity in unused slots, as for `knn_padded`.
+
+    Raises
+    ------
+    InputError
+        If `order` is no permutation, or for what `ball_query` refuses.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import random_ball_query
+    >>> x, order = torch.tensor([1.0, 2, 3, 9]), torch.tensor([3, 2, 0, 1])
+    >>> random_ball_query(x, torch.tensor([0.0]), r=5.0, k=2, order=order)[0].tolist()
+    [[2, 0]]
+    """
     names = "random_ball_query max_radius=r"
     if order is None:
         shape = shape_of(x)

@@ -44,7 +44,58 @@ def fps(
     *,
     rng: Seed = None,
 ) -> Array:
-    """Return the rows of a share `ratio` of each cloud, spread as far as can be."""
+    """Choose a well-spread share of each cloud, by farthest point sampling.
+
+    After its first sample, a cloud keeps taking the point that is farthest from all taken so far,
+    the lowest row on a tie:
+
+        next = argmax over i of (min over taken j of |src[i] - src[j]|)
+
+    When no distinct point is left, it repeats its first row.
+
+    Parameters
+    ----------
+    src : Tensor or ndarray
+        The points, of shape (n, d), finite. Further axes are flattened into coordinates, so a batch
+        of shape (B, N, 3) must be reshaped to (B * N, 3); three axes give a warning.
+    batch : Tensor or ndarray, optional
+        The cloud of each point, of shape (n,), sorted. By default there is one cloud.
+    ratio : float, Tensor or ndarray, optional
+        The share to take, in (0, 1]: one value, or one for each cloud. None means 0.5. A cloud of m
+        points gives `ceil(m * ratio)` samples, with the product in float32.
+    random_start : bool, default True
+        Whether each cloud starts at a random point, or else at its first.
+    batch_size : int, optional
+        The number of clouds. By default, the greatest entry of `batch` + 1.
+    ptr : Tensor, ndarray or list of int, optional
+        Boundaries from 0 to n: cloud b is `src[ptr[b]:ptr[b + 1]]`. It overrides `batch`.
+    rng : int or Generator, optional
+        A seed or a generator. Without it, tensors draw from PyTorch's global generator, and arrays
+        from a fresh one.
+
+    Returns
+    -------
+    rows : Tensor or ndarray
+        Rows of `src`, int64 and 1-D: cloud by cloud, in the order taken.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `ratio` is outside (0, 1], `batch` is unsorted or of the
+        wrong length, or `ptr` does not rise from 0 to n.
+
+    See Also
+    --------
+    fps_by_count : Takes a number of samples in place of a share.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import fps
+    >>> points = torch.tensor([[0.0, 0], [1, 0], [4, 0], [9, 0]])
+    >>> fps(points, ratio=0.75, random_start=False).tolist()
+    [0, 3, 2]
+    """
     _warn_of_dense_batch("fps", src)
     ptr = from_list("fps", "ptr", ptr)
     draws = _draws("fps", rng, batch, ptr, batch_size) if random_start else None
@@ -61,7 +112,46 @@ def fps_by_count(
     *,
     rng: Seed = None,
 ) -> Array:
-    """Return the rows of `count` points of each cloud, spread as far as can be."""
+    """Choose a number of well-spread points of each cloud, by farthest point sampling.
+
+    After its first sample, a cloud keeps taking the point that is farthest from all taken so far,
+    as in `fps`.
+
+    Parameters
+    ----------
+    src : Tensor or ndarray
+        The points, of shape (n, d), finite. Further axes are flattened into coordinates, so a batch
+        of shape (B, N, 3) must be reshaped to (B * N, 3); three axes give a warning.
+    count : int, list of int, Tensor or ndarray
+        The samples to take: one number for all clouds, or one for each. A cloud that runs out of
+        distinct points repeats its first row.
+    ptr : Tensor, ndarray or list of int, optional
+        Boundaries from 0 to n: cloud b is `src[ptr[b]:ptr[b + 1]]`. By default there is one cloud.
+    random_start : bool, default True
+        Whether each cloud starts at a random point, or else at its first.
+    rng : int or Generator, optional
+        A seed or a generator. Without it, tensors draw from PyTorch's global generator, and arrays
+        from a fresh one.
+
+    Returns
+    -------
+    rows : Tensor or ndarray
+        Rows of `src`, int64 and 1-D: cloud by cloud, in the order taken.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, a count is negative, an empty cloud is asked for samples, or
+        `ptr` does not rise from 0 to n.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import fps_by_count
+    >>> points = torch.tensor([[0.0], [1], [4], [0], [7], [2]])
+    >>> fps_by_count(points, 2, ptr=[0, 3, 6], random_start=False).tolist()
+    [0, 2, 3, 4]
+    """
     names = "fps_by_count"
     _warn_of_dense_batch(names, src)
     ptr = from_list(names, "ptr", ptr)

@@ -11,7 +11,42 @@ __all__ = ["Shift"]
 
 
 class Shift(torch.nn.Module):
-    """`shift` with learned positions. It loads the checkpoints of Shift-GCN's layer."""
+    """A layer that learns how far to move each channel of a sequence.
+
+    `layer(input)` returns `shift(input, xpos, ypos, stride)`, which takes shape (N, C, T, V) to
+    (N, C, T // stride, V). It loads the checkpoints of Shift-GCN's layer.
+
+    Parameters
+    ----------
+    channel : int
+        The number of channels, C.
+    stride : int, default 1
+        The step between frames.
+    init_scale : float, default 3
+        `ypos` starts uniformly between `-init_scale` and `init_scale`.
+    position_grad : str, default "sign"
+        "sign" for Shift-GCN's fixed step, or "exact" for true gradients; see `shift`.
+
+    Attributes
+    ----------
+    xpos : Parameter
+        The displacements along V, of shape (C,). They start within 1e-8 of 0.
+    ypos : Parameter
+        The displacements along T, of shape (C,).
+
+    Raises
+    ------
+    InputError
+        If `channel` is negative, `stride` is below 1, `init_scale` is negative or not finite, or
+        `position_grad` is unknown.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import Shift
+    >>> Shift(16, stride=2)(torch.randn(2, 16, 30, 25)).shape
+    torch.Size([2, 16, 15, 25])
+    """
 
     def __init__(
         self, channel: int, stride: int = 1, init_scale: float = 3, *, position_grad: str = "sign"
