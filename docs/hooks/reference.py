@@ -1,10 +1,13 @@
 """MkDocs hook: makes a page of the API reference for each family, and lists the operator pages."""
 
+import ast
+import re
 from collections import defaultdict
 from pathlib import Path
 
 import griffe
 from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
 
 DOCS = Path(__file__).resolve().parents[1]
@@ -31,6 +34,20 @@ def public_paths() -> dict[str, dict[str, str]]:
     return pages
 
 
+def exported_names() -> set[str]:
+    """Return what the families list in `__all__`, and what the public modules define or offer."""
+    names: set[str] = set()
+    for file in (DOCS.parent / "python/sureops/_ops").rglob("*.py"):
+        if "operators" not in (file.stem, file.parent.name):
+            for listed in re.findall(r"^__all__ = (\[.*?\])", file.read_text(), re.M | re.S):
+                names.update(ast.literal_eval(listed))
+    for module in PUBLIC_MODULES:
+        source = (DOCS.parent / "python" / module.replace(".", "/") / "__init__.py").read_text()
+        names.update(re.findall(r"^(?:def|class) ([^\W_]\w*)", source, re.M))
+        names.update(re.findall(r"import (\w+) as \1$", source, re.M))
+    return names
+
+
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     sections = {
         key: value
@@ -49,3 +66,14 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         files.append(File.generated(config, f"api/{page}.md", content="\n\n".join(blocks)))
         sections["API reference"].append(f"api/{page}.md")
     return files
+
+
+def on_post_build(config: MkDocsConfig) -> None:
+    """Fail unless each name that the package exports has an entry on the site.
+
+    The names are found without griffe here, which passes over what it cannot resolve.
+    """
+    site = "".join(page.read_text() for page in Path(config.site_dir).glob("api/*.html"))
+    entries = set(re.findall(r'<h2 id="sureops[\w.]*\.(\w+)"', site))
+    if missing := sorted(exported_names() - entries):
+        raise PluginError(f"The API reference lacks {', '.join(missing)}")
