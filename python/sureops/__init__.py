@@ -15,12 +15,41 @@ __version__ = _C.VERSION
 
 
 def isa() -> str | None:
-    """Return the instruction set in use, or None if SUREOPS_ISA names one that cannot run."""
+    """Return the instruction set that the CPU kernels use.
+
+    It is the best one that this build and processor share, unless the environment variable
+    SUREOPS_ISA names another.
+
+    Returns
+    -------
+    name : str or None
+        Such as "avx2", or None if SUREOPS_ISA names one that cannot run.
+
+    Examples
+    --------
+    >>> from sureops import isa
+    >>> from sureops import available_isas
+    >>> isa() in available_isas()
+    True
+    """
     return _C.isa()
 
 
 def available_isas() -> list[str]:
-    """Return the instruction sets that SUREOPS_ISA may name here, slowest first."""
+    """Return the instruction sets that the environment variable SUREOPS_ISA may name here.
+
+    Returns
+    -------
+    names : list of str
+        Those that this build has and this processor runs, slowest first.
+
+    Examples
+    --------
+    >>> from sureops import available_isas
+    >>> fastest = available_isas()[-1]
+    >>> fastest in ("baseline", "avx2", "avx512", "neon")
+    True
+    """
     return list(_C.ISAS)
 
 

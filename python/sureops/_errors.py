@@ -1,7 +1,18 @@
 class InputError(ValueError, RuntimeError):
     """An operator refused its input, and changed nothing.
 
-    It has both bases because the packages that sureops replaces raised either.
+    The message names the operator, the argument, the value, its position and the rule. It is both a
+    ValueError and a RuntimeError, because the packages that sureops replaces raised either.
+
+    Examples
+    --------
+    >>> from sureops import InputError
+    >>> from sureops import scatter_sum
+    >>> try:
+    ...     scatter_sum([1.0, 2.0], [0, 5], dim_size=3)
+    ... except InputError as error:
+    ...     print(error)
+    scatter_sum: index[1] is 5...
     """
 
     __module__ = "sureops"
@@ -10,8 +21,14 @@ class InputError(ValueError, RuntimeError):
 class AllocationError(MemoryError, RuntimeError):
     """An operator could not get memory, for a result or for its own work, and changed nothing.
 
-    It has both bases because NumPy raises the first and PyTorch the second. On a GPU it is also a
-    `torch.OutOfMemoryError`.
+    It is both a MemoryError and a RuntimeError, because NumPy raises the first and PyTorch the
+    second. On a GPU it is also a `torch.OutOfMemoryError`.
+
+    Examples
+    --------
+    >>> from sureops import AllocationError
+    >>> issubclass(AllocationError, MemoryError), issubclass(AllocationError, RuntimeError)
+    (True, True)
     """
 
     __module__ = "sureops"

@@ -21,7 +21,30 @@ _threads = 0
 
 
 def set_num_threads(threads: int) -> None:
-    """Limit the threads of the NumPy functions. `sureops.torch` follows PyTorch's setting."""
+    """Limit the threads of the NumPy functions.
+
+    `sureops.torch` follows `torch.set_num_threads` instead. No result depends on the number.
+
+    Parameters
+    ----------
+    threads : int
+        The most threads that one call may use.
+
+    Raises
+    ------
+    InputError
+        If `threads` is below 1.
+
+    Examples
+    --------
+    >>> from sureops import set_num_threads
+    >>> from sureops import get_num_threads
+    >>> before = get_num_threads()
+    >>> set_num_threads(1)
+    >>> get_num_threads()
+    1
+    >>> set_num_threads(before)
+    """
     global _threads
     if operator.index(threads) < 1:
         raise InputError(f"set_num_threads: threads is {threads}; it must be at least 1")
@@ -31,8 +54,17 @@ def set_num_threads(threads: int) -> None:
 def get_num_threads() -> int:
     """Return the threads that the NumPy functions may use.
 
-    The default is OMP_NUM_THREADS, or else one for each core that the affinity mask and a
-    container's CPU quota allow.
+    Returns
+    -------
+    threads : int
+        What `set_num_threads` set. The default is OMP_NUM_THREADS, or else one for each core that
+        the affinity mask and a container's CPU quota allow.
+
+    Examples
+    --------
+    >>> from sureops import get_num_threads
+    >>> get_num_threads() >= 1
+    True
     """
     return _threads or _C.default_threads()
 

@@ -1,6 +1,6 @@
 """The operators' Python side, with a folder for each family.
 
-    functions.py   The public functions, written once for tensors and arrays.
+    functions.py   The public functions, written once for tensors and arrays. A package, if large.
     operators.py   The family's C kernels as PyTorch operators: shapes and derivatives.
     modules.py     Its layers.
     answers.py     Small calls with known results, for `sureops doctor`.

@@ -26,9 +26,27 @@ def allocators_on(device: torch.device) -> Allocators:
 
 
 def device_path(device: torch.device | str) -> tuple[Literal["cpu", "cuda", "fallback"], str]:
-    """Return how operators run on `device`, and why if it is not with kernels of their own.
+    """Tell how operators run on a device, and why if it is not with kernels of their own.
 
-    "fallback" copies the tensors to the CPU and the results back. Otherwise the reason is "".
+    Parameters
+    ----------
+    device : torch.device or str
+        Such as "cuda:0".
+
+    Returns
+    -------
+    path : str
+        "cpu", "cuda", or "fallback", which copies the tensors to the CPU and the results back.
+    reason : str
+        Why it is "fallback"; otherwise "".
+
+    Examples
+    --------
+    >>> from sureops.torch import device_path
+    >>> device_path("cpu")
+    ('cpu', '')
+    >>> device_path("mps")
+    ('fallback', 'it has no kernels for mps')
     """
     device = torch.device(device)
     if device.type == "cpu":
@@ -45,9 +63,25 @@ def device_path(device: torch.device | str) -> tuple[Literal["cpu", "cuda", "fal
 def set_fault_mode(mode: Literal["sync", "deferred"]) -> None:
     """Choose when a bad value in a CUDA tensor, such as an index out of range, is reported.
 
-    With "sync", the default, the call waits for its checks and raises. With "deferred" it does not
-    wait. A faulty call then leaves `out` as it was and returns zeros, and a later call on that
-    device, or check_faults(), raises. Calls that are captured into a CUDA graph always defer.
+    The setting holds for the whole process. Calls that are captured into a CUDA graph always defer.
+
+    Parameters
+    ----------
+    mode : str
+        With "sync", the initial mode, a call waits for its checks and raises. With "deferred" it
+        does not wait. A faulty call then leaves `out` as it was and returns zeros, and a later call
+        on that device, or `check_faults`, raises.
+
+    Raises
+    ------
+    InputError
+        If `mode` is unknown.
+
+    Examples
+    --------
+    >>> from sureops.torch import set_fault_mode
+    >>> set_fault_mode("deferred")  # For a training loop that must not wait for the GPU.
+    >>> set_fault_mode("sync")
     """
     global _deferred
     if mode not in ("sync", "deferred"):
@@ -56,7 +90,24 @@ def set_fault_mode(mode: Literal["sync", "deferred"]) -> None:
 
 
 def check_faults(device: torch.device | str = "cuda") -> None:
-    """Wait for the current stream of `device`, and raise its deferred fault if it has one."""
+    """Wait for the current stream of a device, and raise its deferred fault if it has one.
+
+    Parameters
+    ----------
+    device : torch.device or str, default "cuda"
+        The device. Nothing happens for one that does not run the CUDA kernels.
+
+    Raises
+    ------
+    InputError
+        The error of an earlier call, which `set_fault_mode("deferred")` or a CUDA graph put off.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import check_faults
+    >>> check_faults("cuda" if torch.cuda.is_available() else "cpu")
+    """
     if device_path(device)[0] == "cuda":
         index = _index_of(torch.device(device))
         _C.check_faults(InputError, index, private.current_cuda_stream(index))

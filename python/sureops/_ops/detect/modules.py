@@ -98,7 +98,30 @@ def _detections(
 
 
 class PriorBox(nn.Module):
-    """`ssd_priors` for a configuration such as ssd.pytorch's `voc`."""
+    """A module that makes SSD's priors from a configuration.
+
+    `module()` returns `ssd_priors`: rows (cx, cy, w, h), of shape (P, 4). The constructor is that
+    of ssd.pytorch's class.
+
+    Parameters
+    ----------
+    cfg : dict
+        The arguments of `ssd_priors`, under the keys "min_dim" (for `image_size`), "feature_maps",
+        "steps", "min_sizes", "max_sizes", "aspect_ratios" and "clip". Other keys are ignored.
+
+    Raises
+    ------
+    InputError
+        If a key is missing; or, when called, for what `ssd_priors` refuses.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import PriorBox
+    >>> cfg = dict(min_dim=64, feature_maps=[8], steps=[8], min_sizes=[12], max_sizes=[28])
+    >>> PriorBox({**cfg, "aspect_ratios": [[2]], "clip": True})().shape
+    torch.Size([256, 4])
+    """
 
     def __init__(self, cfg: Mapping[str, Any]) -> None:
         super().__init__()
@@ -120,9 +143,51 @@ class PriorBox(nn.Module):
 
 
 class MultiBoxLoss(nn.Module):
-    """`multibox_loss` of `(loc, conf, priors)` and targets, as two tensors of shape (1,).
+    """A module for SSD's location and confidence losses.
 
-    `prior_for_matching`, `neg_mining`, `neg_overlap`, `encode_target` and `use_gpu` have no effect.
+    `module((loc, conf, priors), targets)` returns the two results of `multibox_loss`, each of shape
+    (1,). It moves priors and targets to the device of `loc`, and accepts the repeated priors of
+    `DataParallel`. The constructor is that of ssd.pytorch's class.
+
+    Parameters
+    ----------
+    num_classes : int
+        The number of classes C, counting the background.
+    overlap_thresh : float
+        The least IoU with a box that makes a prior positive.
+    prior_for_matching : bool
+        Ignored.
+    bkg_label : int
+        The background's class, which must be 0.
+    neg_mining : bool
+        Ignored: hard negatives are always mined.
+    neg_pos : float
+        The hard negatives to take for each positive.
+    neg_overlap : float
+        Ignored.
+    encode_target : bool
+        Ignored.
+    use_gpu : bool, default True
+        Ignored.
+    variances : sequence of float, default (0.1, 0.2)
+        Two positive numbers that scale the offsets; see `match_priors`.
+    check_finite : bool, default True
+        Whether NaN or infinite predictions are an error, or else give NaN losses.
+
+    Raises
+    ------
+    InputError
+        If `bkg_label` is not 0; or, when called, if `conf` does not have C classes, or for what
+        `multibox_loss` refuses.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import MultiBoxLoss
+    >>> criterion = MultiBoxLoss(2, 0.5, True, 0, True, 3, 0.5, False)
+    >>> predictions = torch.zeros(1, 1, 4), torch.zeros(1, 1, 2), torch.tensor([[0.5, 0.5, 1, 1]])
+    >>> criterion(predictions, [torch.tensor([[0.0, 0, 1, 1, 0]])])
+    (tensor([0.]), tensor([0.6931]))
     """
 
     def __init__(
@@ -153,7 +218,42 @@ class MultiBoxLoss(nn.Module):
 
 
 class Detect(nn.Module):
-    """`ssd_detect`, where `conf_data` holds probabilities as (B, P, C) or (B * P, C)."""
+    """A module that turns SSD's predictions into scored boxes.
+
+    `module(loc_data, conf_data, prior_data)` returns `ssd_detect` of them: rows
+    (score, x1, y1, x2, y2), of shape (B, C, top_k, 5). `conf_data` holds probabilities, of shape
+    (B, P, C) or (B * P, C). The constructor is that of ssd.pytorch's class.
+
+    Parameters
+    ----------
+    num_classes : int
+        The number of classes C, counting the background.
+    bkg_label : int
+        The background's class, which must be 0.
+    top_k : int
+        The most candidates for one class of one image, before suppression.
+    conf_thresh : float
+        A candidate must score strictly above this.
+    nms_thresh : float
+        A box is dropped if its IoU with a kept one of its class is strictly above this.
+    variances : sequence of float, default (0.1, 0.2)
+        Two positive numbers that scale the offsets; see `match_priors`.
+
+    Raises
+    ------
+    InputError
+        If `bkg_label` is not 0; or, when called, if `conf_data` does not have C classes, or for
+        what `ssd_detect` refuses.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import Detect
+    >>> detect = Detect(2, 0, top_k=1, conf_thresh=0.01, nms_thresh=0.45)
+    >>> priors, scores = torch.tensor([[0.5, 0.5, 1, 1]]), torch.tensor([[0.25, 0.75]])
+    >>> detect(torch.zeros(1, 1, 4), scores, priors)[0, 1].tolist()
+    [[0.75, 0.0, 0.0, 1.0, 1.0]]
+    """
 
     def __init__(
         self,

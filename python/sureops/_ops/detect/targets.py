@@ -19,7 +19,27 @@ _LABEL, _NOT_FINITE, _NO_AREA, _PIXELS = 1, 2, 4, 8
 
 @dataclass(frozen=True)
 class TargetProblem:
-    """One finding of `check_targets`. `row` is None if the image's whole target is malformed."""
+    """One finding of `check_targets`, which prints as one line.
+
+    Parameters
+    ----------
+    image : int
+        The image's position in the data set.
+    row : int or None
+        The box's row, or None if the image's whole target is malformed.
+    kind : str
+        What is wrong: "shape", "label" or "box".
+    message : str
+        The value, and the rule that it breaks.
+    cause : str
+        A likely reason, or how to mend it.
+
+    Examples
+    --------
+    >>> from sureops import TargetProblem
+    >>> print(TargetProblem(3, 0, "box", "box (0, 0, 0, 1) has no area", "drop it"))
+    image 3, row 0: box (0, 0, 0, 1) has no area; drop it
+    """
 
     image: int
     row: int | None
@@ -112,10 +132,36 @@ def _row_problems(tables: list[Array], faults: Array, num_classes: int) -> Itera
 def check_targets(
     targets: Iterable[Any], num_classes: int, *, pixels: bool = False
 ) -> list[TargetProblem]:
-    """List what `multibox_loss` would refuse in a whole data set, by image and row.
+    """List every label and box of a data set that `multibox_loss` would refuse.
 
-    `targets` yields a tensor, array or nested list of rows (x1, y1, x2, y2, label) for each image.
-    `num_classes` counts the background. Pass `pixels=True` if priors and boxes are in pixels.
+    A label must be a whole number in [0, num_classes - 2]. A box must be finite, have x1 < x2 and
+    y1 < y2, and lie within [-4, 4] unless it is meant to be in pixels.
+
+    Parameters
+    ----------
+    targets : iterable
+        For each image, a tensor, array or nested list of rows (x1, y1, x2, y2, label).
+    num_classes : int
+        The number of classes, counting the background.
+    pixels : bool, default False
+        Whether priors and boxes are in pixels, and not in shares of the image.
+
+    Returns
+    -------
+    problems : list of TargetProblem
+        By image and row, each with a likely cause. Empty if all is well.
+
+    Raises
+    ------
+    InputError
+        If `targets` cannot be iterated, or `num_classes` is below 2.
+
+    Examples
+    --------
+    >>> from sureops import check_targets
+    >>> targets = [[[0.1, 0.2, 0.5, 0.7, 0]], [[10, 20, 50, 70, 0]]]
+    >>> print(*check_targets(targets, num_classes=2))
+    image 1, row 0: box (10, 20, 50, 70) is not normalised; it is probably in pixels: ...
     """
     if not isinstance(targets, Iterable) and not hasattr(targets, "__getitem__"):
         raise InputError(f"check_targets: targets is {targets!r:.60}; expected one table an image")
