@@ -27,8 +27,7 @@ def isa() -> str | None:
 
     Examples
     --------
-    >>> from sureops import isa
-    >>> from sureops import available_isas
+    >>> from sureops import available_isas, isa
     >>> isa() in available_isas()
     True
     """

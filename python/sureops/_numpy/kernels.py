@@ -37,8 +37,7 @@ def set_num_threads(threads: int) -> None:
 
     Examples
     --------
-    >>> from sureops import set_num_threads
-    >>> from sureops import get_num_threads
+    >>> from sureops import get_num_threads, set_num_threads
     >>> before = get_num_threads()
     >>> set_num_threads(1)
     >>> get_num_threads()

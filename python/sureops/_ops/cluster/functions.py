@@ -341,10 +341,10 @@ def neighbor_sampler(start: Array, rowptr: Array, size: float, *, rng: Seed = No
 
     Parameters
     ----------
-    start : Array
-        Shape (S,), int32 or int64. The nodes to sample from. A repeated node is sampled anew.
-    rowptr : Array
-        Shape (N + 1,), int32 or int64. The offsets of a graph in CSR form.
+    start : Tensor or ndarray
+        The nodes to sample from, of shape (S,), int32 or int64. A repeated node is sampled anew.
+    rowptr : Tensor or ndarray
+        The offsets of a graph in CSR form, of shape (N + 1,), int32 or int64.
     size : float
         Positive. Up to 1, the share of each node's edges to keep, so 1 keeps all. Above 1, their
         number.
@@ -353,7 +353,7 @@ def neighbor_sampler(start: Array, rowptr: Array, size: float, *, rng: Seed = No
 
     Returns
     -------
-    Array
+    edges : Tensor or ndarray
         1-D, int64, on the device of `start`. Positions of edges, for each start node in turn.
         `col[result]` gives the neighbours.
 

@@ -113,7 +113,8 @@ def subtraction(centers: Array, features: Array, index: Array) -> Array:
     --------
     >>> import torch
     >>> from sureops.torch import subtraction
-    >>> subtraction(torch.tensor([[5.0]]), torch.tensor([[1.0], [3]]), torch.tensor([[1, 0, -1]])).tolist()
+    >>> index = torch.tensor([[1, 0, -1]])
+    >>> subtraction(torch.tensor([[5.0]]), torch.tensor([[1.0], [3]]), index).tolist()
     [[[2.0], [4.0], [5.0]]]
     """
     return operators.subtraction("subtraction", centers, features, index)
@@ -215,7 +216,8 @@ def knn_interpolation(
     --------
     >>> import torch
     >>> from sureops.torch import knn_interpolation
-    >>> knn_interpolation(torch.tensor([[0.0], [8]]), torch.tensor([[0.0], [4]]), torch.tensor([[1.0]]))
+    >>> features, known = torch.tensor([[0.0], [8]]), torch.tensor([[0.0], [4]])
+    >>> knn_interpolation(features, known, torch.tensor([[1.0]]))
     tensor([[2.]])
     """
     names = "knn_interpolation x=points y=queries ptr_x=ptr ptr_y=query_ptr index=points"
