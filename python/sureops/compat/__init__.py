@@ -41,13 +41,13 @@ def install(
     ----------
     *packages : str
         Serve only these stand-ins. By default, all.
-    cuda_as_cpu : bool
+    cuda_as_cpu : bool, default False
         Make code that was written for a GPU run on the CPU.
-    legacy : bool
+    legacy : bool, default False
         Restore what old code expects of Python, NumPy, PyTorch and other libraries.
-    keep : list of str
+    keep : list of str, default ()
         Never serve these names.
-    replace : list of str
+    replace : list of str, default ()
         Serve these names even if a working package or a module of your own has them.
 
     Raises
