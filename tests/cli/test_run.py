@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -126,6 +127,42 @@ def test_a_hidden_sitecustomize_still_runs_in_every_process(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        ["python", "main.py"],
+        ["bash", "train.sh"],
+        ["train.sh"],
+        ["env", "A=1", "python", "main.py"],
+    ],
+)
+def test_it_takes_commands(tmp_path, command):
+    program = """
+        import sys
+        from importlib.util import find_spec
+        print(sys.prefix, bool(find_spec("D3D")), bool(find_spec("shift_cuda")), *sys.argv[1:])
+    """
+    write(tmp_path, {"main.py": program, "train.sh": 'python main.py "$@"'})
+    env = environment(PATH=os.defpath)  # As if the environment were not active.
+    result = sureops("run", "--keep", "D3D", *command, "--legacy", cwd=tmp_path, env=env)
+    assert result.stdout == f"{sys.prefix} False True --legacy\n", result.stderr
+
+
+def test_a_program_that_uses_no_stand_in_sees_no_change(tmp_path):
+    program = """
+        import importlib.metadata, pointops, sys
+        from importlib.util import find_spec
+        print(pointops.OWNER, sys.path, {"numpy", "torch"} & set(sys.modules))
+        print(sorted(str(each.name) for each in importlib.metadata.distributions()))
+        print([bool(find_spec(name)) for name in ("ssd", "layers", "json", "absent")])
+    """
+    write(tmp_path, {"main.py": program, "pointops/__init__.py": "OWNER = 'user'"})
+    expected = start([sys.executable, "main.py"], tmp_path).stdout
+    assert expected.startswith("user")
+    for options in ([], ["--keep", "D3D"], ["--replace", "ssd,torch_scatter"]):
+        assert sureops("run", *options, "main.py", cwd=tmp_path).stdout == expected
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["run", "--legacy", "trian.py"], "no script 'trian.py'"),
@@ -135,6 +172,16 @@ def test_a_hidden_sitecustomize_still_runs_in_every_process(tmp_path):
         (["doctor", "--jsno"], "unknown argument '--jsno'"),
         (["doctor", "--timeout", "nan"], "'nan' is not a number of seconds"),
         (["doctor", "--timeout", "soon"], "'soon' is not a number of seconds"),
+        (["run", "--keep", "torch_scater", "a.py"], "no stand-in 'torch_scater'; type one of"),
+        (["run", "--keep", "D3D", "--replace", "D3D", "a.py"], "both kept and replaced"),
+        (["run", "A=1", "python", "a.py"], "A=1 sureops run python a.py"),
+        (["run", "python a.py"], "without quotes"),
+        (["run", "python", "-I", "a.py"], "leave that flag out"),
+        (["--legacy", "run", "a.py"], "type sureops run --legacy a.py"),
+        (["doctor", "absent"], "absent is not there"),
+        (["doctor", "."], "has no Python files"),
+        (["docter", "."], "type sureops doctor ."),
+        (["enable", "-r", "absent.txt"], "cannot read absent.txt"),
         (["walk"], "'walk'"),
         ([], "expected a command"),
     ],

@@ -39,9 +39,9 @@ def test_it_warns_when_it_comes_too_late(with_old_packages):
     """
     lines = run_python(code, env=with_old_packages).splitlines()
     assert [line.split()[0] for line in lines] == ["torch_scatter", "torch_geometric"]
-    assert all("already imported" in line for line in lines)
+    assert all("already imported" in line and "restart the kernel" in line for line in lines)
 
 
 def test_an_unknown_package_is_refused():
-    with refused("'spconv'", "torch_scatter"):
-        sureops.compat.install("spconv")
+    with refused("'torchsparse'", "torch_scatter"):
+        sureops.compat.install("torchsparse")

@@ -65,10 +65,14 @@ class _Repository:
         *parents, child = name.split(".")
         for folder in self.modules.get(child, ()):
             in_reach = folder.name == parents[-1] if parents else use.file.is_relative_to(folder)
-            # Inside a package, a bare name does not find a sibling.
-            if in_reach and (parents or not (folder / "__init__.py").exists()):
-                spec = PathFinder.find_spec(child, [str(folder)])
-                return not (row and spec and _choice.is_original(row, spec))
+            spec = PathFinder.find_spec(child, [str(folder)]) if in_reach else None
+            if spec is None or (spec.origin == str(use.file) and use.name == name):
+                continue
+            # Inside a package, a bare name finds a sibling only if the file is run as a script.
+            is_doubtful = not parents and (folder / "__init__.py").exists()
+            text = self.texts.get(Path(spec.origin or ""), "")
+            if not is_doubtful or (use.attributes and all(a in text for a in use.attributes)):
+                return not (row and _choice.is_original(row, spec))
         return False
 
     def has_landmark(self, row: _table.StandIn, name: str) -> bool:
@@ -156,7 +160,8 @@ def _script(repository: _Repository) -> Path | None:
     return min(ranked)[-1] if ranked else None
 
 
-def _command(repository: _Repository, findings: list[Finding]) -> str:
+def _command(repository: _Repository, findings: list[Finding]) -> tuple[Path, str]:
+    """Return where to type the command, within the repository, and the command."""
     words = ["sureops", "run"]
     if repository.mentions(_NEEDS_A_GPU) and not _has_gpu():
         words.append("--cuda-as-cpu")
@@ -167,17 +172,18 @@ def _command(repository: _Repository, findings: list[Finding]) -> str:
         files = [repository.root / f"{name.replace('.', '/')}.py" for name in row.imports]
         if row.enabled_by == "replace" and all(map(Path.exists, files)):
             words += ["--replace", row.name]
-    script = _script(repository)
-    if script and script.parent.parts:  # Python puts the script's folder on the path, not the root.
-        imported = {
-            u.name.split(".")[0] for u in repository.uses if u.file == repository.root / script
-        }
-        if any(repository.root in repository.modules.get(name, ()) for name in imported):
-            words.insert(0, "PYTHONPATH=.")
-    return shlex.join([*words, str(script or "SCRIPT.py")])
+    script = _script(repository) or Path("SCRIPT.py")
+    imported = (use.name for use in repository.uses if use.file == repository.root / script)
+    places = (
+        place for name in imported for place in repository.modules.get(name.split(".")[0], ())
+    )
+    # Python puts the script's folder on the path, and not the root.
+    if script.parent.parts and repository.root in places:
+        return Path(), shlex.join(["PYTHONPATH=.", *words, str(script)])
+    return script.parent, shlex.join([*words, script.name])
 
 
-def _describe(folder: str, findings: list[Finding], command: str) -> list[str]:
+def _describe(folder: str, findings: list[Finding], start: str, command: str) -> list[str]:
     lines = [f"{folder} uses {'these' if findings else 'no'} compiled extensions"]
     lines[0] += ":" if findings else "."
     width = max((len(finding.name) for finding in findings), default=0)
@@ -190,7 +196,7 @@ def _describe(folder: str, findings: list[Finding], command: str) -> list[str]:
             lines.append(f"{'':17}not provided: {', '.join(finding.not_provided)}")
     if any(finding.status != "served" for finding in findings):
         lines += ["", "Code that calls what is not served still needs that extension built."]
-    return [*lines, "", "To run it:", f"  cd {shlex.quote(folder)}", f"  {command}"]
+    return [*lines, "", "To run it:", f"  cd {shlex.quote(start)}", f"  {command}"]
 
 
 def main(folder: str, *, as_json: bool) -> int:
@@ -202,11 +208,13 @@ def main(folder: str, *, as_json: bool) -> int:
     if not repository.texts:
         raise MistakeError(f"{folder} has no Python files; type the folder of a cloned repository")
     findings = _findings(repository)
-    command = _command(repository, findings)
+    inner, command = _command(repository, findings)
+    start = str(Path(folder, inner))
     is_ok = all(finding.stand_in or finding.is_optional for finding in findings)
     if as_json:
         extensions = list(map(dataclasses.asdict, findings))
-        print(json.dumps({"ok": is_ok, "extensions": extensions, "command": command}, indent=2))
+        report = {"ok": is_ok, "extensions": extensions, "folder": start, "command": command}
+        print(json.dumps(report, indent=2))
     else:
-        print("\n".join(_describe(folder, findings, command)))
+        print("\n".join(_describe(folder, findings, start, command)))
     return 0 if is_ok else 1

@@ -24,7 +24,7 @@ class Use:
     name: str
     file: Path
     line: int
-    is_guarded: bool = False  # Inside a `try`.
+    is_guarded: bool = False  # Inside a `try` whose handlers carry on.
     sources: list[str] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)  # What the file takes from it.
 
@@ -84,6 +84,11 @@ def _dotted(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
+def _carries_on(statement: ast.Try) -> bool:
+    inside = (node for handler in statement.handlers for node in ast.walk(handler))
+    return bool(statement.handlers) and not any(isinstance(node, ast.Raise) for node in inside)
+
+
 class _File:
     def __init__(self, path: Path, root: Path, text: str) -> None:
         self.path, self.package, self.tree = path, _package_of(path, root), _parse(text)
@@ -94,7 +99,7 @@ class _File:
         self.members: dict[str, set[str]] = {}  # "a.b" -> {"c"}, for each a.b.c
         self.values: dict[str, ast.AST] = {}
         for node in self.nodes:
-            if isinstance(node, ast.Try) and node.handlers:
+            if isinstance(node, ast.Try) and _carries_on(node):
                 self.guarded.update(each for part in node.body for each in ast.walk(part))
             elif isinstance(node, ast.Attribute) and not node.attr.startswith("__"):
                 self.members.setdefault(_dotted(node.value), set()).add(node.attr)
