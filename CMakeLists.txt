@@ -51,6 +51,7 @@ foreach(part IN LISTS parts)
   include(${part})
 endforeach()
 
+include(cmake/entries.cmake)
 include(cmake/install.cmake)
 
 if(SUREOPS_PYTHON OR SUREOPS_TESTS)

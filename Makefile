@@ -53,7 +53,7 @@ test: build
 	done
 
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
-.PHONY: cuda shim test-shim test-shim-asan test-gpu
+.PHONY: cuda shim test-shim test-shim-asan gpu-cost test-gpu
 with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
 C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/*/test_*.c))))
 each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
@@ -79,6 +79,9 @@ test-shim: shim
 	@$(call each_c_test,$(BUILD),$(call with_library,$(BUILD),shim) $(OTHER_MODES))
 	$(call with_library,$(BUILD),shim) $(BIN)/python $(MIRRORED_PYTEST)
 
+gpu-cost: shim
+	@$(call with_library,$(BUILD),shim) $(BIN)/python -m tests.cuda.cost $(FAMILY)
+
 test-shim-asan: | $(VENV)/.ready
 	cmake -S . -B $(ASAN) -G Ninja -DSUREOPS_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) \
 	  -DSUREOPS_ISAS=baseline -DSUREOPS_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug \
@@ -99,7 +102,7 @@ test-gpu:
 
 # The stages of test-gpu. One that fails does not stop the others.
 .PHONY: gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck
-gpu-%: export PATH := $(OUTER_PATH)
+gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck: export PATH := $(OUTER_PATH)
 
 gpu-compare:
 	$(call with_library,$(GPU),cuda) $(PYTHON) -m pytest -q \

@@ -2,7 +2,16 @@
 # CMake's own CUDA support fails to configure whenever the toolkit is newer than CMake.
 
 # The library links what it calls of the C code.
-add_library(sureops_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:sureops_objects>)
+file(GLOB callers CONFIGURE_DEPENDS src/ops/*/*.c src/algo/*.c)
+set(tables ${PROJECT_BINARY_DIR}/generated/operator_tables.c)
+add_custom_command(
+  OUTPUT ${tables}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${tables} -P
+          ${CMAKE_CURRENT_LIST_DIR}/operator_tables.cmake
+  DEPENDS ${callers} ${CMAKE_CURRENT_LIST_DIR}/operator_tables.cmake
+  VERBATIM)
+add_library(sureops_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:sureops_objects> ${tables})
+target_link_libraries(sureops_archive PRIVATE sureops_settings)
 get_property(SURE_CUDA_SOURCES GLOBAL PROPERTY SURE_CUDA_SOURCES)
 
 if(NOT SUREOPS_CUDA STREQUAL "OFF" OR SUREOPS_TESTS)

@@ -138,8 +138,8 @@ typedef struct sure_allocator {
 } sure_allocator;
 
 /** Copies `allocator`. NULL, or a NULL `allocate` or `release`, means malloc and free, or
- *  cudaMalloc and cudaFree. GPU memory is released while work that uses it is still queued, so it
- *  may be reused only by later work on the context's stream. */
+ *  cudaMallocAsync and cudaFreeAsync. GPU memory is released while work that uses it is still
+ *  queued, so it may be reused only by later work on the context's stream. */
 SURE_API void sure_set_allocator(sure_context *ctx, const sure_allocator *allocator);
 
 /** Runs `work(arg)` once on the calling thread and on up to `threads - 1` others, and returns
@@ -164,12 +164,15 @@ SURE_API void sure_set_stream(sure_context *ctx, void *stream);
 
 /** When a bad element, such as an index out of range, is reported. */
 typedef enum sure_faults {
-  /** By the call itself, which waits for its checks. The default. */
+  /** By the call itself, which queues its work and then waits for its checks alone. The default. */
   SURE_FAULTS_SYNC,
   /** By a later call on that device, or by sure_check_faults(). The faulty call leaves views as
    *  they were, and fills the results that it allocates with 0. Calls that are being captured
    *  into a CUDA graph always defer. */
   SURE_FAULTS_DEFERRED,
+  /** For values that an earlier call has checked, as in a backward pass. It defers, and skips the
+   *  checks that its kernels do not need to stay in bounds, so a bad value may go unreported. */
+  SURE_FAULTS_CHECKED,
 } sure_faults;
 
 SURE_API void sure_set_faults(sure_context *ctx, sure_faults faults);

@@ -17,6 +17,12 @@ def call_counts() -> dict[str, int]:
     """Return how often this process has called each operator."""
 
 def why_unusable(gpu: int, /) -> str | None: ...
+def set_checked(checked: bool, /) -> bool:
+    """Say whether this thread's calls get values that were checked before; return the old answer.
+
+    On a GPU such calls run as SURE_FAULTS_CHECKED, so they never wait for a check.
+    """
+
 def check_faults(input_error: type[Exception], gpu: int, stream: int, /) -> None: ...
 def bind(
     input_error: type[Exception],

@@ -122,7 +122,7 @@ sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph, const s
 
 const sure_csr_kernels kernels = {count_self_loops, sort_by_row, sort_by_row_and_col,
                                   permute_and_sort, neighbors_sorted};
-SURE_CUDA_KERNELS(csr, kernels, "");
+SURE_CUDA_KERNELS(csr, kernels);
 
 } // namespace
 } // namespace sure

@@ -64,7 +64,7 @@ sure_status choose_factor(sure_context *ctx, const sure_magnitudes *found, int64
 }
 
 const sure_rescale_kernels kernels = {measure, scale_points, choose_factor};
-SURE_CUDA_KERNELS(rescale, kernels, "");
+SURE_CUDA_KERNELS(rescale, kernels);
 
 } // namespace
 } // namespace sure

@@ -212,7 +212,7 @@ static sure_status copy_and_summarise(sure_context *ctx, const sure_tensor *from
   return SURE_OK;
 }
 
-sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
+sure_status sure_queue_indices(sure_context *ctx, const char *name, const sure_tensor *t,
                                const sure_index_rule *rule, sure_index_summary *summary) {
   sure_index_summary found = {0, -1, true};
   if (sure_numel(t) > 0) {
@@ -232,6 +232,17 @@ sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_t
   if (summary)
     *summary = found;
   return SURE_OK;
+}
+
+sure_status sure_await_checks(sure_context *ctx) {
+  return ctx->backend ? ctx->backend->await_checks(ctx) : SURE_OK;
+}
+
+sure_status sure_check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
+                               const sure_index_rule *rule, sure_index_summary *summary) {
+  SURE_TRY(sure_queue_indices(ctx, name, t, rule, summary));
+  return summary && t->device.type != SURE_CPU && sure_numel(t) > 0 ? sure_await_checks(ctx)
+                                                                    : SURE_OK;
 }
 
 /* A contiguous tensor in host memory, wherever the call runs. */

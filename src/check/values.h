@@ -12,7 +12,9 @@
  * Likewise, a pass that fills what an earlier pass counted must not trust the counts unless both
  * read a snapshot: it stops at the end of its room, and initialises what it leaves over.
  *
- * On a GPU the stream orders all writes, so no snapshot is made. */
+ * On a GPU the stream orders all writes, so no snapshot is made. A check there is only queued: it
+ * returns SURE_OK, and if it fails, the call's later kernels do nothing and the call fails as it
+ * ends. So host code must cope with sizes that valid input could not have. */
 #ifndef SURE_CHECK_VALUES_H
 #define SURE_CHECK_VALUES_H
 
@@ -42,6 +44,15 @@ typedef struct {
 SURE_MUST_CHECK sure_status sure_check_indices(sure_context *ctx, const char *name,
                                                const sure_tensor *t, const sure_index_rule *rule,
                                                sure_index_summary *summary);
+
+/* The same, but `summary` is set only by the next sure_await_checks(), so that several share one
+ * launch and one wait. */
+SURE_MUST_CHECK sure_status sure_queue_indices(sure_context *ctx, const char *name,
+                                               const sure_tensor *t, const sure_index_rule *rule,
+                                               sure_index_summary *summary);
+
+/* Waits for the call's checks so far, and fails if one has. On the CPU they are done already. */
+SURE_MUST_CHECK sure_status sure_await_checks(sure_context *ctx);
 
 /* The same check of a snapshot in scratch memory, made in the same pass. `copy` may be `t`.
  *

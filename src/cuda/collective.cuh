@@ -91,6 +91,38 @@ template <class T> SURE_DEVICE T block_exclusive_sum(T value, T *total) {
   return below;
 }
 
+/* Sorts `count` keys in shared memory, stably, by a bitonic network. Then entry i came from
+ * position origins[i], which is shared too. It starts and ends with a barrier. */
+template <class Key> SURE_DEVICE void block_sort(Key *keys, int *origins, int count) {
+  for (int i = (int)threadIdx.x; i < count; i += (int)blockDim.x)
+    origins[i] = i;
+  __syncthreads();
+  /* Every exchange moves the lesser key down, so the missing keys can count as infinite. */
+  for (int size = 2; size < 2 * count; size *= 2) {
+    for (int step = size / 2; step > 0; step /= 2) {
+      for (int pair = (int)threadIdx.x;; pair += (int)blockDim.x) {
+        const int low = 2 * pair - (pair & (step - 1));
+        const int high = low ^ (step == size / 2 ? size - 1 : step);
+        if (low >= count)
+          break;
+        if (high >= count)
+          continue;
+        const Key a = keys[low], b = keys[high];
+        const int from_a = origins[low], from_b = origins[high];
+        if (b < a || (b == a && from_b < from_a)) {
+          keys[low] = b, keys[high] = a;
+          origins[low] = from_b, origins[high] = from_a;
+        }
+      }
+      __syncthreads();
+    }
+  }
+}
+
+/* For a word of global memory that blocks of one kernel pass to each other. */
+template <class T> SURE_DEVICE void publish(T *at, T value) { *(volatile T *)at = value; }
+template <class T> SURE_DEVICE T read_published(const T *at) { return *(const volatile T *)at; }
+
 /* Each returns the old value. Floats may be added atomically only if !ctx->deterministic. */
 SURE_DEVICE float atomic_add(float *at, float value) { return atomicAdd(at, value); }
 SURE_DEVICE double atomic_add(double *at, double value) { return atomicAdd(at, value); }
@@ -106,6 +138,9 @@ SURE_DEVICE int64_t atomic_max(int64_t *at, int64_t value) {
 }
 SURE_DEVICE uint64_t atomic_max(uint64_t *at, uint64_t value) {
   return atomicMax((unsigned long long *)at, (unsigned long long)value);
+}
+SURE_DEVICE uint64_t atomic_exchange(uint64_t *at, uint64_t value) {
+  return atomicExch((unsigned long long *)at, (unsigned long long)value);
 }
 
 } // namespace sure

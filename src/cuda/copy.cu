@@ -93,18 +93,6 @@ sure_status copy_on_device(sure_context *ctx, sure_tensor to, sure_tensor from) 
   });
 }
 
-/* Zeroes `t`, unless `only_if` points at 0. */
-sure_status write_zeros(sure_context *ctx, const sure_tensor *t, const int *only_if) {
-  const sure_tensor real = sure_dtype_in(t->dtype, SURE_COMPLEX) ? sure_as_real(t) : *t;
-  const sure_loop loop = sure_loop_over(&real, nullptr);
-  const int64_t size = sure_dtype_size(real.dtype);
-  char *data = (char *)real.data;
-  return for_each(ctx, sure_numel(&real), [=] __device__(int64_t i) {
-    if (!only_if || *only_if)
-      move_bytes(data + sure_loop_offsets(&loop, i).of[0] * size, nullptr, size);
-  });
-}
-
 sure_status upload_as_argument(sure_context *ctx, uint8_t *to, const uint8_t *host, int64_t bytes) {
   inline_data sent = {};
   memcpy(sent.bytes, host, (size_t)bytes);
@@ -117,7 +105,7 @@ sure_status upload_bytes(sure_context *ctx, void *to, const void *host, int64_t 
   if (bytes > INLINE_BYTES * MAX_INLINE_LAUNCHES && !ctx->capturing) {
     SURE_TRY(checked(
         ctx, cudaMemcpyAsync(to, host, (size_t)bytes, cudaMemcpyHostToDevice, stream_of(ctx))));
-    return checked(ctx, cudaStreamSynchronize(stream_of(ctx))); /* `host` may be pinned. */
+    return wait_for_stream(ctx); /* `host` may be pinned. */
   }
   /* A kernel's arguments are copied at once, so this needs no wait, and a graph can keep them. */
   for (int64_t done = 0; done < bytes; done += INLINE_BYTES)
@@ -126,20 +114,25 @@ sure_status upload_bytes(sure_context *ctx, void *to, const void *host, int64_t 
   return SURE_OK;
 }
 
+void *reply_bytes(const sure_context *ctx, bool on_device) {
+  return (on_device ? ctx->gpu->reply_on_device : ctx->gpu->reply)->bytes;
+}
+
 sure_status download_bytes(sure_context *ctx, void *host, const void *from, int64_t bytes) {
   SURE_TRY(check_may_wait(ctx));
-  const auto fetch = [ctx](void *to, const void *source, int64_t size) {
-    SURE_TRY(checked(
-        ctx, cudaMemcpyAsync(to, source, (size_t)size, cudaMemcpyDeviceToHost, stream_of(ctx))));
-    return checked(ctx, cudaStreamSynchronize(stream_of(ctx)));
-  };
-  int faulted = 0;
-  if (ctx->gate)
-    SURE_TRY(fetch(&faulted, ctx->gate, sizeof faulted));
-  if (!faulted)
-    return bytes > 0 ? fetch(host, from, bytes) : SURE_OK;
-  SURE_TRY(report_deferred_fault(ctx));
-  return sure_fail(ctx, SURE_BAD_VALUE, "an input has a bad value, which another call reported");
+  if (bytes <= REPLY_BYTES) {
+    uint8_t *reply = (uint8_t *)reply_bytes(ctx, true);
+    SURE_TRY(
+        for_each(ctx, bytes, [=] __device__(int64_t i) { reply[i] = ((const uint8_t *)from)[i]; }));
+    SURE_TRY(wait_for_stream(ctx));
+    if (bytes > 0)
+      memcpy(host, reply_bytes(ctx, false), (size_t)bytes);
+    return SURE_OK;
+  }
+  SURE_TRY(await_checks(ctx)); /* `host` may be the caller's, which a fault must not change. */
+  SURE_TRY(checked(
+      ctx, cudaMemcpyAsync(host, from, (size_t)bytes, cudaMemcpyDeviceToHost, stream_of(ctx))));
+  return wait_for_stream(ctx);
 }
 
 sure_status copy(sure_context *ctx, const sure_tensor *to, const sure_tensor *from) {
@@ -153,25 +146,29 @@ sure_status copy(sure_context *ctx, const sure_tensor *to, const sure_tensor *fr
     SURE_TRY(sure_stage(ctx, to, to->dtype, &staged));
     SURE_TRY(download_bytes(ctx, staged.data, packed.data, bytes));
   } else {
-    /* A memcpy does not test ctx->gate, so a kernel makes the last copy. */
-    SURE_TRY(ctx->gate ? sure_scratch_tensor(ctx, to->dtype, to->ndim, to->shape, &staged)
-                       : sure_stage(ctx, to, to->dtype, &staged));
+    /* A memcpy does not pass the gate, so a kernel makes the last copy. */
+    SURE_TRY(may_be_faulty(ctx) ? sure_scratch_tensor(ctx, to->dtype, to->ndim, to->shape, &staged)
+                                : sure_stage(ctx, to, to->dtype, &staged));
     SURE_TRY(upload_bytes(ctx, staged.data, packed.data, bytes));
   }
   return sure_unstage(ctx, to, &staged);
 }
 
-sure_status zero(sure_context *ctx, const sure_tensor *t) { return write_zeros(ctx, t, nullptr); }
-
-void zero_if_faulted(sure_context *ctx, const sure_tensor *t) {
-  int *gate = ctx->gate;
-  const auto stop = ctx->stop; /* The call has its status, so it is too late to cancel. */
-  ctx->gate = nullptr;
-  ctx->stop = nullptr;
-  if (write_zeros(ctx, t, gate) != SURE_OK)
-    ctx->status = SURE_OK;
-  ctx->gate = gate;
-  ctx->stop = stop;
+sure_status zero(sure_context *ctx, const sure_tensor *t) {
+  const sure_tensor real = sure_dtype_in(t->dtype, SURE_COMPLEX) ? sure_as_real(t) : *t;
+  const int64_t size = sure_dtype_size(real.dtype), bytes = sure_numel(&real) * size;
+  char *data = (char *)real.data;
+  if (sure_is_contiguous(&real) && (uintptr_t)data % 16 == 0)
+    return for_each(ctx, bytes / 16 + bytes % 16, [=] __device__(int64_t i) {
+      if (i < bytes / 16)
+        move_bytes(data + 16 * i, nullptr, 16);
+      else
+        data[i + bytes / 16 * 15] = 0;
+    });
+  const sure_loop loop = sure_loop_over(&real, nullptr);
+  return for_each(ctx, sure_numel(&real), [=] __device__(int64_t i) {
+    move_bytes(data + sure_loop_offsets(&loop, i).of[0] * size, nullptr, size);
+  });
 }
 
 } // namespace sure

@@ -2,7 +2,7 @@
  *
  * A kernel is a lambda, `[=] __device__(int64_t i) {...}`. It may capture up to 4 kB by value, but
  * no pointer or reference to host memory: copy `*problem`, not `problem`. A launch goes to the
- * caller's stream, takes any count (0 too), and does nothing after a deferred fault. */
+ * caller's stream, takes any count (0 too), and does nothing after a failed check. */
 #ifndef SURE_CUDA_LAUNCH_CUH
 #define SURE_CUDA_LAUNCH_CUH
 
@@ -23,19 +23,19 @@ extern "C" {
 /* For every function that a kernel calls. */
 #define SURE_DEVICE __device__ __forceinline__
 
-/* Offers `const sure_NAME_kernels table` to SURE_KERNELS(ctx, NAME, any dtype). `operators` lists,
- * with spaces between, the SURE_BEGIN names that can now run on a GPU. */
-#define SURE_CUDA_KERNELS(name, table, operators)                                                  \
+/* Offers `const sure_NAME_kernels table` to SURE_KERNELS(ctx, NAME, any dtype). An operator runs on
+ * a GPU once every table that it can reach is offered. */
+#define SURE_CUDA_KERNELS(name, table)                                                             \
   static const sure::registration sure_##name##_registration(                                      \
-      #name, static_cast<const sure_##name##_kernels *>(&(table)), operators)
+      #name, static_cast<const sure_##name##_kernels *>(&(table)))
 
 namespace sure {
 
 constexpr int WARP = 32, BLOCK = 256;
 
 struct registration {
-  registration(const char *table_name, const void *table, const char *operator_names);
-  const char *name, *operators;
+  registration(const char *table_name, const void *table);
+  const char *name;
   const void *kernels;
   const registration *next;
 };
@@ -46,6 +46,13 @@ inline cudaStream_t stream_of(const sure_context *ctx) { return (cudaStream_t)ct
 SURE_MUST_CHECK sure_status checked(sure_context *ctx, cudaError_t error);
 
 int multiprocessors(const sure_context *ctx);
+
+/* Launches the queued value checks (cuda/checks.cuh), as for_each*() does by itself. */
+SURE_MUST_CHECK sure_status launch_checks(sure_context *ctx);
+
+/* Whether a check may yet fail. Work that does not pass the gate, such as a memcpy or the host's
+ * GEMM, must then write only scratch memory. */
+bool may_be_faulty(const sure_context *ctx);
 
 /* Within its scope, the call runs CPU kernels and takes its scratch tensors on the host. */
 class host_scope {
@@ -69,10 +76,36 @@ private:
 
 namespace detail {
 
-/* Both kernels are grid-stride loops. They exit at once if a deferred check has set `*gate`. */
+/* Launches are numbered. A failed check stores its number in `*closed_by`, which stops the later
+ * launches of its call and no others, so the word is never cleared. */
+struct gate {
+  static constexpr int RESULTS = 3;
+  const uint64_t *closed_by; /* Null if no check can fail. */
+  uint64_t first_launch, launch;
+  struct {
+    uint8_t *data;
+    int64_t bytes;
+  } results[RESULTS]; /* What a stopped kernel zeroes, for a deferred fault. */
+
+  SURE_DEVICE bool stops() const {
+    if (!closed_by || *closed_by - first_launch >= launch - first_launch)
+      return false;
+    SURE_UNROLL for (int r = 0; r < RESULTS; r++) {
+#pragma unroll 1
+      for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; i < results[r].bytes;
+           i += (int64_t)gridDim.x * blockDim.x)
+        results[r].data[i] = 0;
+    }
+    return true;
+  }
+};
+
+SURE_MUST_CHECK sure_status prepare_launch(sure_context *ctx, gate *out);
+
+/* Both kernels are grid-stride loops. */
 template <int THREADS, class Body>
-__global__ void __launch_bounds__(THREADS) run_blocks(const int *gate, int64_t count, Body body) {
-  if (gate && *gate)
+__global__ void __launch_bounds__(THREADS) run_blocks(gate entry, int64_t count, Body body) {
+  if (entry.stops())
     return;
   for (int64_t block = blockIdx.x; block < count; block += gridDim.x) {
     body(block);
@@ -82,8 +115,8 @@ __global__ void __launch_bounds__(THREADS) run_blocks(const int *gate, int64_t c
 }
 
 template <int TEAM, class Body>
-__global__ void __launch_bounds__(BLOCK) run_items(const int *gate, int64_t count, Body body) {
-  if (gate && *gate)
+__global__ void __launch_bounds__(BLOCK) run_items(gate entry, int64_t count, Body body) {
+  if (entry.stops())
     return;
   const int64_t step = (int64_t)gridDim.x * (BLOCK / TEAM);
   for (int64_t i = (int64_t)blockIdx.x * (BLOCK / TEAM) + threadIdx.x / TEAM; i < count; i += step)
@@ -91,17 +124,19 @@ __global__ void __launch_bounds__(BLOCK) run_items(const int *gate, int64_t coun
 }
 
 template <class Body>
-sure_status launch(sure_context *ctx, void (*kernel)(const int *, int64_t, Body), int64_t blocks,
+sure_status launch(sure_context *ctx, void (*kernel)(gate, int64_t, Body), int64_t blocks,
                    int threads, int64_t count, const Body &body) {
-  static_assert(sizeof(Body) <= 4096 - 16, "a kernel's arguments are limited to 4 kB");
+  static_assert(sizeof(Body) <= 4096 - 16 - sizeof(gate),
+                "a kernel's arguments are limited to 4 kB");
   if (count <= 0)
     return SURE_OK;
-  SURE_TRY(sure_poll(ctx));
+  gate entry;
+  SURE_TRY(prepare_launch(ctx, &entry));
   const unsigned grid = (unsigned)sure_min(blocks, (int64_t)multiprocessors(ctx) * 64);
 #ifdef __CUDACC__
-  kernel<<<grid, threads, 0, stream_of(ctx)>>>(ctx->gate, count, body);
+  kernel<<<grid, threads, 0, stream_of(ctx)>>>(entry, count, body);
 #else
-  simt::launch(kernel, grid, threads, stream_of(ctx), ctx->gate, count, body);
+  simt::launch(kernel, grid, threads, stream_of(ctx), entry, count, body);
 #endif
   return checked(ctx, cudaGetLastError());
 }

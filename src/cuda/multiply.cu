@@ -86,9 +86,9 @@ sure_status multiply(sure_context *ctx, const sure_tensor &out, const sure_tenso
   if (!ctx->multiply || a.shape[2] == 0 || !has_no_negative_stride(out) ||
       !has_no_negative_stride(a) || !has_no_negative_stride(b))
     return SURE_BY_FLOAT(out.dtype, multiply_tiled, ctx, out, a, b, accumulate);
-  if (!ctx->gate)
+  if (!may_be_faulty(ctx))
     return call_host_gemm(ctx, out, a, b, accumulate);
-  /* The host's kernel does not test ctx->gate, so it may not write `out` itself. */
+  /* The host's kernel does not pass the gate, so it may not write `out` itself. */
   SURE_SCRATCH_SCOPE(ctx);
   sure_tensor staged;
   SURE_TRY(sure_scratch_tensor(ctx, out.dtype, 3, out.shape, &staged));

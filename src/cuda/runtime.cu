@@ -1,8 +1,10 @@
-/* The CUDA library's entry point: probes each device once, registers the kernel tables, and
- * switches device around each call. */
+/* The CUDA library's entry point: probes each device, registers the kernel tables, and allocates
+ * for callers that have no allocator. */
+#include <dlfcn.h>
 #include <pthread.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "architectures.h"
 #include "cuda/backend.cuh"
@@ -10,18 +12,16 @@
 namespace sure {
 namespace {
 
-constexpr int MAX_DEVICES = 64;
-
-/* Written once, then constant. */
-struct device_info {
-  bool known;
-  char why_unusable[400];
-  int multiprocessors;
-  int64_t memory;
-  mailbox *on_host, *on_device;
+/* Why a device is unusable. Callers keep the text, so each is written once. */
+struct reason {
+  cudaError_t error;
+  char text[400];
+  reason *older;
 };
 
 device_info devices[MAX_DEVICES];
+reason *reasons[MAX_DEVICES];
+const reason *lasting_reasons[MAX_DEVICES];
 pthread_mutex_t probing = PTHREAD_MUTEX_INITIALIZER;
 bool started, forked;
 const registration *registrations;
@@ -31,7 +31,9 @@ const char FORKED[] = "this process was forked after CUDA had started, which CUD
 
 __global__ void do_nothing() {}
 
-/* Makes a device current until the end of the scope. */
+/* Makes a device current until the end of the scope. From CUDA 12 that creates its context, which
+ * takes hundreds of megabytes. So the scope goes back only to a device that has one: a thread that
+ * has never chosen a device reports device 0. */
 struct device_scope {
   explicit device_scope(int index) {
     error = cudaGetDevice(&previous);
@@ -41,7 +43,7 @@ struct device_scope {
   }
   ~device_scope() {
     if (switched)
-      (void)cudaSetDevice(previous);
+      restore_device(previous);
   }
   cudaError_t error;
   int previous;
@@ -54,15 +56,21 @@ cudaError_t query_device(int index, device_info *info, cudaDeviceProp *propertie
     return error;
   info->multiprocessors = properties->multiProcessorCount;
   info->memory = (int64_t)properties->totalGlobalMem;
+  int pools = 0;
+  info->has_memory_pools =
+      cudaDeviceGetAttribute(&pools, cudaDevAttrMemoryPoolsSupported, index) == cudaSuccess &&
+      pools;
   const device_scope scope(index);
   cudaFuncAttributes attributes;
   error = scope.error ? scope.error : cudaFuncGetAttributes(&attributes, do_nothing);
-  if (error == cudaSuccess)
-    error = cudaHostAlloc((void **)&info->on_host, sizeof(mailbox), cudaHostAllocMapped);
+  if (error == cudaSuccess && !info->pinned)
+    error = cudaHostAlloc((void **)&info->pinned, sizeof *info->pinned, cudaHostAllocMapped);
+  if (error == cudaSuccess && !info->states)
+    error = cudaMalloc((void **)&info->states, CALLS_PER_DEVICE * sizeof *info->states);
   if (error != cudaSuccess)
     return error;
-  info->on_host->state = mailbox::EMPTY;
-  return cudaHostGetDevicePointer((void **)&info->on_device, info->on_host, 0);
+  memset(info->pinned, 0, sizeof *info->pinned);
+  return cudaHostGetDevicePointer((void **)&info->pinned_on_device, info->pinned, 0);
 }
 
 void describe_error(cudaError_t error, const cudaDeviceProp &gpu, char *text, size_t size) {
@@ -89,7 +97,13 @@ void describe_error(cudaError_t error, const cudaDeviceProp &gpu, char *text, si
     (void)snprintf(text + used, size - (size_t)used, " (CUDA error %d)", (int)error);
 }
 
-void probe(int index, device_info *info) {
+/* Whether trying again is useless, unlike when the GPU is full or another process has it. */
+bool is_lasting(cudaError_t error) {
+  return error != cudaErrorMemoryAllocation && error != cudaErrorDevicesUnavailable &&
+         error != cudaErrorSystemNotReady;
+}
+
+const char *probe(int index, device_info *info) {
   /* The first call may come while a graph is being captured, which forbids allocation. */
   cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   const bool relaxed = cudaThreadExchangeStreamCaptureMode(&mode) == cudaSuccess;
@@ -97,9 +111,23 @@ void probe(int index, device_info *info) {
   const cudaError_t error = query_device(index, info, &properties);
   if (relaxed)
     (void)cudaThreadExchangeStreamCaptureMode(&mode);
-  if (error != cudaSuccess)
-    describe_error(error, properties, info->why_unusable, sizeof info->why_unusable);
   (void)cudaGetLastError();
+  info->usable = error == cudaSuccess;
+  if (info->usable)
+    return nullptr;
+  reason *known = reasons[index];
+  while (known && known->error != error)
+    known = known->older;
+  if (!known) {
+    known = (reason *)malloc(sizeof *known);
+    if (!known)
+      return "there is no free memory";
+    *known = {error, "", reasons[index]};
+    describe_error(error, properties, known->text, sizeof known->text);
+    reasons[index] = known;
+  }
+  lasting_reasons[index] = is_lasting(error) ? known : nullptr;
+  return known->text;
 }
 
 const char *why_unusable(int index) {
@@ -111,20 +139,11 @@ const char *why_unusable(int index) {
   pthread_mutex_lock(&probing);
   if (!started)
     started = pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0;
-  if (!info->known)
-    probe(index, info);
-  info->known = true;
+  const char *why = lasting_reasons[index] ? lasting_reasons[index]->text : nullptr;
+  if (!why && !info->usable)
+    why = probe(index, info);
   pthread_mutex_unlock(&probing);
-  return info->why_unusable[0] ? info->why_unusable : nullptr;
-}
-
-bool has_operator(const char *name) {
-  const size_t length = strlen(name);
-  for (const registration *entry = registrations; entry; entry = entry->next)
-    for (const char *at = entry->operators; (at = strstr(at, name)) != nullptr; at++)
-      if ((at == entry->operators || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-        return true;
-  return false;
+  return why;
 }
 
 const void *find_kernels(const char *name) {
@@ -134,32 +153,16 @@ const void *find_kernels(const char *name) {
   return nullptr;
 }
 
-sure_status enter(sure_context *ctx) {
-  ctx->gate = nullptr;
-  ctx->previous_device = ctx->device.index;
-  SURE_TRY(checked(ctx, cudaGetDevice(&ctx->previous_device)));
-  if (ctx->previous_device != ctx->device.index)
-    SURE_TRY(checked(ctx, cudaSetDevice(ctx->device.index)));
-  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-  SURE_TRY(checked(ctx, cudaStreamIsCapturing(stream_of(ctx), &capture)));
-  ctx->capturing = capture != cudaStreamCaptureStatusNone;
-  ctx->defers = ctx->capturing || ctx->faults == SURE_FAULTS_DEFERRED;
-  return report_deferred_fault(ctx);
-}
-
-void leave(const sure_call *call) {
-  sure_context *ctx = call->ctx;
-  /* Whatever reads a result before the fault is reported must not find stray indices in it. */
-  for (int i = call->argument_count; ctx->gate && i < ctx->argument_count; i++)
-    if (ctx->arguments[i].allocated && ctx->status == SURE_OK)
-      zero_if_faulted(ctx, ctx->arguments[i].view);
-  if (ctx->depth > 1)
-    return;
-  if (ctx->gate)
-    sure_release(ctx, ctx->device, ctx->gate);
-  ctx->gate = nullptr;
-  if (ctx->previous_device != ctx->device.index)
-    (void)cudaSetDevice(ctx->previous_device);
+bool has_operator(const char *name) {
+  const sure_operator_tables *row = sure_tables_of_operators;
+  while (row->name && strcmp(row->name, name) != 0)
+    row++;
+  if (!row->name || !row->tables[0])
+    return false;
+  for (const char *const *table = row->tables; *table; table++)
+    if (!find_kernels(*table))
+      return false;
+  return true;
 }
 
 sure_status report_faults(sure_context *ctx) {
@@ -170,26 +173,52 @@ sure_status report_faults(sure_context *ctx) {
 
 int64_t memory_size(int index) { return devices[index].memory; }
 
-void *allocate(int index, size_t bytes) {
+void *allocate(int index, void *stream, size_t bytes) {
   const device_scope scope(index);
   void *memory = nullptr;
-  if (scope.error == cudaSuccess && cudaMalloc(&memory, bytes) == cudaSuccess)
+  if (scope.error == cudaSuccess &&
+      (devices[index].has_memory_pools ? cudaMallocAsync(&memory, bytes, (cudaStream_t)stream)
+                                       : cudaMalloc(&memory, bytes)) == cudaSuccess)
     return memory;
   (void)cudaGetLastError();
   return nullptr;
 }
 
-void release(int index, void *memory) {
+void release(int index, void *stream, void *memory, bool any_stream) {
   const device_scope scope(index);
-  /* Queued kernels may still use it. */
-  if (cudaDeviceSynchronize() != cudaSuccess || cudaFree(memory) != cudaSuccess)
+  const bool in_order = devices[index].has_memory_pools && !any_stream;
+  if (in_order ? cudaFreeAsync(memory, (cudaStream_t)stream) != cudaSuccess
+               : cudaDeviceSynchronize() != cudaSuccess || cudaFree(memory) != cudaSuccess)
     (void)cudaGetLastError();
+}
+
+/* Only the driver can tell without creating the context. The runtime has loaded it. */
+bool has_context(int index) {
+#ifdef __CUDACC__
+  static void *const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+  if (!driver)
+    return true;
+  static const auto get_device = (int (*)(int *, int))dlsym(driver, "cuDeviceGet");
+  static const auto get_state =
+      (int (*)(int, unsigned *, int *))dlsym(driver, "cuDevicePrimaryCtxGetState");
+  int device = 0, active = 0;
+  unsigned flags = 0;
+  return !get_device || !get_state || get_device(&device, index) != 0 ||
+         get_state(device, &flags, &active) != 0 || active;
+#else
+  return simt_control.contexts >> index & 1;
+#endif
 }
 
 } // namespace
 
-registration::registration(const char *table_name, const void *table, const char *operator_names)
-    : name(table_name), operators(operator_names), kernels(table), next(registrations) {
+void restore_device(int index) {
+  if (has_context(index))
+    (void)cudaSetDevice(index);
+}
+
+registration::registration(const char *table_name, const void *table)
+    : name(table_name), kernels(table), next(registrations) {
   registrations = this;
 }
 
@@ -210,8 +239,7 @@ sure_status check_may_wait(sure_context *ctx) {
 }
 
 int multiprocessors(const sure_context *ctx) { return devices[ctx->device.index].multiprocessors; }
-mailbox *mailbox_on_host(const sure_context *ctx) { return devices[ctx->device.index].on_host; }
-mailbox *mailbox_on_device(const sure_context *ctx) { return devices[ctx->device.index].on_device; }
+const device_info &info_of(const sure_context *ctx) { return devices[ctx->device.index]; }
 
 } // namespace sure
 
@@ -219,4 +247,5 @@ const sure_backend sure_cuda_backend = {
     SURE_VERSION,       sizeof(sure_context), sure::why_unusable, sure::has_operator,
     sure::find_kernels, sure::enter,          sure::leave,        sure::report_faults,
     sure::memory_size,  sure::allocate,       sure::release,      sure::copy,
-    sure::zero,         sure::check_indices,  sure::check_floats};
+    sure::zero,         sure::check_indices,  sure::check_floats, sure::await_checks,
+    sure::take_scratch, sure::return_scratch};

@@ -1,11 +1,5 @@
-/* The value checks of check/values.h on a device. One kernel reduces the tensor to a
- * scan_result.
- *
- * An immediate check reads that back. A deferred check does not synchronise: a second kernel
- * sets ctx->gate, which makes the call's later kernels exit, and writes the fault to the mailbox
- * in pinned memory, where a later call finds and reports it. */
-#include <pthread.h>
-
+/* The host's side of cuda/checks.cuh: queues the checks of check/values.h, launches them, and turns
+ * what they found into messages. */
 #include <cstdio>
 
 #include "cuda/backend.cuh"
@@ -13,167 +7,56 @@
 namespace sure {
 namespace {
 
-constexpr int TILE = 16 * BLOCK;
-
-/* Every field starts at 0 and merges by atomic maximum, so minima are stored inverted. */
-struct scan_result {
-  uint64_t inverted_least, greatest; /* As ordered keys, the first one inverted. */
-  uint64_t unsorted, inverted_first_bad;
-};
-
-struct merge_results {
-  SURE_DEVICE scan_result operator()(const scan_result &a, const scan_result &b) const {
-    const maximum larger;
-    return {larger(a.inverted_least, b.inverted_least), larger(a.greatest, b.greatest),
-            a.unsorted | b.unsorted, larger(a.inverted_first_bad, b.inverted_first_bad)};
-  }
-};
-
-struct scan {
-  sure_tensor tensor;
-  sure_loop loop;
-  int64_t count, width, step; /* The last two are the last axis's size and stride. */
-  int64_t least, greatest;
-  bool sorted, allow_infinity;
-
-  SURE_DEVICE int64_t offset_of(int64_t i) const { return sure_loop_offsets(&loop, i).of[0]; }
-
-  SURE_DEVICE scan_result check_element(int64_t i) const {
-    const int64_t offset = offset_of(i);
-    if (sure_dtype_in(tensor.dtype, SURE_FLOATS)) {
-      const double value = load_as<double>(tensor, offset);
-      const bool bad = allow_infinity ? value != value : !(fabs(value) < (double)INFINITY);
-      return {0, 0, 0, bad ? ~(uint64_t)i : 0};
-    }
-    const int64_t value = load<int64_t>(tensor, offset);
-    const bool falls = i % width != 0 && value < load<int64_t>(tensor, offset - step);
-    const bool bad = value < least || value > greatest || (sorted && falls);
-    return {~ordered_key(value), ordered_key(value), falls, bad ? ~(uint64_t)i : 0};
-  }
-
-  SURE_DEVICE void describe(int64_t i, fault *out) const {
-    const int64_t offset = offset_of(i);
-    const bool of_floats = sure_dtype_in(tensor.dtype, SURE_FLOATS);
-    out->element = i;
-    out->real = load_as<double>(tensor, offset);
-    out->value = of_floats ? 0 : load<int64_t>(tensor, offset);
-    out->previous = of_floats || i % width == 0 ? 0 : load<int64_t>(tensor, offset - step);
-  }
-};
-
 template <size_t SIZE> void copy_text(char (&to)[SIZE], const char *text) {
-  (void)snprintf(to, SIZE, "%s", text ? text : "");
-}
-
-fault blank_fault(const sure_context *ctx, const char *name, const scan &job,
-                  const sure_index_rule &rule) {
-  fault blank;
-  memset(&blank, 0, sizeof blank);
-  copy_text(blank.caller, ctx->caller ? ctx->caller : ctx->operator_name);
-  copy_text(blank.name, name);
-  copy_text(blank.owner, rule.owner);
-  copy_text(blank.unit, rule.unit);
-  copy_text(blank.advice, rule.advice);
-  blank.shape = job.tensor;
-  blank.least = rule.least;
-  blank.greatest = rule.greatest;
-  blank.amount = rule.amount;
-  blank.of_floats = sure_dtype_in(job.tensor.dtype, SURE_FLOATS);
-  blank.allow_infinity = job.allow_infinity;
-  return blank;
+  const size_t length = text ? strnlen(text, SIZE - 1) : 0;
+  memcpy(to, text ? text : "", length);
+  to[length] = '\0';
 }
 
 sure_status refuse(sure_context *ctx, const fault &f) {
-  const sure_index_rule rule = {f.least, f.greatest, f.owner[0] ? f.owner : nullptr,  f.amount,
-                                f.unit,  true,       f.advice[0] ? f.advice : nullptr};
-  return f.of_floats
-             ? sure_refuse_float(ctx, f.name, &f.shape, f.allow_infinity, f.element, f.real)
-             : sure_refuse_index(ctx, f.name, &f.shape, &rule, f.element, f.value, f.previous);
+  if (f.refuse)
+    return f.refuse(ctx, f.details);
+  const value_check &c = f.check;
+  const int64_t *found = f.details.integers;
+  if (sure_dtype_in(c.tensor.dtype, SURE_FLOATS))
+    return sure_refuse_float(ctx, c.name, &c.tensor, c.allow_infinity, found[0],
+                             f.details.reals[0]);
+  const sure_index_rule rule = {c.least, c.greatest, c.owner[0] ? c.owner : nullptr,  c.amount,
+                                c.unit,  true,       c.advice[0] ? c.advice : nullptr};
+  return sure_refuse_index(ctx, c.name, &c.tensor, &rule, found[0], found[1], found[2]);
 }
 
-sure_status launch_scan(sure_context *ctx, const scan &job, scan_result *found) {
-  return for_each_block(ctx, sure_ceil_div(job.count, TILE), [=] __device__(int64_t tile) {
-    const merge_results merge;
-    const int64_t end = sure_min((tile + 1) * TILE, job.count);
-    scan_result seen = {};
-    for (int64_t i = tile * TILE + threadIdx.x; i < end; i += BLOCK)
-      seen = merge(seen, job.check_element(i));
-    seen = block_reduce(seen, merge);
-    if (threadIdx.x == 0) {
-      atomic_max(&found->inverted_least, seen.inverted_least);
-      atomic_max(&found->greatest, seen.greatest);
-      atomic_max(&found->unsorted, seen.unsorted);
-      atomic_max(&found->inverted_first_bad, seen.inverted_first_bad);
-    }
-  });
-}
-
-sure_status allocate_gate(sure_context *ctx) {
-  if (ctx->gate)
-    return SURE_OK;
-  /* Not scratch memory, which a scope could release before the call's last kernel. */
-  ctx->gate = (int *)sure_allocate(ctx, ctx->device, sizeof *ctx->gate);
-  if (!ctx->gate)
-    return sure_fail(ctx, SURE_NO_MEMORY, "could not allocate working memory on %s",
-                     sure_device_text(ctx->device).text);
-  return checked(ctx, cudaMemsetAsync(ctx->gate, 0, sizeof *ctx->gate, stream_of(ctx)));
-}
-
-sure_status defer_fault(sure_context *ctx, const scan &job, const scan_result *found,
-                        const fault &blank) {
-  SURE_TRY(allocate_gate(ctx));
-  int *gate = ctx->gate;
-  mailbox *box = mailbox_on_device(ctx);
-  return for_each(ctx, 1, [=] __device__(int64_t) {
-    if (!found->inverted_first_bad)
-      return;
-    *gate = 1;
-    /* Looking first keeps this atomic from racing with the host, which empties a full mailbox. */
-    volatile int *state = &box->state;
-    if (*state != mailbox::EMPTY ||
-        atomicCAS(&box->state, (int)mailbox::EMPTY, (int)mailbox::FILLING) != mailbox::EMPTY)
-      return;
-    box->content = blank;
-    job.describe((int64_t)~found->inverted_first_bad, &box->content);
-    __threadfence_system();
-    *state = mailbox::FULL;
-  });
-}
-
-sure_status refuse_now(sure_context *ctx, const scan &job, int64_t element, fault described) {
-  fault *on_device;
-  SURE_TRY(scratch(ctx, &on_device, 1));
-  SURE_TRY(upload_bytes(ctx, on_device, &described, sizeof described));
-  SURE_TRY(for_each(ctx, 1, [=] __device__(int64_t) { job.describe(element, on_device); }));
-  SURE_TRY(download(ctx, &described, on_device));
-  return refuse(ctx, described);
-}
-
-sure_status check(sure_context *ctx, const char *name, const sure_tensor *t,
-                  const sure_index_rule &rule, bool allow_infinity, sure_index_summary *summary) {
-  SURE_SCRATCH_SCOPE(ctx);
-  scan job = {sure_distinct(t), {}, 0, 1, 0, rule.least, rule.greatest, rule.sorted,
-              allow_infinity};
-  job.loop = sure_loop_over(&job.tensor, nullptr);
-  job.count = sure_numel(&job.tensor);
-  if (t->ndim > 0) {
-    job.width = job.tensor.shape[t->ndim - 1];
-    job.step = t->stride[t->ndim - 1];
-  }
-  scan_result *on_device, found;
-  SURE_TRY(zeroed_scratch(ctx, &on_device, 1));
-  SURE_TRY(launch_scan(ctx, job, on_device));
-  if (ctx->defers && !summary)
-    return defer_fault(ctx, job, on_device, blank_fault(ctx, name, job, rule));
-  SURE_TRY(download(ctx, &found, on_device));
-  if (found.inverted_first_bad)
-    return refuse_now(ctx, job, (int64_t)~found.inverted_first_bad,
-                      blank_fault(ctx, name, job, rule));
-  constexpr uint64_t SIGN = UINT64_C(1) << 63;
+sure_status queue_check(sure_context *ctx, const char *name, const sure_tensor *t,
+                        const sure_index_rule &rule, bool allow_infinity,
+                        sure_index_summary *summary) {
+  sure_gpu_call *call = ctx->gpu;
   if (summary)
-    *summary = {(int64_t)(~found.inverted_least ^ SIGN), (int64_t)(found.greatest ^ SIGN),
-                !found.unsorted};
+    SURE_TRY(check_may_wait(ctx));
+  if (call->queued_count == MAX_QUEUED_CHECKS)
+    SURE_TRY(launch_checks(ctx));
+  call->summaries[call->queued_count] = summary;
+  value_check &check = call->queued[call->queued_count++];
+  const sure_tensor distinct = sure_distinct(t);
+  check = {distinct,      sure_numel(&distinct), rule.least,
+           rule.greatest, rule.amount,           sure_is_contiguous(&distinct),
+           rule.sorted,   allow_infinity,        summary != nullptr};
+  copy_text(check.name, name);
+  copy_text(check.owner, rule.owner);
+  copy_text(check.unit, rule.unit);
+  copy_text(check.advice, rule.advice);
   return SURE_OK;
+}
+
+bool has_summaries(const sure_gpu_call *call) {
+  for (int c = 0; c < call->queued_count; c++)
+    if (call->summaries[c])
+      return true;
+  return false;
+}
+
+sure_status wait_for_checks(sure_context *ctx) {
+  SURE_TRY(checked(ctx, cudaEventSynchronize(ctx->gpu->checked)));
+  return report_own_fault(ctx);
 }
 
 bool take_fault(mailbox *box, fault *taken) {
@@ -193,24 +76,117 @@ bool take_fault(mailbox *box, fault *taken) {
   return full;
 }
 
+struct no_work {
+  SURE_DEVICE void operator()(int64_t, const fault_recorder &) const {}
+};
+
 } // namespace
+
+int64_t detail::blocks_to_scan(const sure_context *ctx, int64_t count) {
+  return sure_min(sure_ceil_div(count, 8 * BLOCK), 8 * multiprocessors(ctx));
+}
+
+sure_status detail::begin_checking(sure_context *ctx, fault_recorder *faults, check_queue *queue) {
+  sure_gpu_call *call = ctx->gpu;
+  if (!queue)
+    SURE_TRY(launch_checks(ctx));
+  SURE_TRY(find_state(ctx, &faults->state));
+  faults->reply = ctx->capturing ? nullptr : call->reply_on_device;
+  faults->box =
+      ctx->defers && !has_summaries(call) ? &info_of(ctx).pinned_on_device->deferred : nullptr;
+  faults->launch = call->next_launch;
+  copy_text(faults->caller.text, ctx->caller ? ctx->caller : ctx->operator_name);
+  for (int c = 0; c < MAX_QUEUED_CHECKS; c++) {
+    if (c < call->queued_count)
+      queue->checks[queue->count++] = call->queued[c];
+    else
+      call->summaries[c] = nullptr;
+  }
+  call->queued_count = 0;
+  return SURE_OK;
+}
+
+sure_status detail::end_checking(sure_context *ctx, const fault_recorder &faults) {
+  sure_gpu_call *call = ctx->gpu;
+  call->gated = true;
+  call->zeroed = 0;
+  if (faults.box)
+    return SURE_OK;
+  SURE_TRY(checked(ctx, cudaEventRecord(call->checked, stream_of(ctx))));
+  call->owes_wait = true;
+  /* A call that has failed may have left the functions that wanted summaries. */
+  for (int c = 0; ctx->status == SURE_OK && c < MAX_QUEUED_CHECKS; c++) {
+    if (!call->summaries[c])
+      continue;
+    if (call->owes_wait)
+      SURE_TRY(wait_for_checks(ctx));
+    *call->summaries[c] = call->reply->summaries[c];
+  }
+  return SURE_OK;
+}
+
+sure_status launch_checks(sure_context *ctx) {
+  int64_t longest = 0;
+  for (int c = 0; c < ctx->gpu->queued_count; c++)
+    longest = sure_max(longest, ctx->gpu->queued[c].count);
+  return for_each_block_checking(ctx, detail::blocks_to_scan(ctx, longest), no_work());
+}
+
+void skip_repeated_checks(sure_context *ctx) {
+  if (ctx->faults == SURE_FAULTS_CHECKED && !has_summaries(ctx->gpu))
+    ctx->gpu->queued_count = 0;
+}
+
+sure_status unsorted_flag(sure_context *ctx, const int **flag) {
+  device_state *state;
+  SURE_TRY(find_state(ctx, &state));
+  *flag = &state->unsorted;
+  return SURE_OK;
+}
 
 sure_status check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
                           const sure_index_rule *rule, sure_index_summary *summary) {
-  return check(ctx, name, t, *rule, false, summary);
+  return queue_check(ctx, name, t, *rule, false, summary);
 }
 
 sure_status check_floats(sure_context *ctx, const char *name, const sure_tensor *t,
                          bool allow_infinity) {
-  return check(ctx, name, t, {}, allow_infinity, nullptr);
+  return queue_check(ctx, name, t, {}, allow_infinity, nullptr);
+}
+
+sure_status await_checks(sure_context *ctx) {
+  const bool defers = ctx->defers;
+  if (ctx->gpu->queued_count == 0 && !ctx->gpu->gated)
+    return SURE_OK;
+  SURE_TRY(check_may_wait(ctx));
+  ctx->defers = false;
+  const sure_status launched = launch_checks(ctx);
+  ctx->defers = defers;
+  SURE_TRY(launched);
+  if (ctx->gpu->owes_wait)
+    return wait_for_checks(ctx);
+  return ctx->gpu->gated ? wait_for_stream(ctx) : SURE_OK;
+}
+
+sure_status report_own_fault(sure_context *ctx) {
+  sure_gpu_call *call = ctx->gpu;
+  call->owes_wait = false;
+  if (!call->gated || call->reply->closed_by < call->first_launch) {
+    call->gated = false;
+    return SURE_OK;
+  }
+  if (call->reply->described_by >= call->first_launch)
+    return refuse(ctx, call->reply->found);
+  SURE_TRY(report_deferred_fault(ctx));
+  return sure_fail(ctx, SURE_BAD_VALUE, "an input has a bad value, which another call reported");
 }
 
 sure_status report_deferred_fault(sure_context *ctx) {
   fault taken;
-  if (!take_fault(mailbox_on_host(ctx), &taken))
+  if (!take_fault(&info_of(ctx).pinned->deferred, &taken))
     return SURE_OK;
   const char *caller = ctx->caller;
-  ctx->caller = taken.caller;
+  ctx->caller = taken.caller.text;
   const sure_status status = refuse(ctx, taken);
   ctx->caller = caller;
   const size_t used = strlen(ctx->message);

@@ -3,6 +3,15 @@
 
 #include <string.h>
 
+static _Thread_local bool checked_before;
+
+PyObject *sure_python_set_checked(PyObject *module, PyObject *checked) {
+  (void)module;
+  const bool previous = checked_before;
+  checked_before = checked == Py_True;
+  return PyBool_FromLong(previous);
+}
+
 static bool new_result(void *user, sure_tensor *view) {
   sure_python_call *call = user;
   if (call->result_count == SURE_COUNT_OF(call->results))
@@ -51,6 +60,8 @@ static sure_status run(sure_python_call *call) {
     SURE_TRY(sure_borrow_gpu(call, &allocator));
   if (call->off_cpu)
     return SURE_OK;
+  if (checked_before)
+    sure_set_faults(&call->ctx, SURE_FAULTS_CHECKED);
   SURE_TRY(set_threads(call));
   sure_set_allocator(&call->ctx, &allocator);
   sure_set_poll(&call->ctx, interrupted, call);

@@ -63,7 +63,9 @@ PyObject *sure_python_check_faults(PyObject *module, PyObject *arguments);
 /* fork.c */
 PyObject *sure_python_was_forked(PyObject *module, PyObject *unused);
 
-/* call.c. `arguments` are the caller's names, then one for each parameter. */
+/* call.c */
+PyObject *sure_python_set_checked(PyObject *module, PyObject *checked);
+/* `arguments` are the caller's names, then one for each parameter. */
 PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
                              PyObject *const *arguments);
 

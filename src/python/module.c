@@ -191,6 +191,7 @@ PyMODINIT_FUNC PyInit__C(void) {
                                     {"was_forked", sure_python_was_forked, METH_NOARGS, NULL},
                                     {"call_counts", list_call_counts, METH_NOARGS, NULL},
                                     {"why_unusable", sure_python_why_unusable, METH_VARARGS, NULL},
+                                    {"set_checked", sure_python_set_checked, METH_O, NULL},
                                     {"check_faults", sure_python_check_faults, METH_VARARGS, NULL},
                                     {NULL, NULL, 0, NULL}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "sureops._C", .m_size = -1,

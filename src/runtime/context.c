@@ -98,7 +98,7 @@ sure_status sure_call_begin(sure_call *call, sure_context *ctx, const char *name
   ctx->device_owner = ctx->size_owner = NULL;
   ctx->next_poll = 0;
   ctx->cancelled = 0;
-  ctx->lacks_kernels = ctx->defers = false;
+  ctx->lacks_kernels = ctx->defers = ctx->failed_late = false;
   return sure_check_isa(ctx);
 }
 

@@ -53,10 +53,11 @@ struct sure_context {
   int cancelled;                      /* Shared with the workers, so accessed atomically. */
   const struct sure_backend *backend; /* NULL on the CPU. See runtime/device.h. */
   bool lacks_kernels;                 /* The call failed only because of where its tensors are. */
-  bool defers;                        /* GPU value checks report later, without a sync. */
+  bool defers;                        /* GPU value checks report in a later call. */
   bool capturing;                     /* Into a CUDA graph, so nothing may synchronise. */
   int previous_device;
-  int *gate; /* A device flag. A deferred check that fails sets it, and later kernels exit early. */
+  struct sure_gpu_call *gpu; /* See cuda/call.cuh. */
+  bool failed_late;          /* As the call ended, so `status` overrules what it returned. */
   int argument_count;
   sure_argument arguments[SURE_MAX_ARGUMENTS];
   char message[SURE_MESSAGE_SIZE];
@@ -74,6 +75,11 @@ typedef struct {
 
 SURE_MUST_CHECK sure_status sure_call_begin(sure_call *call, sure_context *ctx, const char *name);
 void sure_call_end(sure_call *call);
+
+/* What an operator returns to its caller. See cmake/entries.cmake. */
+static inline sure_status sure_final_status(const sure_context *ctx, sure_status returned) {
+  return ctx && ctx->failed_late ? ctx->status : returned;
+}
 
 /* The first statement of an operator. However the function returns, its scratch memory is
  * released, and so are the results it allocated if it failed. An operator may call another:

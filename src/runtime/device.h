@@ -21,8 +21,9 @@ typedef struct sure_backend {
   sure_status (*report_faults)(sure_context *ctx);
 
   int64_t (*memory_size)(int index);
-  void *(*allocate)(int index, size_t bytes);
-  void (*release)(int index, void *memory);
+  /* In the order of `stream`. With `any_stream`, others may still use the memory, so that waits. */
+  void *(*allocate)(int index, void *stream, size_t bytes);
+  void (*release)(int index, void *stream, void *memory, bool any_stream);
 
   /* As in runtime/copy.h and check/values.h, for tensors that have elements. */
   sure_status (*copy)(sure_context *ctx, const sure_tensor *to, const sure_tensor *from);
@@ -31,7 +32,20 @@ typedef struct sure_backend {
                                const sure_index_rule *rule, sure_index_summary *summary);
   sure_status (*check_floats)(sure_context *ctx, const char *name, const sure_tensor *t,
                               bool allow_infinity);
+  sure_status (*await_checks)(sure_context *ctx);
+
+  /* Scratch memory on ctx->device, or NULL. It is returned in the reverse order. */
+  void *(*take_scratch)(sure_context *ctx, int64_t bytes);
+  void (*return_scratch)(sure_context *ctx, void *memory);
 } sure_backend;
+
+/* The kernel tables that each operator can reach, from cmake/operator_tables.cmake. Both lists end
+ * with NULL. */
+typedef struct {
+  const char *name;
+  const char *const *tables;
+} sure_operator_tables;
+extern const sure_operator_tables sure_tables_of_operators[];
 
 /* NULL if it cannot be loaded. */
 const sure_backend *sure_load_backend(void);

@@ -82,7 +82,7 @@ void *sure_allocate(const sure_context *ctx, sure_device device, int64_t bytes) 
   if (ctx->allocator.allocate)
     memory = ctx->allocator.allocate(ctx->allocator.user, device, size);
   else if (device.type != SURE_CPU)
-    memory = ctx->backend->allocate(device.index, size);
+    memory = ctx->backend->allocate(device.index, ctx->stream, size);
   else if (posix_memalign(&memory, SURE_CACHE_LINE, size) != 0)
     return NULL;
   if (memory && device.type == SURE_CPU)
@@ -95,8 +95,10 @@ void sure_release(const sure_context *ctx, sure_device device, void *memory) {
     ctx->allocator.release(ctx->allocator.user, device, memory);
   else if (device.type == SURE_CPU)
     free(memory);
-  else if (ctx->backend || sure_load_backend()) /* sure_free() comes after the call. */
-    (ctx->backend ? ctx->backend : sure_load_backend())->release(device.index, memory);
+  else if (ctx->backend)
+    ctx->backend->release(device.index, ctx->stream, memory, false);
+  else if (sure_load_backend()) /* sure_free() comes after the call. */
+    sure_load_backend()->release(device.index, NULL, memory, true);
 }
 
 sure_status sure_scratch_on(sure_context *ctx, sure_device device, int64_t count,
@@ -108,8 +110,8 @@ sure_status sure_scratch_on(sure_context *ctx, sure_device device, int64_t count
   struct sure_block *block = sure_allocate(ctx, SURE_HOST, SURE_CACHE_LINE + (on_host ? bytes : 0));
   if (!block)
     return no_memory(ctx, name, SURE_HOST, bytes);
-  *block =
-      (struct sure_block){ctx->scratch, device, on_host ? NULL : sure_allocate(ctx, device, bytes)};
+  *block = (struct sure_block){ctx->scratch, device,
+                               on_host ? NULL : ctx->backend->take_scratch(ctx, bytes)};
   ctx->scratch = block;
   void *memory = on_host ? (char *)block + SURE_CACHE_LINE : block->device_memory;
   if (!memory)
@@ -131,7 +133,7 @@ void sure_release_scratch(sure_context *ctx, struct sure_block *keep) {
     struct sure_block *block = ctx->scratch;
     ctx->scratch = block->older;
     if (block->device_memory)
-      sure_release(ctx, block->device, block->device_memory);
+      ctx->backend->return_scratch(ctx, block->device_memory);
     sure_release(ctx, SURE_HOST, block);
   }
 }

@@ -23,8 +23,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 # See shim/memory.cpp for the instrumentation.
 set(kernels ${SURE_CUDA_SOURCES} ${here}/test_device_code.cu)
-set(flags -x c++ -O2 -g1 -fno-exceptions -fno-threadsafe-statics -fno-strict-aliasing
-          -Wno-unknown-pragmas)
+set(flags -x c++ -O2 -g1 -fno-exceptions -fno-threadsafe-statics -fno-strict-aliasing)
 if(NOT SUREOPS_SANITIZE MATCHES "address")
   list(APPEND flags -fsanitize=thread)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -40,7 +39,7 @@ set_source_files_properties(${shim} PROPERTIES COMPILE_OPTIONS "-fno-sanitize=al
 
 add_library(sureops_emulated OBJECT EXCLUDE_FROM_ALL ${SURE_CUDA_SOURCES} ${shim})
 target_include_directories(sureops_emulated PUBLIC ${here}/shim)
-target_compile_options(sureops_emulated PUBLIC -Wno-missing-field-initializers)
+target_compile_options(sureops_emulated PUBLIC -Wno-missing-field-initializers -Wno-unknown-pragmas)
 target_link_libraries(sureops_emulated PUBLIC sureops_settings sureops_archive)
 
 add_library(sureops_shim MODULE EXCLUDE_FROM_ALL ${here}/mirror.cu)

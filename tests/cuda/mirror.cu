@@ -23,6 +23,7 @@ extern "C" {
 struct mirror_controls {
   int64_t enabled, deferred, deterministic;
   int64_t calls_on_device, calls_on_cpu;
+  int64_t launches, waits, allocations; /* Of the operators alone, under the shim. */
 };
 EXPORTED mirror_controls sure_mirror_control;
 
@@ -34,6 +35,14 @@ constexpr int64_t MOST_ELEMENTS = 1 << 26;
 bool in_mode(const char *word) {
   const char *modes = getenv("SUREOPS_MIRROR");
   return modes && strstr(modes, word);
+}
+
+void count_costs([[maybe_unused]] int sign) {
+#ifndef __CUDACC__
+  sure_mirror_control.launches += sign * simt_control.launches;
+  sure_mirror_control.waits += sign * simt_control.waits;
+  sure_mirror_control.allocations += sign * simt_control.allocations;
+#endif
 }
 
 struct summary {
@@ -76,7 +85,7 @@ public:
   ~mirrored_call() {
     for (const region &r : regions)
       if (r.allocation)
-        sure_cuda_backend.release(device.index, r.allocation);
+        sure_cuda_backend.release(device.index, stream, r.allocation, true);
   }
 
   /* False if the call is no ordinary one on the CPU. */
@@ -101,12 +110,15 @@ public:
   sure_status run() {
     SURE_TRY(on_device([this] { return send(); }));
     const sure_context settings = *ctx;
-    sure_allocator original = ctx->allocator;
-    ctx->allocator = {allocate, release, nullptr, &original};
+    original = ctx->allocator;
+    ctx->allocator = {allocate, release, nullptr, this};
     ctx->stream = stream;
-    ctx->faults = sure_mirror_control.deferred ? SURE_FAULTS_DEFERRED : settings.faults;
+    if (sure_mirror_control.deferred && ctx->faults == SURE_FAULTS_SYNC)
+      ctx->faults = SURE_FAULTS_DEFERRED;
     ctx->deterministic |= sure_mirror_control.deterministic != 0;
+    count_costs(-1);
     sure_status status = binding->call(ctx, values.data());
+    count_costs(1);
     const bool has_results = status == SURE_OK;
     status = settle(status);
     ctx->allocator = original;
@@ -129,6 +141,7 @@ private:
   std::vector<sure_value> values;
   std::vector<std::vector<sure_tensor>> views;
   std::vector<region> regions;
+  sure_allocator original = {};
 
   bool is_fresh(size_t i) const {
     const sure_tensor *view = (const sure_tensor *)given[i].pointer;
@@ -147,17 +160,19 @@ private:
   }
 
   static void *allocate(void *user, sure_device where, size_t bytes) {
-    const sure_allocator *host = (const sure_allocator *)user;
+    const mirrored_call *call = (const mirrored_call *)user;
+    const sure_allocator *host = &call->original;
     if (where.type != SURE_CPU)
-      return sure_cuda_backend.allocate(where.index, bytes);
+      return sure_cuda_backend.allocate(where.index, call->stream, bytes);
     return host->allocate ? host->allocate(host->user, where, bytes)
                           : aligned_alloc(64, (bytes + 63) / 64 * 64);
   }
 
   static void release(void *user, sure_device where, void *memory) {
-    const sure_allocator *host = (const sure_allocator *)user;
+    const mirrored_call *call = (const mirrored_call *)user;
+    const sure_allocator *host = &call->original;
     if (where.type != SURE_CPU)
-      sure_cuda_backend.release(where.index, memory);
+      sure_cuda_backend.release(where.index, call->stream, memory, false);
     else if (host->allocate)
       host->release(host->user, where, memory);
     else
@@ -244,7 +259,7 @@ private:
       if (status == SURE_OK)
         status = fetch(copy->data, result.data,
                        (size_t)(sure_numel(copy) * sure_dtype_size(copy->dtype)));
-      sure_cuda_backend.release(device.index, result.data);
+      sure_cuda_backend.release(device.index, stream, result.data, false);
     }
     for (size_t i = 0; status != SURE_OK && i < made.size(); i++)
       sure_free(ctx, made[i]);
@@ -267,7 +282,8 @@ private:
 
 } // namespace
 
-mirror_controls sure_mirror_control = {1, in_mode("deferred"), in_mode("deterministic"), 0, 0};
+mirror_controls sure_mirror_control = {1, in_mode("deferred"), in_mode("deterministic"), 0, 0, 0, 0,
+                                       0};
 
 EXPORTED sure_status sure_mirror_call(const void *called, sure_context *ctx, const void *given) {
   static const pid_t owner = getpid();

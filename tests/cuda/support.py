@@ -26,8 +26,15 @@ def _controls(symbol, fields):
     return layout.in_dll(ctypes.CDLL(LIBRARY), symbol) if EMULATED else None
 
 
-mirror = _controls("sure_mirror_control", "enabled deferred deterministic on_device on_cpu")
-shim = _controls("simt_control", "launches seed capturing unified last_stream last_device")
+mirror = _controls(
+    "sure_mirror_control",
+    "enabled deferred deterministic on_device on_cpu launches waits allocations",
+)
+shim = _controls(
+    "simt_control",
+    "launches seed capturing unified last_stream last_device "
+    "waits allocations device_waits overlapped contexts full",
+)
 
 
 @contextlib.contextmanager
@@ -73,10 +80,10 @@ def on_device(function, *args, **kwargs):
     if not EMULATED:
         assert ops.device_path("cuda") == ("cuda", "")
         return _run(function, (args, kwargs), "cuda")  # conftest.py makes a fall-back an error.
-    launches, fallen_back = shim.launches, mirror.on_cpu
+    launches, fallen_back = mirror.launches, mirror.on_cpu
     results = _run(function, (args, kwargs), "cpu")
     assert mirror.on_cpu == fallen_back, "an operator fell back on the CPU"
-    assert shim.launches > launches, "no kernel was launched"
+    assert mirror.launches > launches, "no kernel was launched"
     return results
 
 

@@ -11,6 +11,7 @@ import torch
 import sureops
 import sureops.torch as ops
 from sureops._torch import cuda as _cuda
+from sureops._torch import private
 from sureops._torch.kernels import kernels
 from tests.cuda.support import needs_shim, shim, switched
 from tests.deform.reference import Layer, seed_for, with_gradients
@@ -51,7 +52,7 @@ def allocated(monkeypatch):
 
     allocators = tuple(map(recording, _cuda.allocators_on(torch.device("cpu"))))
     monkeypatch.setattr(_cuda, "_equipment", lambda index: (allocators, None))
-    monkeypatch.setattr(_cuda, "_current_stream", lambda index: STREAM)
+    monkeypatch.setattr(private, "current_cuda_stream", lambda index: STREAM)
     monkeypatch.setattr(_cuda, "_deferred", False)
     assert ops.device_path("cuda:1") == ("cuda", "")
     with switched(shim, unified=1):
@@ -80,7 +81,9 @@ def test_pytorch_makes_the_device_current(allocated, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: current[-1])
     monkeypatch.setattr(torch.cuda, "device", guard)
-    monkeypatch.setattr(_cuda, "_current_stream", lambda index: lent_on.append(current[-1]) or 1)
+    monkeypatch.setattr(
+        private, "current_cuda_stream", lambda index: lent_on.append(current[-1]) or 1
+    )
     assert add(claimed([2, 0, 2])).tolist() == [2, 0, 5]
     assert (lent_on, current) == ([1], [0])
 
@@ -228,8 +231,8 @@ def test_the_columns_of_a_convolution_stay_within_their_bound(allocated, monkeyp
         kernels.deform_conv_backward(
             *convolution(layer, tensors), seed, "inside", True, *[False] * 4
         )
-    bound = 3 * tensors[0].nbytes + 2**25
-    assert held[0] < bound < 27 * tensors[0].nbytes
+    bound = 3 * tensors[0].nbytes + 2**25 + 2**24  # The last is a chunk of the arena.
+    assert held[0] < bound <= 27 * tensors[0].nbytes
 
 
 @needs_shim

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "cuda/backend.cuh"
+#include "cuda/packs.cuh"
 #include "simt.h"
 
 #define CHECK(condition)                                                                           \
@@ -49,6 +50,9 @@ void test_sums_and_sorts(size_t count, int bits) {
   uint64_t *sorted = sent(keys);
   OK(sort_keys(ctx, sorted, (int64_t)count, UINT64_MAX >> (64 - bits), &order));
   std::sort(keys.begin(), keys.end());
+  CHECK(fetched(order, count) == expected && fetched(sorted, count) == keys);
+  OK(sort_keys(ctx, sorted, (int64_t)count, UINT64_MAX >> (64 - bits), &order));
+  std::sort(expected.begin(), expected.end());
   CHECK(fetched(order, count) == expected && fetched(sorted, count) == keys);
 
   expected.push_back(0);
@@ -110,12 +114,83 @@ void test_products_and_copies(sure_dtype dtype, bool accumulate) {
   CHECK(holds(out, dtype, std::vector<double>(c.size())));
 }
 
+/* These tests are all one call, which must go on after a fault. */
+void reopen_gate() { ctx->gpu->first_launch = ctx->gpu->next_launch; }
+
 void test_float_checks() {
   const int64_t shape[] = {2, 2};
   sure_tensor t = sure_view(sent<float>({1, -INFINITY, NAN, 4}), SURE_F32, 2, shape);
   t.device = ctx->device;
-  CHECK(sure_check_finite(ctx, "x", &t) && strstr(ctx->message, "x[0, 1] is -inf"));
-  CHECK(sure_check_not_nan(ctx, "x", &t) && strstr(ctx->message, "x[1, 0] is nan"));
+  OK(sure_check_finite(ctx, "x", &t));
+  CHECK(sure_await_checks(ctx) && strstr(ctx->message, "x[0, 1] is -inf"));
+  reopen_gate();
+  OK(sure_check_not_nan(ctx, "x", &t));
+  CHECK(sure_await_checks(ctx) && strstr(ctx->message, "x[1, 0] is nan"));
+  reopen_gate();
+}
+
+sure_status refuse_odd(sure_context *context_of_call, const fault_details &found) {
+  return sure_fail(context_of_call, SURE_BAD_VALUE, "odd at %" PRId64, found.integers[0]);
+}
+
+void test_own_and_fused_checks() {
+  constexpr int64_t COUNT = 5000;
+  std::vector<int64_t> values(COUNT, 2);
+  values[4000] = values[3000] = 3;
+  const int64_t *array = sent(values);
+  int *written = sent<int>({0});
+  OK(check_each(
+      ctx, COUNT, refuse_odd, [=](int64_t i) { return array[i] % 2 != 0; },
+      [](int64_t i) { return fault_details{{i}, {}}; }));
+  OK(fill(ctx, written, 1, 1));
+  CHECK(sure_await_checks(ctx) && strstr(ctx->message, "odd at 3000"));
+  reopen_gate();
+
+  sure_tensor t = sure_view(array, SURE_I64, 1, &COUNT);
+  t.device = ctx->device;
+  for (const int64_t greatest : {2, 3}) {
+    const sure_index_rule rule = {0, greatest};
+    const int64_t launches = simt_control.launches;
+    OK(sure_check_indices(ctx, "x", &t, &rule, nullptr));
+    OK(for_each_block_checking(ctx, 1, [=](int64_t, const fault_recorder &) {
+      if (threadIdx.x == 0)
+        *written = 1;
+    }));
+    CHECK((sure_await_checks(ctx) == SURE_OK) == (greatest == 3));
+    CHECK(simt_control.launches == launches + 1);
+    CHECK(greatest == 3 || strstr(ctx->message, "x[3000] is 3"));
+    reopen_gate();
+    CHECK(fetched(written, 1)[0] == (greatest == 3));
+  }
+  const int *unsorted;
+  OK(unsorted_flag(ctx, &unsorted));
+  CHECK(fetched(unsorted, 1)[0] == 1);
+}
+
+template <class T> sure_status test_packs(int64_t count) {
+  constexpr int N = PACK<T>;
+  std::vector<real_of<T>> values((size_t)count);
+  std::iota(values.begin(), values.end(), (real_of<T>)-9);
+  real_of<T> *sums = sent(values);
+  T *stored, *copy;
+  OK(scratch(ctx, &stored, count));
+  OK(scratch(ctx, &copy, count));
+  CHECK(splits_into_packs<N>(stored, count) && !splits_into_packs<N>(stored + 1, count));
+  OK(for_each(ctx, count, [=](int64_t i) { stored[i] = narrow<T>(sums[i]); }));
+  OK(for_each(ctx, count / N,
+              [=](int64_t i) { store_pack<N>(copy + i * N, load_pack<N>(stored + i * N)); }));
+  OK(for_each(ctx, count / N,
+              [=](int64_t i) { atomic_add_pack(sums + i * N, load_pack<N>(copy + i * N)); }));
+  for (auto &value : values)
+    value *= 2;
+  CHECK(fetched(sums, (size_t)count) == values);
+  return SURE_OK;
+}
+
+void test_dividers() {
+  for (const int by : {1, 2, 3, 7, 64, 1000, 65537, (1 << 30) + 1, INT32_MAX})
+    for (const int n : {0, 1, by - 1, by, (int)(draw() >> 33), INT32_MAX})
+      CHECK(divider(by).quotient(n) == n / by && divider(by).remainder(n) == n % by);
 }
 
 /* A child runs the kernel, since some faults end the process. */
@@ -182,13 +257,17 @@ int main() {
   ctx->device = {SURE_CUDA, 1};
   CHECK(!ctx->backend->why_unusable(1));
   OK(ctx->backend->enter(ctx));
-  for (const size_t count : {0, 1, 300, 2048, 20000})
-    for (const int bits : {1, 11, count < 1000 ? 64 : 17})
+  for (const size_t count : {0, 1, 300, 2048, 2049, 20000})
+    for (const int bits : {1, 11, count < 10000 ? 64 : 17})
       test_sums_and_sorts(count, bits);
   test_groups_and_searches();
   for (const sure_dtype dtype : {SURE_F16, SURE_BF16, SURE_F32, SURE_F64})
     test_products_and_copies(dtype, dtype == SURE_F16 || dtype == SURE_F64);
   test_float_checks();
+  test_own_and_fused_checks();
+  for (const sure_dtype dtype : {SURE_F16, SURE_BF16, SURE_F32, SURE_F64})
+    OK(SURE_BY_STORED_FLOAT(dtype, test_packs, 64));
+  test_dividers();
   test_planted_faults();
   printf("the device code passed, and the planted faults were caught\n");
 }

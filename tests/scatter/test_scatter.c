@@ -42,18 +42,20 @@ static void check_reductions(sure_context *ctx, const sure_tensor *src, const su
                              int64_t slots) {
   for (sure_reduce reduce = SURE_REDUCE_SUM; reduce <= SURE_REDUCE_MUL; reduce++) {
     const bool ranked = reduce == SURE_REDUCE_MIN || reduce == SURE_REDUCE_MAX;
+    const double tolerance = reduce == SURE_REDUCE_SUM ? 0.05 : 1e-3;
     const sure_tensor *values = zeros(SURE_F64, SHAPE(slots, src->shape[1]));
     const sure_tensor *winners = zeros(SURE_I64, 2, values->shape);
     reduce_plainly(src, index, reduce, values, winners);
     sure_tensor out = {0}, *arg = ranked ? scrambled(winners) : NULL;
     CHECK_OK(
         sure_reduce_slots(ctx, src, index, SURE_SLOTS_SCATTER, 0, &slots, reduce, NULL, &out, arg));
-    CHECK(all_close(&out, values, reduce == SURE_REDUCE_SUM ? 0.05 : 1e-3));
+    CHECK(all_close(&out, values, tolerance));
     CHECK(!ranked || all_close(arg, winners, 0));
     sure_tensor alone = {0};
     CHECK_OK(sure_reduce_slots(ctx, src, index, SURE_SLOTS_SCATTER, 0, NULL, reduce, NULL, &alone,
                                NULL));
-    CHECK(all_close(&alone, &out, 0));
+    /* On a GPU, the order of atomic sums varies. */
+    CHECK(all_close(&alone, &out, mirrored() && !ranked ? tolerance : 0));
   }
 }
 

@@ -17,7 +17,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
+from sureops import _C
 from sureops._torch.modes import is_eager
 from sureops._torch.private import in_forward_mode, lazy_clone
 from sureops._torch.schema import Schema, by_name, parameters_of
@@ -121,6 +123,15 @@ class _Recorder:
         return tuple(outputs) if isinstance(output, tuple) else outputs[0]
 
     def backward(self, ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+        if is_dynamo_compiling():  # Compiled autograd cannot trace the extension.
+            return self._gradients(ctx, grads)
+        before = _C.set_checked(True)  # The forward pass has checked, so a GPU need not wait.
+        try:
+            return self._gradients(ctx, grads)
+        finally:
+            _C.set_checked(before)
+
+    def _gradients(self, ctx: Any, grads: tuple[Tensor | None, ...]) -> tuple[Tensor | None, ...]:
         if self.derivatives.backward is None:
             raise RuntimeError(f"{ctx.known['names'].split()[0]} has no second derivative")
         if self.results_without_grad and all(grad is None for grad in grads):

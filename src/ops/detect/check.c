@@ -303,6 +303,8 @@ sure_status sure_refuse_predictions(sure_context *ctx, const sure_tensor *loc,
   if (status == SURE_OK)
     status = sure_check_finite(ctx, "conf", conf);
   if (status == SURE_OK)
+    status = sure_await_checks(ctx);
+  if (status == SURE_OK)
     return sure_fail(ctx, SURE_BAD_VALUE, "{conf} has a value that is not finite in %s%s",
                      sure_dtype_name(sure_working_dtype(loc->dtype)), advice);
   if (status != SURE_BAD_VALUE)

@@ -141,8 +141,8 @@ static sure_status check_coo_index(sure_context *ctx, const sure_slot_arguments 
   rule.sorted = call->form == SURE_SLOTS_COO;
   rule.advice = "scatter takes an index in any order";
   sure_index_summary summary = {.sorted = rule.sorted};
-  /* If N is known, a context that defers its checks need not wait for the summary. */
-  const bool skips_summary = ctx->defers && rule.owner;
+  /* If N is known, a GPU need not wait for the summary. */
+  const bool skips_summary = ctx->backend && rule.owner;
   SURE_TRY(broadcast_index(ctx, call, problem->length, problem));
   problem->slot_count = rule.amount;
   if (!rule.sorted && order_is_useless(problem) && kernel_can_check_index(call, problem)) {

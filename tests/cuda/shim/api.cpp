@@ -15,7 +15,11 @@ int64_t number_from(const char *variable) {
 }
 } // namespace
 
-simt_controls simt_control = {0, number_from("SUREOPS_SHIM_SEED"), 0, 0, 0, 0};
+simt_controls simt_control = {0, number_from("SUREOPS_SHIM_SEED"), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+
+struct simt_event {
+  int64_t launches; /* When it was recorded. */
+};
 
 struct simt_stream {
   int device;
@@ -49,6 +53,7 @@ cudaError_t use_stream(cudaStream_t stream) {
 }
 
 cudaError_t prepare(cudaStream_t stream, const void *on_device, size_t bytes, bool writes) {
+  simt_control.launches++;
   const char *why = bytes ? simt::check_device_range(on_device, bytes, writes) : nullptr;
   return why ? simt::fail("%s, in a copy of %zu bytes", why, bytes) : use_stream(stream);
 }
@@ -75,6 +80,16 @@ void simt::run(void (*thread)(const void *), const void *arguments, size_t size,
     now.arguments = {(const char *)arguments, size};
     run_grid(thread, blocks, threads);
   }
+}
+
+void simt::mark(void *start, size_t bytes, bool in_use) {
+  const exclusive lock(machine);
+  mark_range((char *)start, bytes, in_use);
+}
+
+void simt::expect_aligned(const void *address, size_t size) {
+  if ((uintptr_t)address % size != 0)
+    abandon_kernel("a misaligned access", __builtin_return_address(0));
 }
 
 cudaError_t cudaGetLastError() {
@@ -118,10 +133,41 @@ cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= DEVICES)
     return cudaErrorInvalidDevice;
   current_device = device;
+  simt_control.contexts |= 1 << device;
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr, int) {
+  *value = 1;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  const exclusive lock(machine);
+  simt_control.waits++;
+  simt_control.device_waits++;
+  return simt_control.capturing ? simt::fail("a device was waited for during capture")
+                                : cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned) {
+  *event = new simt_event{};
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const exclusive lock(machine);
+  event->launches = simt_control.launches;
+  return use_stream(stream);
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const exclusive lock(machine);
+  simt_control.waits++;
+  simt_control.overlapped += simt_control.launches - event->launches;
+  return simt_control.capturing ? simt::fail("an event was waited for during capture")
+                                : cudaSuccess;
+}
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) {
   *stream = &streams[current_device];
@@ -134,6 +180,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return simt::fail("a stream was waited for during capture");
   const cudaError_t error = use_stream(stream);
   busy = false;
+  simt_control.waits++;
   return error;
 }
 
@@ -146,7 +193,8 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *) { retur
 
 cudaError_t cudaMalloc(void **memory, size_t bytes) {
   const exclusive lock(machine);
-  *memory = simt::allocate(bytes);
+  simt_control.allocations++;
+  *memory = simt_control.full ? nullptr : simt::allocate(bytes);
   return *memory ? cudaSuccess : last_error = cudaErrorMemoryAllocation;
 }
 
@@ -154,6 +202,12 @@ cudaError_t cudaFree(void *memory) {
   const exclusive lock(machine);
   return simt::release(memory) ? cudaSuccess : simt::fail("cudaFree of what was not allocated");
 }
+
+cudaError_t cudaMallocAsync(void **memory, size_t bytes, cudaStream_t) {
+  return cudaMalloc(memory, bytes);
+}
+
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t) { return cudaFree(memory); }
 
 cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned) {
   const exclusive lock(machine);

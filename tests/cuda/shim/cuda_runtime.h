@@ -25,16 +25,21 @@ enum cudaError_t {
   cudaErrorMemoryAllocation = 2,
   cudaErrorInitializationError = 3,
   cudaErrorInsufficientDriver = 35,
+  cudaErrorDevicesUnavailable = 46,
   cudaErrorInvalidDeviceFunction = 98,
   cudaErrorInvalidDevice = 101,
   cudaErrorNoKernelImageForDevice = 209,
   cudaErrorUnsupportedPtxVersion = 222,
   cudaErrorLaunchFailure = 719, /* Whatever the shim catches. */
+  cudaErrorSystemNotReady = 802,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed = 2 };
-enum { cudaHostAllocMapped = 2, cudaStreamNonBlocking = 1 };
+enum { cudaHostAllocMapped = 2, cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2 };
+enum cudaDeviceAttr { cudaDevAttrMemoryPoolsSupported = 115 };
+typedef struct simt_event *cudaEvent_t;
+#define cudaStreamPerThread ((cudaStream_t)2)
 typedef struct simt_stream *cudaStream_t;
 struct cudaFuncAttributes {};
 struct cudaDeviceProp {
@@ -57,6 +62,12 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus *
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode *mode);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
+cudaError_t cudaMallocAsync(void **memory, size_t bytes, cudaStream_t stream);
+cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream);
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaHostAlloc(void **memory, size_t bytes, unsigned flags);
 cudaError_t cudaHostGetDevicePointer(void **on_device, void *on_host, unsigned flags);
 cudaError_t cudaMemsetAsync(void *memory, int value, size_t bytes, cudaStream_t stream);
@@ -65,11 +76,16 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
 
 /* Switches for tests. */
 struct simt_controls {
-  int64_t launches;  /* Counts up. */
+  int64_t launches;  /* Counts kernels, memsets and copies. */
   int64_t seed;      /* Of the order of blocks and threads; SUREOPS_SHIM_SEED at first. */
   int64_t capturing; /* Streams claim to be capturing a graph, and refuse to be waited for. */
   int64_t unified;   /* Kernels may use any host memory, and streams are mere numbers. */
   int64_t last_stream, last_device;
+  int64_t waits, allocations; /* Count up. */
+  int64_t device_waits;       /* The waits that are for a whole device. */
+  int64_t overlapped;         /* Launches between an event and the wait for it. */
+  int64_t contexts;           /* A bit for each device that has been made current. */
+  int64_t full;               /* Allocations fail. */
 };
 extern "C" __attribute__((visibility("default"))) simt_controls simt_control;
 
@@ -84,6 +100,8 @@ int barrier(int vote, int line); /* Returns how many threads voted. */
 void sync_warp(unsigned mask, int line);
 uint64_t shuffle(unsigned mask, uint64_t value, int source, int line);
 unsigned ballot(unsigned mask, bool vote, int line);
+void mark(void *start, size_t bytes, bool in_use); /* Part of an allocation. */
+void expect_aligned(const void *address, size_t size);
 void note_atomic(void *address, size_t size);
 void run(void (*thread)(const void *), const void *arguments, size_t size, unsigned blocks,
          int threads, cudaStream_t stream);

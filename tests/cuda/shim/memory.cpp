@@ -19,7 +19,7 @@ extern "C" __attribute__((visibility("hidden"))) char __ehdr_start[], __bss_star
 namespace simt {
 namespace {
 
-constexpr size_t GAP = 256, PAGE = 1 << 16, PINNED_BYTES = 1 << 16;
+constexpr size_t GAP = 256, PAGE = 1 << 16, PINNED_BYTES = 1 << 20;
 constexpr size_t ARENA_BYTES = 2 * DEVICE_BYTES;
 enum : char { UNALLOCATED, UNINITIALISED, WRITTEN };
 enum kind { READ, WRITE, ATOMIC };
@@ -162,6 +162,15 @@ bool release(void *memory) {
     __asan_poison_memory_region(memory, round_up(found->second, GAP));
   allocations.erase(found);
   return true;
+}
+
+void mark_range(char *start, size_t bytes, bool in_use) {
+  if (!arena.holds(start))
+    return;
+  const char fresh = __asan_poison_memory_region ? WRITTEN : UNINITIALISED;
+  memset(states + (start - arena.start), in_use ? fresh : (char)UNALLOCATED, bytes);
+  if (__asan_poison_memory_region)
+    (in_use ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start, bytes);
 }
 
 void *allocate_pinned(size_t bytes) {

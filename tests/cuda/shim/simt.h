@@ -44,6 +44,7 @@ void run_grid(void (*thread)(const void *), unsigned blocks, int threads);
 char *reserve(size_t bytes, int protection);
 void *allocate(size_t bytes);
 bool release(void *memory);
+void mark_range(char *start, size_t bytes, bool in_use);
 void *allocate_pinned(size_t bytes);
 /* What is wrong with this use of device memory, or null. A write marks it as initialised. */
 const char *check_device_range(const void *start, size_t bytes, bool writes);

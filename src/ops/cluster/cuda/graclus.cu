@@ -32,7 +32,7 @@ sure_status match(sure_context *ctx, const sure_csr *csr, const sure_tensor *wei
 }
 
 const sure_graclus_kernels kernels = {match};
-SURE_CUDA_KERNELS(graclus, kernels, "graclus graclus_sizes");
+SURE_CUDA_KERNELS(graclus, kernels);
 
 } // namespace
 } // namespace sure

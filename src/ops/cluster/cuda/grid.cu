@@ -64,7 +64,7 @@ sure_status voxel_ids(sure_context *ctx, const sure_tensor *points, const sure_g
 }
 
 const sure_grid_kernels kernels = {find_bounds, find_overflow, voxel_ids};
-SURE_CUDA_KERNELS(grid, kernels, "grid_cluster");
+SURE_CUDA_KERNELS(grid, kernels);
 
 } // namespace
 } // namespace sure

@@ -45,7 +45,7 @@ sure_status walk(sure_context *ctx, const sure_walk_problem *problem, bool *in_b
 }
 
 const sure_walk_kernels kernels = {walk};
-SURE_CUDA_KERNELS(walk, kernels, "random_walk");
+SURE_CUDA_KERNELS(walk, kernels);
 
 } // namespace
 } // namespace sure

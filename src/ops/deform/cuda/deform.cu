@@ -287,7 +287,7 @@ sure_status backward(sure_context *ctx, const sure_deform_problem *problem,
 }
 
 const sure_deform_kernels kernels = {forward, backward};
-SURE_CUDA_KERNELS(deform, kernels, "deform_conv deform_conv_backward");
+SURE_CUDA_KERNELS(deform, kernels);
 
 } // namespace
 } // namespace sure::deform

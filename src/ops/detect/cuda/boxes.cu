@@ -138,7 +138,7 @@ sure_status check_targets(sure_context *ctx, sure_dtype real, const sure_tensor 
 
 const sure_boxes_kernels kernels = {iou, iou_backward, check_priors, check_targets};
 /* gather needs only the scatter family's table. */
-SURE_CUDA_KERNELS(boxes, kernels, "box_iou box_iou_backward target_faults gather");
+SURE_CUDA_KERNELS(boxes, kernels);
 
 } // namespace
 } // namespace sure::detection

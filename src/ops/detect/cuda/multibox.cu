@@ -328,7 +328,7 @@ sure_status backward(sure_context *ctx, const sure_multibox_problem *problem,
 }
 
 const sure_multibox_kernels kernels = {match, background_loss, loss, backward};
-SURE_CUDA_KERNELS(multibox, kernels, "match_priors multibox_loss multibox_loss_backward");
+SURE_CUDA_KERNELS(multibox, kernels);
 
 } // namespace
 } // namespace sure::detection

@@ -313,7 +313,7 @@ sure_status detect(sure_context *ctx, const sure_detection_problem *problem,
 }
 
 const sure_nms_kernels kernels = {nms, detect};
-SURE_CUDA_KERNELS(nms, kernels, "nms batched_nms ssd_detect");
+SURE_CUDA_KERNELS(nms, kernels);
 
 } // namespace
 } // namespace sure::detection

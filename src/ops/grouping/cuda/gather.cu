@@ -67,21 +67,20 @@ sure_status subtract(sure_context *ctx, const sure_tensor *centers, const sure_t
   return SURE_BY_FLOAT(out->dtype, subtract_as, ctx, centers, features, *index, out);
 }
 
+sure_status refuse_distance(sure_context *ctx, const fault_details &found) {
+  const sure_tensor index = sure_view(nullptr, SURE_I64, 2, found.integers + 1);
+  return sure_report_bad_distance(ctx, &index, found.integers[0], found.reals[0]);
+}
+
 sure_status check_distances(sure_context *ctx, const sure_tensor index,
                             const sure_tensor distances) {
-  int64_t edge;
-  SURE_TRY(find_first(ctx, sure_numel(&index), &edge, [=] __device__(int64_t e) {
-    return !(sure_distance_at(&index, &distances, e) >= 0);
-  }));
-  if (edge == sure_numel(&index))
-    return SURE_OK;
-  double *on_device, distance;
-  SURE_TRY(scratch(ctx, &on_device, 1));
-  SURE_TRY(for_each(ctx, 1, [=] __device__(int64_t) {
-    *on_device = sure_distance_at(&index, &distances, edge);
-  }));
-  SURE_TRY(download(ctx, &distance, on_device));
-  return sure_report_bad_distance(ctx, &index, edge, distance);
+  return check_each(
+      ctx, sure_numel(&index), refuse_distance,
+      [=] __device__(int64_t e) { return !(sure_distance_at(&index, &distances, e) >= 0); },
+      [=] __device__(int64_t e) {
+        return fault_details{{e, index.shape[0], index.shape[1]},
+                             {sure_distance_at(&index, &distances, e)}};
+      });
 }
 
 template <class Real>
@@ -126,7 +125,7 @@ sure_status dilate(sure_context *ctx, const sure_tensor *given, int64_t dilation
 }
 
 const sure_edge_gather_kernels kernels = {group, subtract, idw_weights, dilate};
-SURE_CUDA_KERNELS(edge_gather, kernels, "grouping subtraction dilate_neighbors");
+SURE_CUDA_KERNELS(edge_gather, kernels);
 
 } // namespace
 } // namespace sure

@@ -139,8 +139,7 @@ sure_status dot_columns(sure_context *ctx, const sure_tensor *a, const sure_tens
 
 const sure_edge_product_kernels kernels = {aggregation_gradients, edge_dot, scale_columns,
                                            dot_columns};
-SURE_CUDA_KERNELS(edge_product, kernels,
-                  "aggregation_backward attention_relation attention_relation_backward");
+SURE_CUDA_KERNELS(edge_product, kernels);
 
 } // namespace
 } // namespace sure

@@ -124,9 +124,7 @@ sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const sure_te
 }
 
 const sure_edge_sum_kernels kernels = {sum_edges};
-SURE_CUDA_KERNELS(edge_sum, kernels,
-                  "grouping_backward subtraction_backward interpolation interpolation_backward "
-                  "aggregation attention_fusion");
+SURE_CUDA_KERNELS(edge_sum, kernels);
 
 } // namespace
 } // namespace sure

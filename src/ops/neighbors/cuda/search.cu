@@ -373,8 +373,7 @@ sure_status list_edges(sure_context *ctx, void *state, int64_t *queries, int64_t
 }
 
 const sure_neighbors_kernels kernels = {fill_rows, count_edges, list_edges};
-SURE_CUDA_KERNELS(neighbors, kernels,
-                  "knn knn_graph radius radius_graph nearest knn_padded radius_padded ball_query");
+SURE_CUDA_KERNELS(neighbors, kernels);
 
 } // namespace
 } // namespace sure

@@ -244,7 +244,7 @@ sure_status sample(sure_context *ctx, const sure_fps_problem *problem) {
 }
 
 const sure_fps_kernels kernels = {sample};
-SURE_CUDA_KERNELS(fps, kernels, "fps fps_by_count");
+SURE_CUDA_KERNELS(fps, kernels);
 
 } // namespace
 } // namespace sure

@@ -101,7 +101,7 @@ sure_status compute(sure_context *ctx, const sure_slot_problem *problem, sure_co
 }
 
 const sure_composite_kernels kernels = {compute};
-SURE_CUDA_KERNELS(composite, kernels, "softmax_slots logsumexp_slots std_slots");
+SURE_CUDA_KERNELS(composite, kernels);
 
 } // namespace
 } // namespace sure::scatter

@@ -120,7 +120,7 @@ sure_status place_winners(sure_context *ctx, const sure_slot_problem *problem) {
 }
 
 const sure_gather_kernels kernels = {gather, place_winners, take_winners};
-SURE_CUDA_KERNELS(gather, kernels, "gather_slots place_winners take_winners");
+SURE_CUDA_KERNELS(gather, kernels);
 
 } // namespace
 

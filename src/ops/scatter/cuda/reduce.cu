@@ -180,7 +180,7 @@ sure_status reduce(sure_context *ctx, const sure_slot_problem *problem, sure_red
 }
 
 const sure_scatter_kernels kernels = {reduce};
-SURE_CUDA_KERNELS(scatter, kernels, "reduce_slots");
+SURE_CUDA_KERNELS(scatter, kernels);
 
 } // namespace
 } // namespace sure::scatter

@@ -227,7 +227,7 @@ sure_status backward(sure_context *ctx, const sure_shift_problem *problem,
 }
 
 const sure_shift_kernels kernels = {forward, backward};
-SURE_CUDA_KERNELS(shift, kernels, "shift shift_backward");
+SURE_CUDA_KERNELS(shift, kernels);
 
 } // namespace
 } // namespace sure::shift
