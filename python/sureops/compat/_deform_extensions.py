@@ -8,6 +8,7 @@ from torch import Tensor
 
 from sureops._ops.deform.operators import deform_conv, deform_conv_backward
 
+TENSORS = ("input", "offset", "weight", "bias", "mask")
 _SETTINGS = {"kernel": "kernel", "stride": "stride", "padding": "pad", "dilation": "dilation"}
 
 
@@ -35,10 +36,14 @@ def forward(names: str, tensors: Sequence[Any], ints: Sequence[int]) -> Tensor:
 
 
 def backward(
-    names: str, tensors: Sequence[Any], grad_output: Tensor, ints: Sequence[int]
+    names: str,
+    tensors: Sequence[Any],
+    grad_output: Tensor,
+    ints: Sequence[int],
+    wanted: Sequence[bool] = (),
 ) -> list[Tensor]:
-    """Return the gradients in the order of `tensors`: input, offset, weight, bias and mask."""
-    wanted = [tensor is not None for tensor in tensors]
+    """Return the gradients in the order of TENSORS: the `wanted` ones, or by default all."""
+    wanted = wanted or [tensor is not None for tensor in tensors]
     with torch.no_grad():
         arguments = _arguments(names, tensors, ints)
         return list(deform_conv_backward(*arguments, grad_output, "outside", *wanted))

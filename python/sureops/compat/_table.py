@@ -73,6 +73,13 @@ TABLE = [
         # Binaries only: the mangled C++ name ends with an `i` for each of 11 or 15 int arguments.
         signature=rb"deform_conv_(cuda_)?forward\w{1,80}i{11}",
     ),
+    StandIn("dcn_v2", "DCNv2's layers"),
+    StandIn(
+        "deform_conv_ext",
+        "BasicSR",
+        imports=("basicsr.ops.dcn.deform_conv_ext",),
+        loads=(("deform_conv", "deform_conv_ext.cpp"),),
+    ),
     StandIn(
         "pointops",
         "Pointcept; Point Transformer V2",

@@ -14,7 +14,7 @@ from .functions import PerAxis, deform_conv2d, deform_conv3d, per_axis
 __all__ = ["DeformConv2d", "DeformConv3d"]
 
 
-def _whole_number(layer: str, name: str, value: Any, least: int = 1) -> int:
+def whole_number(layer: str, name: str, value: Any, least: int = 1) -> int:
     try:
         number = operator.index(value)
     except TypeError:
@@ -24,11 +24,11 @@ def _whole_number(layer: str, name: str, value: Any, least: int = 1) -> int:
     return number
 
 
-def _for_axes(layer: str, name: str, value: Any, axes: int, least: int = 1) -> tuple[int, ...]:
+def for_axes(layer: str, name: str, value: Any, axes: int, least: int = 1) -> tuple[int, ...]:
     values = per_axis(value, axes)
     if len(values) != axes:
         raise refusal(layer, f"{name} is {value}; expected one value for each of {axes} axes")
-    return tuple(_whole_number(layer, name, item, least) for item in values)
+    return tuple(whole_number(layer, name, item, least) for item in values)
 
 
 class _DeformConv(nn.Module):
@@ -47,13 +47,13 @@ class _DeformConv(nn.Module):
     ) -> None:
         super().__init__()
         layer = type(self).__name__
-        self.in_channels = _whole_number(layer, "in_channels", in_channels)
-        self.out_channels = _whole_number(layer, "out_channels", out_channels)
-        self.kernel_size = _for_axes(layer, "kernel_size", kernel_size, self._axes)
-        self.stride = _for_axes(layer, "stride", stride, self._axes)
-        self.padding = _for_axes(layer, "padding", padding, self._axes, least=0)
-        self.dilation = _for_axes(layer, "dilation", dilation, self._axes)
-        self.groups = _whole_number(layer, "groups", groups)
+        self.in_channels = whole_number(layer, "in_channels", in_channels)
+        self.out_channels = whole_number(layer, "out_channels", out_channels)
+        self.kernel_size = for_axes(layer, "kernel_size", kernel_size, self._axes)
+        self.stride = for_axes(layer, "stride", stride, self._axes)
+        self.padding = for_axes(layer, "padding", padding, self._axes, least=0)
+        self.dilation = for_axes(layer, "dilation", dilation, self._axes)
+        self.groups = whole_number(layer, "groups", groups)
         if in_channels % groups or out_channels % groups:
             raise refusal(
                 layer,
