@@ -2,6 +2,7 @@
  * can be tested for overlap with it. */
 #include "check/shapes.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "runtime/device.h"
@@ -161,6 +162,19 @@ sure_status sure_check_at_least(sure_context *ctx, const char *name, int64_t val
     return SURE_OK;
   return sure_fail(ctx, SURE_BAD_VALUE, "{%s} is %" PRId64 "; it must be at least %" PRId64, name,
                    value, least);
+}
+
+sure_status sure_check_amount(sure_context *ctx, const char *name, int64_t amount, const char *what,
+                              int64_t limit) {
+  if (amount <= limit)
+    return SURE_OK;
+  return sure_fail(ctx, SURE_TOO_LARGE, "{%s} has %s%" PRId64 " %s, but the limit is %" PRId64,
+                   name, amount == INT64_MAX ? "over " : "", amount, what, limit);
+}
+
+sure_status sure_check_number(sure_context *ctx, const char *name, double value) {
+  return isnan(value) ? sure_fail(ctx, SURE_BAD_VALUE, "{%s} is nan; expected a number", name)
+                      : SURE_OK;
 }
 
 sure_status sure_check_enum(sure_context *ctx, const char *name, int value, int count) {

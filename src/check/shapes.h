@@ -47,6 +47,13 @@ SURE_MUST_CHECK sure_status sure_check_axis(sure_context *ctx, const char *name,
 SURE_MUST_CHECK sure_status sure_check_at_least(sure_context *ctx, const char *name, int64_t value,
                                                 int64_t least);
 
+/* amount <= limit. `what` is the unit in the message, such as "rows". */
+SURE_MUST_CHECK sure_status sure_check_amount(sure_context *ctx, const char *name, int64_t amount,
+                                              const char *what, int64_t limit);
+
+/* `value` is not NaN. */
+SURE_MUST_CHECK sure_status sure_check_number(sure_context *ctx, const char *name, double value);
+
 /* `value` is one of the `count` members of its enum. */
 SURE_MUST_CHECK sure_status sure_check_enum(sure_context *ctx, const char *name, int value,
                                             int count);

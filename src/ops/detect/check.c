@@ -69,19 +69,6 @@ sure_status sure_check_per_box(sure_context *ctx, const char *name, const sure_t
                    sure_sizes_text(1, boxes->shape).text);
 }
 
-sure_status sure_check_amount(sure_context *ctx, const char *name, int64_t amount, const char *what,
-                              int64_t limit) {
-  if (amount <= limit)
-    return SURE_OK;
-  return sure_fail(ctx, SURE_TOO_LARGE, "{%s} has %s%" PRId64 " %s, but the limit is %" PRId64,
-                   name, amount == INT64_MAX ? "over " : "", amount, what, limit);
-}
-
-sure_status sure_check_number(sure_context *ctx, const char *name, double value) {
-  return isnan(value) ? sure_fail(ctx, SURE_BAD_VALUE, "{%s} is nan; expected a number", name)
-                      : SURE_OK;
-}
-
 sure_status sure_check_iou_threshold(sure_context *ctx, const char *name, double value) {
   if (value >= 0 && value <= 1)
     return SURE_OK;

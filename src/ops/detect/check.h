@@ -19,13 +19,6 @@ SURE_MUST_CHECK sure_status sure_check_per_box(sure_context *ctx, const char *na
                                                const sure_tensor *t, unsigned dtypes,
                                                const sure_tensor *boxes);
 
-/* amount <= limit. `what` is the unit in the message, such as "rows". */
-SURE_MUST_CHECK sure_status sure_check_amount(sure_context *ctx, const char *name, int64_t amount,
-                                              const char *what, int64_t limit);
-
-/* `value` is not NaN. */
-SURE_MUST_CHECK sure_status sure_check_number(sure_context *ctx, const char *name, double value);
-
 /* `value` lies in [0, 1]. */
 SURE_MUST_CHECK sure_status sure_check_iou_threshold(sure_context *ctx, const char *name,
                                                      double value);
