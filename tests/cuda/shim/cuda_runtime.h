@@ -102,6 +102,7 @@ uint64_t shuffle(unsigned mask, uint64_t value, int source, int line);
 unsigned ballot(unsigned mask, bool vote, int line);
 void mark(void *start, size_t bytes, bool in_use); /* Part of an allocation. */
 void expect_aligned(const void *address, size_t size);
+void fence();
 void note_atomic(void *address, size_t size);
 void run(void (*thread)(const void *), const void *arguments, size_t size, unsigned blocks,
          int threads, cudaStream_t stream);
@@ -134,8 +135,8 @@ inline void __syncthreads(SIMT_LINE) { simt::barrier(0, line); }
 inline int __syncthreads_count(int vote, SIMT_LINE) { return simt::barrier(vote, line); }
 inline int __syncthreads_or(int vote, SIMT_LINE) { return simt::barrier(vote, line) != 0; }
 inline void __syncwarp(unsigned mask = ~0U, SIMT_LINE) { simt::sync_warp(mask, line); }
-inline void __threadfence() {}
-inline void __threadfence_system() {}
+inline void __threadfence() { simt::fence(); }
+inline void __threadfence_system() { simt::fence(); }
 
 inline unsigned __ballot_sync(unsigned mask, int vote, SIMT_LINE) {
   return simt::ballot(mask, vote, line);

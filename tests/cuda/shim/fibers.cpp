@@ -103,6 +103,7 @@ void fiber_main() {
   if (__sanitizer_finish_switch_fiber)
     __sanitizer_finish_switch_fiber(nullptr, &grid.host_stack, &grid.host_stack_size);
   grid.body(now.arguments.start);
+  settle_suspect();
   grid.finished++;
   yield(true);
 }
@@ -180,6 +181,7 @@ void run_grid(void (*thread)(const void *), unsigned blocks, int threads) {
   grid.blocks = blocks;
   grid.threads = threads;
   grid.abandoned = false;
+  now.launch_phase = now.phase + 1;
   grid.random.seed((unsigned)simt_control.seed * 7919 + blocks);
   std::vector<unsigned> order(blocks);
   std::iota(order.begin(), order.end(), 0);

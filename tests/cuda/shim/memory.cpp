@@ -22,7 +22,6 @@ namespace {
 constexpr size_t GAP = 256, PAGE = 1 << 16, PINNED_BYTES = 1 << 20;
 constexpr size_t ARENA_BYTES = 2 * DEVICE_BYTES;
 enum : char { UNALLOCATED, UNINITIALISED, WRITTEN };
-enum kind { READ, WRITE, ATOMIC };
 
 span arena, pinned;
 char *states; /* One for each byte of the arena. */
@@ -80,7 +79,7 @@ struct use {
   }
 };
 
-const char *check_shared(size_t offset, size_t bytes, kind how) {
+const char *check_shared(size_t offset, size_t bytes, access_kind how) {
   struct history {
     use read, written;
   };
@@ -101,7 +100,7 @@ const char *check_shared(size_t offset, size_t bytes, kind how) {
   return nullptr;
 }
 
-const char *check_elsewhere(const char *address, size_t bytes, kind how) {
+const char *check_elsewhere(const char *address, size_t bytes, access_kind how) {
   if (arena.holds(address))
     return check_device_range(address, bytes, how == WRITE);
   if (address >= __bss_start && address + bytes <= _end)
@@ -113,12 +112,15 @@ const char *check_elsewhere(const char *address, size_t bytes, kind how) {
   return "a kernel touched host memory, or went far out of bounds";
 }
 
-inline __attribute__((always_inline)) void check(const void *address, size_t bytes, kind how) {
+inline __attribute__((always_inline)) void check(const void *address, size_t bytes, access_kind how,
+                                                 bool is_volatile = false) {
   const char marker = 0;
   if (now.stacks.holds(address) || !now.stacks.holds(&marker)) /* A local, or host code. */
     return;
   if (const char *why = check_elsewhere((const char *)address, bytes, how))
     abandon_kernel(why, __builtin_return_address(0));
+  if (!is_volatile && arena.holds(address))
+    check_global((const char *)address, bytes, how, __builtin_return_address(0));
 }
 
 } // namespace
@@ -205,6 +207,8 @@ void note_atomic(void *address, size_t size) {
 #define HOOKS(size)                                                                                \
   void __tsan_read##size(void *at) { simt::check(at, size, simt::READ); }                          \
   void __tsan_write##size(void *at) { simt::check(at, size, simt::WRITE); }                        \
+  void __tsan_volatile_read##size(void *at) { simt::check(at, size, simt::READ, true); }           \
+  void __tsan_volatile_write##size(void *at) { simt::check(at, size, simt::WRITE, true); }         \
   void __tsan_unaligned_read##size(void *at) { simt::check(at, size, simt::READ); }                \
   void __tsan_unaligned_write##size(void *at) { simt::check(at, size, simt::WRITE); }
 

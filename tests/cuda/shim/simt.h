@@ -24,11 +24,14 @@ struct span {
   bool holds(const void *address) const { return (uintptr_t)address - (uintptr_t)start < size; }
 };
 
+enum access_kind { READ, WRITE, ATOMIC };
+
 /* The kernel that is running. */
 struct running {
   span stacks, arguments;
   int thread;
   uint64_t phase, first_phase; /* Counts barriers and blocks; and its value as this block began. */
+  uint64_t launch_phase;       /* Its value as the first block began. */
   uint32_t warp_phase[MAX_THREADS / WARP];
 };
 extern running now;
@@ -48,6 +51,10 @@ void mark_range(char *start, size_t bytes, bool in_use);
 void *allocate_pinned(size_t bytes);
 /* What is wrong with this use of device memory, or null. A write marks it as initialised. */
 const char *check_device_range(const void *start, size_t bytes, bool writes);
+
+/* races.cpp. Both abandon the kernel on a race. A thread calls the second as it ends. */
+void check_global(const char *address, size_t size, access_kind how, const void *code);
+void settle_suspect();
 
 /* Only within its scope can device memory be touched. */
 struct device_access {
