@@ -7,6 +7,7 @@ DTYPES: list[str]  # Indexed by sure_dtype; the first is "".
 # Each operator's parameters as (name, kind). SURE_HOST_INPUT of src/bindings/table.h is the kind
 # "host input", and so on.
 OPERATORS: dict[str, list[tuple[str, str]]]
+FAMILIES: dict[str, str]  # Of each operator: the name of its header.
 
 def isa() -> str | None: ...
 def default_threads() -> int: ...
@@ -34,7 +35,7 @@ def bind(
     dtypes: tuple[Any, ...],
     gomp_parallel: int,
     elsewhere: Callable[[str, tuple[Any, ...]], Any] | None,
-    lend_gpu: Callable[[int], tuple[Any, ...] | None] = ...,
+    lend_gpu: Callable[[int, str], tuple[Any, ...] | None] = ...,
     /,
 ) -> dict[str, Callable[..., Any]]:
     """Return every operator of the C headers as a function over one array library.
@@ -53,8 +54,8 @@ def bind(
     `allocation_error(names, message, cause)` gives the error for a lack of memory. `cause` is what
     one of the host's functions raised, if any did. Returning None lets that through.
 
-    For CUDA tensors, `lend_gpu(index)` returns (allocators, multiply, stream, deterministic,
-    deferred), or None. `multiply(dtype, out, a, b, accumulate)` is as for sure_set_multiplier(),
-    with each tensor as (address, shape, strides). A call that has no kernels for its tensors'
-    device goes to `elsewhere(NAME, (names, a, b))`.
+    For CUDA tensors, `lend_gpu(index, family)` returns (allocators, multiply, stream,
+    deterministic, deferred), or None. `multiply(dtype, out, a, b, accumulate)` is as for
+    sure_set_multiplier(), with each tensor as (address, shape, strides). A call that has no kernels
+    for its tensors' device goes to `elsewhere(NAME, (names, a, b))`.
     """

@@ -1,7 +1,6 @@
 """Finds and checks the known answers of each family, in `_ops/FAMILY/answers.py`."""
 
 import importlib
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,12 +45,7 @@ def call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
 
     import sureops.torch
 
-    # The caller may have turned autograd off. It also says itself which path the device takes.
-    with (
-        torch.inference_mode(False),
-        torch.enable_grad(),
-        warnings.catch_warnings(record=True),
-    ):
+    with torch.inference_mode(False), torch.enable_grad():  # The caller may have autograd off.
         first, *rest = (
             torch.tensor(value, device=device) if isinstance(value, np.ndarray) else value
             for value in answer.arguments
@@ -68,10 +62,13 @@ def _agrees(found: Array, expected: Any) -> bool:
     return bool(np.allclose(found, expected, rtol=1e-3, atol=1e-5))
 
 
-def _fault(answer: KnownAnswer, backend: Backend) -> str | None:
+def fault_in(answer: KnownAnswer, backend: Backend) -> str | None:
+    """Return what is wrong with a call's outcome. A lack of memory is no fault, and is raised."""
     try:
         result, gradient = backend(answer)
     except Exception as error:
+        if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+            raise
         return f"{answer.operator} raised {type(error).__name__}: {error}"
     if result.shape != np.shape(answer.result) or not _agrees(result, answer.result):
         return f"{answer.operator} gave a wrong result"
@@ -80,7 +77,14 @@ def _fault(answer: KnownAnswer, backend: Backend) -> str | None:
     return None
 
 
+def answers_of(family: str) -> list[KnownAnswer]:
+    return list(importlib.import_module(f"sureops._ops.{family}.answers").ANSWERS)
+
+
 def check_family(family: str, backend: Backend) -> str:
     """Return "ok", or the family's first fault."""
-    answers = importlib.import_module(f"sureops._ops.{family}.answers").ANSWERS
-    return next(filter(None, (_fault(answer, backend) for answer in answers)), "ok")
+    try:
+        faults = (fault_in(answer, backend) for answer in answers_of(family))
+        return next(filter(None, faults), "ok")
+    except (MemoryError, RuntimeError) as error:
+        return f"there was no memory for the check: {error}"

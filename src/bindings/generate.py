@@ -74,8 +74,10 @@ def find_operators(source: str) -> list[tuple[str, str]]:
 def write_table(headers: list[Path]) -> str:
     source = read_headers(headers)
     enums, operators = find_enums(source), find_operators(source)
+    family = {name: h.stem for h in headers for name, _ in find_operators(read_headers([h]))}
     entries = "".join(
-        f'  {{"{name}", {len(split_parameters(declarations))}, {name}_parameters, call_{name}}},\n'
+        f'  {{"{name}", "{family[name]}", {len(split_parameters(declarations))}, '
+        f"{name}_parameters, call_{name}}},\n"
         for name, declarations in operators
     )
     return (

@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
   const char *name; /* Without "sure_". */
+  const char *family;
   int parameter_count;
   const sure_parameter *parameters; /* Without the context. */
   sure_status (*call)(sure_context *ctx, const sure_value *values);

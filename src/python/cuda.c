@@ -55,7 +55,8 @@ static bool multiply(void *user, const sure_tensor *out, const sure_tensor *a, c
 }
 
 sure_status sure_borrow_gpu(sure_python_call *call, sure_allocator *allocator) {
-  PyObject *loan = PyObject_CallFunction(call->host->lend_gpu, "i", call->gpu);
+  PyObject *loan =
+      PyObject_CallFunction(call->host->lend_gpu, "is", call->gpu, call->binding->family);
   SURE_TRY(sure_keep_alive(call, loan));
   if (loan == Py_None) {
     call->off_cpu = true;

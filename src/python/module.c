@@ -178,6 +178,13 @@ static PyObject *list_operators(void) {
   return operators;
 }
 
+static PyObject *list_families(void) {
+  PyObject *families = PyDict_New();
+  for (int i = 0; families && i < sure_binding_count; i++)
+    add_entry(&families, sure_bindings[i].name, PyUnicode_FromString(sure_bindings[i].family));
+  return families;
+}
+
 static bool add_constant(PyObject *module, const char *name, PyObject *value) {
   const bool added = PyModule_AddObjectRef(module, name, value) == 0;
   Py_XDECREF(value);
@@ -204,6 +211,7 @@ PyMODINIT_FUNC PyInit__C(void) {
   if (module && !(add_constant(module, "VERSION", PyUnicode_FromString(SURE_VERSION)) &&
                   add_constant(module, "ISAS", list_isas()) &&
                   add_constant(module, "DTYPES", list_dtypes()) &&
+                  add_constant(module, "FAMILIES", list_families()) &&
                   add_constant(module, "OPERATORS", list_operators())))
     Py_CLEAR(module);
   return module;

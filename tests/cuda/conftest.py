@@ -5,6 +5,8 @@ import pytest
 
 # Without it, some versions of PyTorch refuse matrix products under deterministic algorithms.
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+# A wrong kernel must fail its test, and not be replaced by the CPU's.
+os.environ["SUREOPS_SELF_CHECK"] = "0"
 
 
 @pytest.fixture(autouse=True)

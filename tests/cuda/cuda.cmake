@@ -22,7 +22,7 @@ endif()
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 # See shim/memory.cpp for the instrumentation.
-set(kernels ${SURE_CUDA_SOURCES} ${here}/test_device_code.cu)
+set(kernels ${SURE_CUDA_SOURCES} ${here}/planted.cu ${here}/test_device_code.cu)
 set(flags -x c++ -O2 -g1 -fno-exceptions -fno-threadsafe-statics -fno-strict-aliasing)
 if(NOT SUREOPS_SANITIZE MATCHES "address")
   list(APPEND flags -fsanitize=thread)
@@ -42,7 +42,7 @@ target_include_directories(sureops_emulated PUBLIC ${here}/shim)
 target_compile_options(sureops_emulated PUBLIC -Wno-missing-field-initializers -Wno-unknown-pragmas)
 target_link_libraries(sureops_emulated PUBLIC sureops_settings sureops_archive)
 
-add_library(sureops_shim MODULE EXCLUDE_FROM_ALL ${here}/mirror.cu)
+add_library(sureops_shim MODULE EXCLUDE_FROM_ALL ${here}/mirror.cu ${here}/planted.cu)
 target_link_libraries(sureops_shim PRIVATE sureops_emulated)
 target_link_options(sureops_shim PRIVATE -Wl,--exclude-libs,ALL)
 

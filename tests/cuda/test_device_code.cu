@@ -245,6 +245,18 @@ void test_planted_faults() {
     array[threadIdx.x] = values[1 - block];
   });
   expect_caught("uninitialised device", [=](int64_t) { array[threadIdx.x]++; });
+  OK(for_each(ctx, BLOCK, [=](int64_t i) { array[i] = 0; }));
+  expect_caught("a race on global memory", [=](int64_t) { array[threadIdx.x]++; });
+  expect_caught("two threads write different values", [=](int64_t block) {
+    if (block == 0)
+      array[threadIdx.x / 2] = (int)threadIdx.x;
+  });
+  expect_caught("a race on global memory", [=](int64_t block) {
+    if (block == 0 && threadIdx.x == 0)
+      *array = 0;
+    atomicAdd(array, 1);
+  });
+  OK(for_each(ctx, BLOCK, [=](int64_t) { *array = 7; })); /* A flag is no race. */
   expect_caught("touched host memory", [=](int64_t) { *array = *host; });
 }
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sureops import _C
 from sureops._errors import InputError
-from sureops._torch import private
+from sureops._torch import private, self_check
 
 DTYPES = tuple(getattr(torch, name) if name else None for name in _C.DTYPES)
 
@@ -152,7 +152,7 @@ def _equipment(index: int) -> tuple[Allocators, Callable[..., None]] | None:
     return allocators_on(device), functools.partial(_multiply, device)
 
 
-def lend_gpu(index: int) -> tuple[Any, ...] | None:
+def lend_gpu(index: int, family: str) -> tuple[Any, ...] | None:
     """Return what _C.bind() asks for, or None if the call cannot run on that GPU as it is."""
     if private.in_bad_cuda_fork():
         raise RuntimeError(
@@ -162,5 +162,7 @@ def lend_gpu(index: int) -> tuple[Any, ...] | None:
     equipment = _equipment(index) if is_current(index) else None
     if equipment is None:
         return None
-    deterministic = torch.are_deterministic_algorithms_enabled()
-    return *equipment, private.current_cuda_stream(index), deterministic, _deferred
+    stream = private.current_cuda_stream(index)
+    if not self_check.is_trusted(index, family, stream):
+        return None
+    return *equipment, stream, torch.are_deterministic_algorithms_enabled(), _deferred

@@ -6,8 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sureops import _C
 from sureops._errors import refusal
 from sureops._torch.cuda import device_path, is_current
+from sureops._torch.self_check import has_failed
 from sureops._warnings import warn
 
 _warned: set[str] = set()
@@ -50,11 +52,10 @@ def _warn_once(operator: str, device: torch.device) -> None:
         warn(message, RuntimeWarning)
 
 
-def run_elsewhere(
-    kernel: Callable[..., Any], parameters: list[tuple[str, str]], arguments: tuple[Any, ...]
-) -> Any:
+def run_elsewhere(kernel: Callable[..., Any], operator: str, arguments: tuple[Any, ...]) -> Any:
     """Run a C operator with its GPU current, or else on CPU copies of its tensors."""
     names, *values = arguments
+    parameters, family = _C.OPERATORS[operator], _C.FAMILIES[operator]
     described = [
         (name, kind, value) for (name, kind), value in zip(parameters, values, strict=True)
     ]
@@ -67,7 +68,7 @@ def run_elsewhere(
         # cudaSetDevice() takes memory for a context on a GPU that may be unused.
         with torch.cuda.device(device):
             return kernel(*arguments)
-    if device is not None and device.type != "cpu":
+    if device is not None and device.type != "cpu" and not has_failed(device.index, family):
         _warn_once(names.partition(" ")[0], device)
 
     copies: dict[int, Tensor] = {}

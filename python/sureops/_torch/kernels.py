@@ -78,7 +78,7 @@ def _describe(value: Any, is_written: bool) -> tuple[Any, ...] | str:
 
 
 def _elsewhere(name: str, arguments: tuple[Any, ...]) -> Any:
-    return run_elsewhere(getattr(kernels, name), _C.OPERATORS[name], arguments)
+    return run_elsewhere(getattr(kernels, name), name, arguments)
 
 
 kernels = SimpleNamespace(

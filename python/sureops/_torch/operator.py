@@ -18,6 +18,8 @@ from sureops._torch.schema import Schema, by_name, from_annotations, from_header
 LIBRARY = torch.library.Library("sureops", "FRAGMENT")
 # Not CompositeExplicitAutograd: torch.compile would hand that kernel fake tensors.
 _DEVICE_KEYS = ("CPU", "CUDA", "MPS", "XPU")
+# PyTorch has this tag from 2.8 on.
+_NOT_FOR_GRAPHS = (torch.Tag.cudagraph_unsafe,) if hasattr(torch.Tag, "cudagraph_unsafe") else ()
 
 
 def define(
@@ -29,6 +31,7 @@ def define(
     for_derivatives: Mapping[str, type] | None = None,
     batch: Rule | None = None,
     overload: str = "",
+    capturable: bool = True,
 ) -> Operator:
     """Register the C function `sure_NAME` as `sureops::_NAME`, with the header's parameters.
 
@@ -43,6 +46,9 @@ def define(
     arguments to change for one call whose results have the batch first. Without it, PyTorch loops.
 
     A released schema must not change, so a new one for the same name needs an `overload`.
+
+    An operator whose shapes are fixed, but which reads values back from a GPU or draws random
+    numbers on the host, is not `capturable`. torch.compile then keeps it out of CUDA graphs.
     """
     extra: dict[str, Any] = dict(for_derivatives or {})
     schema = from_header(name, extra | ({"wanted": list[bool]} if optional_results else {}))
@@ -51,7 +57,7 @@ def define(
         kernel = _adapted(kernel, len(schema.parameters) - len(extra) - optional_results, schema)
     if optional_results:
         shapes = functools.partial(_fake_wanted, shapes)
-    routes = _register(schema, overload, kernel, shapes, derivatives, batch)
+    routes = _register(schema, overload, kernel, shapes, derivatives, batch, capturable)
     return entry_point(routes, results=schema.results)
 
 
@@ -63,13 +69,14 @@ def define_function(
     results: Sequence[str] = ("out",),
     on_any_device: Sequence[str] = (),
     batch: Rule | None = None,
+    capturable: bool = True,
 ) -> Operator:
     """Like define(), for an operator that is not simply one C call.
 
     `kernel` gives its name and schema by its own name and annotations, and takes `names` first.
     """
     schema = from_annotations(kernel, results, on_any_device)
-    routes = _register(schema, "", kernel, by_name(fake, schema), derivatives, batch)
+    routes = _register(schema, "", kernel, by_name(fake, schema), derivatives, batch, capturable)
     return entry_point(routes, results=())
 
 
@@ -138,9 +145,10 @@ def _register(
     shapes: Rule,
     derivatives: Derivatives | None,
     batch: Rule | None,
+    capturable: bool,
 ) -> Routes:
     name = f"_{schema.name}.{overload}".rstrip(".")
-    LIBRARY.define(f"{name}{schema}")
+    LIBRARY.define(f"{name}{schema}", tags=() if capturable else _NOT_FOR_GRAPHS)
     op = getattr(getattr(torch.ops.sureops, f"_{schema.name}"), overload or "default")
 
     def fake(*args: Any) -> Any:

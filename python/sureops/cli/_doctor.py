@@ -5,13 +5,14 @@ import json
 import platform
 import sys
 import textwrap
+import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 import sureops
-from sureops._answers import Backend, call_numpy, call_torch, check_family, families
+from sureops._answers import Backend, answers_of, call_numpy, call_torch, check_family, families
 from sureops.cli._enable import enabled_in
 from sureops.cli._extensions import probe_extensions
 from sureops.compat._table import TABLE
@@ -40,6 +41,25 @@ def _torch_devices() -> dict[str, str]:
     return devices
 
 
+def _examine_device(device: str, name: str, path: str, reason: str) -> Report:
+    """Try the kernels themselves, whatever an earlier self-check found, and renew its verdicts."""
+    import torch
+
+    from sureops._torch import self_check
+
+    with (
+        self_check.suspended(),
+        torch.autograd.set_multithreading_enabled(False),  # So that backward stays in this thread.
+        warnings.catch_warnings(record=True),  # The report says which path the device takes.
+    ):
+        report = _device_report(device, name, path, reason, partial(call_torch, device))
+    for family, outcome in report["families"].items() if path == "cuda" else ():
+        if outcome == "ok":
+            verdict = self_check.Verdict(passed=len(answers_of(family)))
+            self_check.remember(torch.device(device).index, family, verdict)
+    return report
+
+
 def _examine_torch(report: Report) -> None:
     try:
         import torch
@@ -63,8 +83,7 @@ def _examine_torch(report: Report) -> None:
         return
     for device, name in _torch_devices().items():
         path, reason = device_path(device)
-        backend = partial(call_torch, device)
-        report["devices"].append(_device_report(device, name, path, reason, backend))
+        report["devices"].append(_examine_device(device, name, path, reason))
 
 
 def examine(timeout: float) -> Report:

@@ -26,7 +26,7 @@ def _grid_cluster(
 
 
 grid_cluster = define_function(
-    _grid_cluster, lambda pos: pos.new_empty(pos.shape[:1], dtype=torch.int64)
+    _grid_cluster, lambda pos: pos.new_empty(pos.shape[:1], dtype=torch.int64), capturable=False
 )
 
 
@@ -50,7 +50,7 @@ def _fake_graclus(rowptr: Tensor | None, col: Tensor, num_nodes: int | None) -> 
     return col.new_empty(dynamic_size() if nodes is None else nodes, dtype=torch.int64)
 
 
-_match = define_function(_graclus, _fake_graclus, on_any_device=("unique",))
+_match = define_function(_graclus, _fake_graclus, on_any_device=("unique",), capturable=False)
 
 
 def traced_graclus(names: str, rng: Any, **graph: Any) -> Tensor:
@@ -91,7 +91,7 @@ def _fake_walk(start: Tensor, walk_length: int, with_edges: bool) -> list[Tensor
 
 
 # The seed is a tensor here, so that a trace draws a new one for each call.
-_walk = define_function(_random_walk, _fake_walk, on_any_device=("seed",))
+_walk = define_function(_random_walk, _fake_walk, on_any_device=("seed",), capturable=False)
 
 
 def random_walk(names: str, *, edges: bool, **walks: Any) -> tuple[Tensor, Tensor | None]:
