@@ -1,5 +1,7 @@
 """sureops, standing in for torch_scatter."""
 
+import torch as _torch
+
 from sureops._ops.scatter import functions as _functions
 
 from . import _operators as _operators
@@ -16,3 +18,7 @@ from .segment_csr import *
 
 __version__ = "2.1.2"
 __all__ = list(_functions.__all__)
+
+cuda_version = _operators.cuda_version()
+is_cuda = _torch.version.cuda is not None
+is_not_hip = _torch.version.hip is None

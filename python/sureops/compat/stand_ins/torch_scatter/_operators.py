@@ -11,4 +11,10 @@ _NAMES = (
     "gather_csr",
 )
 
-provide("torch_scatter", *(getattr(native, name) for name in _NAMES))
+
+def cuda_version() -> int:
+    """-1 means that no CUDA version has to match PyTorch's."""
+    return -1
+
+
+provide("torch_scatter", cuda_version, *(getattr(native, name) for name in _NAMES))

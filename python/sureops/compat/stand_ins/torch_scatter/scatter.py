@@ -10,6 +10,8 @@ from sureops.torch import (
     scatter_sum,
 )
 
+from .utils import broadcast as broadcast
+
 __all__ = [
     "scatter",
     "scatter_add",

@@ -2,4 +2,8 @@
 
 from sureops.torch import scatter_logsumexp
 
+from ..scatter import scatter_max as scatter_max
+from ..scatter import scatter_sum as scatter_sum
+from ..utils import broadcast as broadcast
+
 __all__ = ["scatter_logsumexp"]
