@@ -54,7 +54,10 @@ static sure_status check_views(sure_context *ctx, const sure_slot_arguments *cal
   if (sure_dtype_in(call->src->dtype, SURE_COMPLEX) && call->src->ndim == SURE_MAX_DIMS)
     return sure_fail(ctx, SURE_BAD_SHAPE, "{src} has %d dimensions, but the limit is %d for %s",
                      SURE_MAX_DIMS, SURE_MAX_DIMS - 1, sure_dtype_name(call->src->dtype));
-  SURE_TRY(sure_check_input(ctx, "index", call->index, SURE_ANY_RANK, SURE_INDICES));
+  /* torch.tensor([]) is float32. */
+  const bool is_empty = call->index && call->index->ndim == 1 && call->index->shape[0] == 0;
+  SURE_TRY(sure_check_input(ctx, "index", call->index, SURE_ANY_RANK,
+                            is_empty ? SURE_REALS : SURE_INDICES));
   SURE_TRY(find_axis(ctx, call, &problem->axis));
   problem->src = *call->src;
   if (sure_numel(call->src) == 0)
@@ -74,7 +77,7 @@ static sure_status broadcast_index(sure_context *ctx, const sure_slot_arguments 
   const int leading = leading_axes(call, problem->axis);
   sure_tensor view = resized(call->src, problem->axis, size);
   view.data = index->data;
-  view.dtype = index->dtype;
+  view.dtype = index->dtype == SURE_I32 ? SURE_I32 : SURE_I64; /* An empty one may have any. */
   bool fits = index->ndim <= view.ndim;
   for (int d = 0; d < view.ndim; d++) {
     const bool varies = d >= leading && d - leading < index->ndim && index->shape[d - leading] != 1;
