@@ -137,6 +137,18 @@ dist: | $(VENV)/.ready
 bench: build
 	$(or $(PEERS),$(BIN)/python) -m bench $(ARGS)
 
+.PHONY: peers test-peers
+peers: build/peers/.ready
+
+test-peers: build $(if $(PEERS),,peers)
+	$(or $(PEERS),build/peers/bin/python) -m pytest -q --confcutdir tests/peers tests/peers $(ARGS)
+
+build/peers/.ready:
+	micromamba create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge python=3.11 \
+	  'pytorch=2.7.1=cpu*' 'torchvision=0.24=cpu*' pytorch_scatter=2.1.2 pytorch_cluster=1.6.3 \
+	  scipy pytest pip
+	touch $@
+
 docs: $(VENV)/.docs
 	mkdocs build --strict --site-dir build/site
 

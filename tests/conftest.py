@@ -6,6 +6,8 @@ import sureops.compat
 
 sureops.compat.install()
 
+collect_ignore = ["peers"]  # They need the old packages; see `make test-peers`.
+
 settings.register_profile(
     "seeded",
     derandomize=True,
