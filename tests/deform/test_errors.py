@@ -25,6 +25,8 @@ def stretched(*shape):
         ({"weight": stretched(0, 4, 3, 3)}, ["weight", "(0, 4, 3, 3)"]),
         ({"stride": (1, 0)}, ["stride[1]", 0]),
         ({"stride": (1, 1, 1)}, ["stride", "(1, 1, 1)"]),
+        ({"stride": range(1, 4)}, ["stride", "(1, 2, 3)"]),
+        ({"stride": range(1, 2**60)}, ["stride"]),
         ({"stride": [1]}, ["stride", "(1,)"]),
         ({"stride": 1.5}, ["stride[0]", "integer"]),
         ({"padding": -1}, ["padding[0]", -1]),

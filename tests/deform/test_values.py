@@ -237,6 +237,20 @@ def test_a_bias_may_have_a_narrower_dtype(dtype):
     assert_same(Layer().ours(*tensors, bias.to(dtype)), Layer().ours(*tensors, bias.double()))
 
 
+@pytest.mark.parametrize(
+    "make", [lambda: range(1, 3), lambda: iter([1, 2]), lambda: map(int, "12")]
+)
+def test_settings_may_be_any_iterable(make):
+    input, offset, weight = torch.rand(1, 2, 4, 5), torch.rand(1, 2, 6, 5), torch.rand(3, 2, 1, 1)
+    settings = input, offset, weight, None
+    expected = ops.deform_conv2d(*settings, (1, 2), (1, 2), (1, 2))
+    assert_same(ops.deform_conv2d(*settings, make(), make(), make()), expected)
+    arrays = input.numpy(), offset.numpy(), weight.numpy(), None
+    np.testing.assert_array_equal(sureops.deform_conv2d(*arrays, make(), make()), expected)
+    layer = ops.DeformConv2d(2, 3, make(), stride=make())
+    assert (layer.kernel_size, layer.stride) == ((1, 2), (1, 2))
+
+
 def test_empty_batch():
     layer = Layer(images=0)
     result, _, _, grad_weight, grad_bias, _ = with_gradients(layer.ours, layer.tensors())

@@ -1,6 +1,7 @@
 """Deformable convolution in 2D and 3D. docs/operators/deform.md gives its rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from ..backend import Array, public
@@ -12,9 +13,11 @@ PerAxis = int | Sequence[int]
 
 
 def per_axis(value: Any, axes: int) -> Any:
-    """Repeat a lone number. The C library checks the rest."""
+    """Repeat a lone number, and list an iterable. The C library checks the rest."""
     if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) != 0:
         return value
+    if isinstance(value, Iterable) and not isinstance(value, str) and not hasattr(value, "ndim"):
+        return tuple(islice(value, 100))  # An endless one is refused like any that is too long.
     return (value,) * axes
 
 
