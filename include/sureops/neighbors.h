@@ -61,6 +61,7 @@ SURE_API sure_status sure_radius_graph(sure_context *ctx, const sure_tensor *x,
                                        sure_tensor *edges);
 
 /** The point of `y` nearest to each query x[i]. A cloud with queries must have points.
+ * `x` and `y` may differ in dtype; they compute in float64 if either would.
  *
  * @param index [rows of x], int64.
  */

@@ -25,6 +25,12 @@ PADDED = {
 }
 
 
+@pytest.mark.parametrize("name", ["knn", "radius"])
+def test_mixed_dtypes(name):
+    with refused(name, "float32", "float64"):
+        PAIRS[name](X, Y.double())
+
+
 @pytest.mark.parametrize("name", PAIRS)
 @pytest.mark.parametrize(
     ("args", "words"),
@@ -33,7 +39,6 @@ PADDED = {
         ((X, torch.tensor(1.0)), ["y", "0-D"]),
         ((X[:, :0], Y), ["x", "(12, 0)"]),
         ((X, Y[:, :2]), ["width 2", "width 3"]),
-        ((X, Y.double()), ["float32", "float64"]),
         ((X.bool(), Y), ["x", "bool"]),
         ((X, Y.cfloat()), ["y", "complex64"]),
         ((X, None), ["y"]),

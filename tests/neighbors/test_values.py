@@ -142,11 +142,12 @@ def test_dtypes_and_layouts(dtype, layout):
     same(ops.nearest(x, y, *batches), edges(Search(y, x, [100, 30], [250, 250]).knn(1))[1])
 
 
-def test_padded_searches_mix_dtypes():
+def test_nearest_and_padded_searches_mix_dtypes():
     x, y = torch.rand(50, 3).half(), torch.rand(9, 3, dtype=torch.float64)
     for a, b in [(x, y), (y, x), (x, y.float())]:
         search = Search(a, b)
         same(ops.knn_padded(a, b, 12), search.padded(search.knn(12), 12))
+        same(ops.nearest(b, a), search.padded(search.knn(1), 1)[0].flatten())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

@@ -124,7 +124,7 @@ sure_status sure_nearest(sure_context *ctx, const sure_tensor *x, const sure_ten
   SURE_BEGIN(ctx, "nearest");
   sure_search search = nearest_search(1, false);
   SURE_TRY(sure_check_search(ctx, y_input(y, batch_y, ptr_y, NULL),
-                             x_input(x, batch_x, ptr_x, NULL), true, &search));
+                             x_input(x, batch_x, ptr_x, NULL), false, &search));
   SURE_TRY(
       sure_check_nearest_exists(ctx, &search, ptr_y || (ptr_x && !batch_y) ? "ptr_y" : "batch_y"));
   return find_rows(ctx, &search, 0, false, 1, index, NULL);

@@ -20,7 +20,7 @@ def nearest(
     x : Tensor or ndarray
         The queries, of shape (m, d) or (m,), finite.
     y : Tensor or ndarray
-        The points, of shape (n, d) or (n,), finite, in the dtype of `x`.
+        The points, of shape (n, d) or (n,), finite. Its dtype may differ from that of `x`.
     batch_x : Tensor or ndarray, optional
         The cloud of each query, of shape (m,), sorted. By default all are in cloud 0.
     batch_y : Tensor or ndarray, optional
@@ -35,7 +35,7 @@ def nearest(
     ------
     InputError
         If a cloud has queries but no points, a coordinate is not finite, `x` and `y` differ in
-        width or dtype, or a batch vector is unsorted or of the wrong length.
+        width, or a batch vector is unsorted or of the wrong length.
 
     Examples
     --------
