@@ -56,6 +56,17 @@ def test_softmax(function):
     check(lambda src: function(src, INDEX, 0), leaf(6, 2))
 
 
+@pytest.mark.parametrize("eps", [1e-3, 0.5])
+def test_a_large_eps(eps):
+    check(lambda src: ops.scatter_log_softmax(src, INDEX, 0, eps), leaf(6, 2))
+    check(lambda src: ops.scatter_logsumexp(src, INDEX, 0, eps=eps), leaf(6, 2))
+    check(
+        lambda src, old: ops.scatter_logsumexp(src, INDEX, 0, old.clone(), eps=eps),
+        leaf(6, 8),
+        leaf(4, 8),
+    )
+
+
 def test_product_with_zero_factors():
     src = T([0, 2, 3, 0, 0, 5, 0, 0, 0], dtype=torch.float64, requires_grad=True)
     check(lambda x: ops.scatter_mul(x, torch.arange(9) // 3), src)

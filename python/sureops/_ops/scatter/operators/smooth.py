@@ -12,6 +12,7 @@ from sureops._torch.autograd import Derivatives
 from sureops._torch.kernels import kernels
 from sureops._torch.operator import define_function
 
+from .eps_term import NEGLIGIBLE_EPS, eps_term
 from .linear import Gradients, gather_by, sizes_of, sum_by
 from .slots import Slots, batch_slots, fake_reduction
 
@@ -62,7 +63,9 @@ def _mul_partials(slots: Slots, src: Tensor, initial: Tensor | None, count: int)
     return Partials(initial, per_element, product * product_of_zeros(zero_count, zero_sum))
 
 
-def _logsumexp_partials(slots: Slots, src: Tensor, initial: Tensor | None, out: Tensor) -> Partials:
+def _logsumexp_partials(
+    slots: Slots, src: Tensor, initial: Tensor | None, out: Tensor, eps: float
+) -> Partials:
     # Subtracting +inf gives the derivative 0 that an infinite result has.
     total = torch.where(out.isinf(), torch.inf, _widened(out))
 
@@ -70,7 +73,15 @@ def _logsumexp_partials(slots: Slots, src: Tensor, initial: Tensor | None, out: 
         return torch.where(of == torch.inf, -torch.inf, values - of).exp()
 
     per_element = weight(src, gather_by(slots, total, slots.size(src.shape)))
-    return Partials(None, per_element, None if initial is None else weight(initial, total))
+    by_initial = None if initial is None else weight(initial, total)
+    if abs(eps) > NEGLIGIBLE_EPS:
+        of_src, of_initial = eps_term(slots, src, slots.size(out.shape), initial, eps, total)
+        per_element = per_element + of_src
+        if by_initial is not None:
+            # An empty slot keeps its initial value, without eps.
+            is_used = sizes_of(slots, src.shape, slots.size(out.shape)) > 0
+            by_initial = by_initial + of_initial * is_used
+    return Partials(None, per_element, by_initial)
 
 
 def _std_partials(slots: Slots, src: Tensor, out: Tensor, correction: float) -> Partials:
@@ -106,7 +117,7 @@ def _partials(
     if reduce == "mul":
         return _mul_partials(slots, src, kept, slots.size(out_shape))
     if reduce == "logsumexp":
-        return _logsumexp_partials(slots, src, kept, out)
+        return _logsumexp_partials(slots, src, kept, out, parameter)
     return _std_partials(slots, src, out, parameter)
 
 
