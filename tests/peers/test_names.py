@@ -14,7 +14,8 @@ def test_every_name_exists():
     output = subprocess.check_output([sys.executable, "-m", names.__name__], timeout=120)
     ours = json.loads(output)
     old = names.public_names()
-    assert "torch_scatter.composite.std.broadcast" in old and "torch_cluster::knn" in old
+    assert "torch_scatter.composite.std.broadcast" in old
+    assert "torch_cluster::knn" in old
     old = {name: value for name, value in old.items() if name.split(".")[-1] not in LEFTOVERS}
     assert sorted(old.keys() - ours.keys()) == []
     for name, value in old.items():

@@ -50,7 +50,10 @@ def clouds(draw, graph=False, sized=True):
     if sized and draw.chance(0.2):
         named["num_workers"] = draw.integer(2)
     if graph:
-        named |= {"loop": draw.flag(), "flow": draw.choice(["source_to_target", "target_to_source"])}
+        named |= {
+            "loop": draw.flag(),
+            "flow": draw.choice(["source_to_target", "target_to_source"]),
+        }
     return named
 
 
@@ -221,9 +224,11 @@ DIFFERENCES = [
         "can give a node one edge too many",
         "The old code asks for one more, and relies on finding the node itself among them.",
         "result",
-        lambda c: c.name.endswith("graph")
-        and not c.loop
-        and (has_twins(c) if c.k else c.max_num_neighbors < len(c.x)),
+        lambda c: (
+            c.name.endswith("graph")
+            and not c.loop
+            and (has_twins(c) if c.k else c.max_num_neighbors < len(c.x))
+        ),
     ),
     Difference(
         "Coordinates that are NaN or infinite",
@@ -232,7 +237,7 @@ DIFFERENCES = [
         not_finite,
     ),
     Difference(
-        "Points without coordinates",
+        "Points of shape (n, 0)",
         "A shape such as (5, 0) is a mistake, which the old code takes for an empty cloud.",
         "refusal",
         lambda c: any(points.shape[1:] == (0,) for points in coordinates(c)),

@@ -15,7 +15,7 @@ DTYPES = (*FLOATS, *INTEGERS, torch.bool, torch.complex64, *FLOATS[2:] * 4)
 def values(draw, shape, dtype):
     """Small whole numbers, so that there are ties and zeros, and sums are exact."""
     whole = draw.whole(shape, 0 if dtype in (torch.uint8, torch.bool) else -3, 3).to(dtype)
-    if draw.chance(0.03) and dtype in INTEGERS:
+    if draw.chance(0.15) and dtype in INTEGERS:
         limit = draw.choice([torch.iinfo(dtype).min, torch.iinfo(dtype).max])
         whole = whole.masked_fill(whole == 1, limit)
     return draw.layout(draw.spoiled(whole) if draw.chance(0.15) else whole)
@@ -69,6 +69,8 @@ def scatter_arguments(name, draw):
         named["unbiased"] = draw.flag()
     if name in ("scatter_logsumexp", "scatter_log_softmax") and draw.chance(0.3):
         named["eps"] = draw.choice([0, 1e-6, 0.5])
+    if name == "scatter_log_softmax" and draw.chance(0.2):  # As attention masks do.
+        named["src"] = draw.spoiled(src, ("-inf",))
     return named
 
 
@@ -93,7 +95,10 @@ def coo_arguments(name, draw):
 def csr_arguments(name, draw):
     shape, axis = some_shape(draw)
     # Without a slot, the old code divides by zero unless there is no data either.
-    slots, dtype = draw.randint(0 if 0 in shape and name != "gather_csr" else 1, 4), draw.choice(DTYPES)
+    slots, dtype = (
+        draw.randint(0 if 0 in shape and name != "gather_csr" else 1, 4),
+        draw.choice(DTYPES),
+    )
     indptr = draw.whole([*thinned(draw, shape[:axis]), slots + 1], 0, shape[axis]).sort().values
     if draw.chance(0.8):
         indptr[..., 0] = 0
@@ -136,16 +141,18 @@ def repeats_along_axis(call):
     return listed != call.src.shape[axis_of(call)]
 
 
-def at_integer_limit(call):
-    if call.src.dtype not in INTEGERS:
+def at_integer_limit(values):
+    if values is None or values.dtype not in INTEGERS:
         return False
-    limits = torch.iinfo(call.src.dtype)
-    return bool(((call.src == limits.min) | (call.src == limits.max)).any())
+    limits = torch.iinfo(values.dtype)
+    return bool(((values == limits.min) | (values == limits.max)).any())
 
 
 def leaves_positions_out(call):
     length = call.indptr.max() if does(call, "gather") else call.src.shape[axis_of(call)]
-    return bool(length == 0 or (call.indptr[..., 0] != 0).any() or (call.indptr[..., -1] != length).any())
+    return bool(
+        length == 0 or (call.indptr[..., 0] != 0).any() or (call.indptr[..., -1] != length).any()
+    )
 
 
 def has_no_spread(call):
@@ -166,19 +173,32 @@ DIFFERENCES = [
         "An integer at its dtype's limit",
         "The old code takes the limit to mean that a slot is empty.",
         ALL,
-        lambda c: does(c, "min", "max") and at_integer_limit(c),
+        lambda c: does(c, "min", "max") and at_integer_limit(c.src),
+    ),
+    Difference(
+        "Mean or std of integers whose sum overflows",
+        "The old code adds in the dtype of `src`, although the mean itself would fit.",
+        "result out",
+        lambda c: does(c, "mean", "std") and any(map(at_integer_limit, (c.src, c.out))),
     ),
     Difference(
         "A segment without a winner",
         "The old arg is left over from the segment before, and sends the gradient there.",
         "arg gradient",
-        lambda c: does(c, "segment") and does(c, "min", "max") and (not_finite(c) or c.out is not None),
+        lambda c: (
+            does(c, "segment") and does(c, "min", "max") and (not_finite(c) or c.out is not None)
+        ),
     ),
     Difference(
         "COO with `out`",
         "The old code reads slot 0 for the first run, whichever slot that run belongs to.",
         ALL,
-        lambda c: does(c, "segment") and does(c, "coo") and c.out is not None and bool(c.index[..., :1].any()),
+        lambda c: (
+            does(c, "segment")
+            and does(c, "coo")
+            and c.out is not None
+            and bool(c.index[..., :1].any())
+        ),
     ),
     Difference(
         "CSR positions in no slot",
@@ -220,7 +240,9 @@ DIFFERENCES = [
         "A 16-bit CSR min or max without a winner",
         "The old code rounds float32's greatest value, so the result depends on the dtype.",
         "result out",
-        lambda c: does(c, "csr") and does(c, "min", "max") and c.src.dtype in HALVES and not_finite(c),
+        lambda c: (
+            does(c, "csr") and does(c, "min", "max") and c.src.dtype in HALVES and not_finite(c)
+        ),
     ),
     Difference(
         "CSR with `out` and an empty `src`",
@@ -241,10 +263,10 @@ DIFFERENCES = [
         lambda c: c.out is not None and c.out._is_view(),
     ),
     Difference(
-        "An `out` that is not contiguous",
-        "The old kernels write to a copy, and drop it.",
-        "out",
-        lambda c: not c.out.is_contiguous(),
+        "float16 log-softmax of only -inf",
+        "The old code rounds eps to 0, so the result depends on the dtype.",
+        "result gradient",
+        lambda c: does(c, "log") and c.src.dtype == torch.float16 and bool(c.src.isneginf().any()),
     ),
 ]
 
@@ -252,4 +274,4 @@ DIFFERENCES = [
 class TestTorchScatter(Suite):
     comparisons = tuple(comparison(name) for name in NAMES)
     differences = DIFFERENCES
-    trials = 400
+    trials = 500

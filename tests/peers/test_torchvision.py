@@ -4,7 +4,7 @@ import torch
 import torchvision
 
 import sureops.torch as ops
-from tests.peers.trials import FLOATS, HALVES, INTEGERS, Comparison, Difference, Suite
+from tests.peers.trials import FLOATS, INTEGERS, Comparison, Difference, Suite
 
 
 def some_boxes(draw, count, dtype):
@@ -89,7 +89,21 @@ def comparison(name, arguments, *differentiable):
     return Comparison(name, old, new, arguments, differentiable)
 
 
+def meets_rounded_threshold(call):
+    if call.boxes is None or call.boxes.dtype != torch.float32:
+        return False
+    rounded = torch.tensor(float(call.iou_threshold)).item()
+    ious = torchvision.ops.box_iou(call.boxes.reshape(-1, 4), call.boxes.reshape(-1, 4))
+    return rounded != float(call.iou_threshold) and bool((ious == rounded).any())
+
+
 DIFFERENCES = [
+    Difference(
+        "The threshold of `nms` on float32 boxes",
+        "An IoU of 3 / 10 should not exceed 0.3, and does not in the old code on a GPU.",
+        "result",
+        meets_rounded_threshold,
+    ),
     Difference(
         "turns a NaN or infinite offset into NaN",
         "Such a sample lies outside the image, like any other that is far away.",
@@ -133,7 +147,17 @@ DIFFERENCES = [
         lambda c: c.name == "box_iou" and c.boxes1.dtype != c.boxes2.dtype == torch.float64,
     ),
     Difference(
-        "`fmt` in `box_iou`",
+        "The gradient of `box_iou` for a NaN or infinite box",
+        "Without a pair there is no IoU, so nothing depends on the box.",
+        "gradient",
+        lambda c: (
+            c.name == "box_iou"
+            and 0 in (c.boxes1.numel(), c.boxes2.numel())
+            and not (c.boxes1.isfinite().all() and c.boxes2.isfinite().all())
+        ),
+    ),
+    Difference(
+        "`box_iou(..., fmt=)`",
         "Every box operator here takes corners.",
         "refusal",
         lambda c: c.fmt is not None,
@@ -149,4 +173,4 @@ class TestTorchvision(Suite):
         comparison("deform_conv2d", deform_arguments, "input", "offset", "weight", "bias", "mask"),
     )
     differences = DIFFERENCES
-    trials = 500
+    trials = 1200

@@ -256,6 +256,11 @@ def test_empty_input(name):
     exactly(function(torch.zeros(0, 1), nothing, 0, dim_size=2), [[0], [0]])
 
 
+@pytest.mark.parametrize("function", [ops.scatter_sum, ops.scatter_mean, ops.segment_sum_coo])
+def test_an_empty_list_as_index(function):
+    exactly(function(T([]), T([]), dim_size=2), [0, 0])
+
+
 def test_empty_segments_and_gathers():
     nothing = torch.zeros(0, dtype=torch.int64)
     assert ops.segment_max_csr(torch.zeros(4, 3), nothing)[0].shape == (0, 3)
