@@ -6,7 +6,7 @@ list(FILTER known EXCLUDE REGEX "^[1-5][0-9]$") # Atomic sums of doubles need sm
 list(REMOVE_DUPLICATES known)
 list(SORT known COMPARE NATURAL)
 
-# The newest architecture that this toolkit knows and each GPU of this machine can run.
+# The GPUs of this machine.
 function(sure_find_gpus result)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE found RESULT_VARIABLE failed ERROR_QUIET TIMEOUT 30)
@@ -21,8 +21,26 @@ function(sure_find_gpus result)
   endif()
   string(REPLACE "." "" found "${found}")
   string(REGEX MATCHALL "[0-9]+" found "${found}")
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# The GPUs that PyTorch's variable names, as in "7.5;8.6+PTX 9.0a" or "Ampere".
+function(sure_read_torch_list result)
+  set(text "$ENV{TORCH_CUDA_ARCH_LIST}")
+  foreach(name IN ITEMS Pascal=6.0 Volta=7.0 Turing=7.5 Ampere=8.0,8.6 Ada=8.9 Hopper=9.0
+                        Blackwell=10.0,12.0)
+    string(REGEX MATCH "(.*)=(.*)" ignored ${name})
+    string(REPLACE ${CMAKE_MATCH_1} ${CMAKE_MATCH_2} text "${text}")
+  endforeach()
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" found "${text}")
+  string(REPLACE "." "" found "${found}")
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+# For each GPU of the list `result`, the newest architecture of this toolkit that it can run.
+function(sure_round_down result)
   set(chosen "")
-  foreach(gpu IN LISTS found)
+  foreach(gpu IN LISTS ${result})
     set(best "")
     foreach(architecture IN LISTS known)
       if(NOT architecture GREATER gpu)
@@ -34,12 +52,33 @@ function(sure_find_gpus result)
   set(${result} ${chosen} PARENT_SCOPE)
 endfunction()
 
+# The oldest architecture of each generation, whose code runs on the rest of that generation.
+function(sure_list_generations result)
+  set(chosen "")
+  set(previous "")
+  foreach(architecture IN LISTS known)
+    math(EXPR generation "${architecture} / 10")
+    if(NOT generation STREQUAL previous)
+      list(APPEND chosen ${architecture})
+    endif()
+    set(previous ${generation})
+  endforeach()
+  set(${result} ${chosen} PARENT_SCOPE)
+endfunction()
+
 if(SUREOPS_CUDA_ARCHITECTURES STREQUAL "all")
   set(architectures ${known})
 elseif(SUREOPS_CUDA_ARCHITECTURES STREQUAL "native")
-  sure_find_gpus(architectures)
-  if(known AND NOT architectures) # Its PTX runs on every later GPU.
-    list(GET known 0 architectures)
+  sure_read_torch_list(architectures)
+  if(NOT architectures)
+    sure_find_gpus(architectures)
+  endif()
+  if(NOT architectures AND SUREOPS_TESTS) # It only has to compile.
+    set(architectures 90)
+  endif()
+  sure_round_down(architectures)
+  if(NOT architectures)
+    sure_list_generations(architectures)
   endif()
 else()
   set(architectures ${SUREOPS_CUDA_ARCHITECTURES})
