@@ -15,6 +15,8 @@ DTYPES = tuple(getattr(torch, name) if name else None for name in _C.DTYPES)
 
 Allocators = tuple[Callable[..., Tensor] | None, ...]
 _Matrices = tuple[int, tuple[int, ...], tuple[int, ...]]  # Address, shape and strides.
+_Equipment = tuple[Allocators, Callable[..., None]]
+_equipped: dict[int, _Equipment] = {}
 _deferred = False
 
 
@@ -144,12 +146,14 @@ def _multiply(
     )
 
 
-@functools.cache
-def _equipment(index: int) -> tuple[Allocators, Callable[..., None]] | None:
-    device = torch.device("cuda", index)
-    if device_path(device)[0] != "cuda":
-        return None
-    return allocators_on(device), functools.partial(_multiply, device)
+def _equipment(index: int) -> _Equipment | None:
+    """Only success is remembered, since a GPU may be unusable for a while, such as when full."""
+    if index not in _equipped:
+        device = torch.device("cuda", index)
+        if device_path(device)[0] != "cuda":
+            return None
+        _equipped[index] = allocators_on(device), functools.partial(_multiply, device)
+    return _equipped[index]
 
 
 def lend_gpu(index: int, family: str) -> tuple[Any, ...] | None:
