@@ -13,7 +13,7 @@ constexpr int MAX_DEVICES = 64, CALLS_PER_DEVICE = 64;
 
 /* What the probe finds and allocates. Constant once `usable`. */
 struct device_info {
-  bool usable, has_memory_pools;
+  bool usable, has_memory_pools, has_vector_atomics;
   int multiprocessors;
   int64_t memory;
   struct pinned_memory {

@@ -160,11 +160,11 @@ struct check_queue {
     return i == 0 || i % check.tensor.shape[check.tensor.ndim - 1] == 0;
   }
 
-  /* Neither loop leaves early, so several loads are in flight. */
-  template <class Read>
+  /* Neither loop leaves early, so UNROLL loads are in flight. */
+  template <int UNROLL, class Read>
   static SURE_DEVICE void scan_floats(const value_check &check, int64_t first, int64_t step,
                                       findings *found, Read read) {
-#pragma unroll 4
+#pragma unroll UNROLL
     for (int64_t i = first; i < check.count; i += step) {
       const auto value = read(i);
       if (check.allow_infinity ? value != value : value - value != 0)
@@ -172,10 +172,10 @@ struct check_queue {
     }
   }
 
-  template <class Read>
+  template <int UNROLL, class Read>
   static SURE_DEVICE void scan_indices(const value_check &check, int64_t first, int64_t step,
                                        findings *found, Read read) {
-#pragma unroll 4
+#pragma unroll UNROLL
     for (int64_t i = first; i < check.count; i += step) {
       const int64_t value = read(i), previous = read(i - (i > 0));
       const bool falls = value < previous && (check.tensor.ndim == 1 || !starts_row(check, i));
@@ -191,15 +191,16 @@ struct check_queue {
     const sure_tensor &t = check.tensor;
     findings found = {INT64_MAX, INT64_MIN, INT64_MAX, false};
     if (check.contiguous && t.dtype == SURE_F32)
-      scan_floats(check, first, step, &found, [&](int64_t i) { return ((float *)t.data)[i]; });
+      scan_floats<4>(check, first, step, &found, [&](int64_t i) { return ((float *)t.data)[i]; });
     else if (check.contiguous && t.dtype == SURE_I64)
-      scan_indices(check, first, step, &found, [&](int64_t i) { return ((int64_t *)t.data)[i]; });
+      scan_indices<4>(check, first, step, &found,
+                      [&](int64_t i) { return ((int64_t *)t.data)[i]; });
     else if (sure_dtype_in(t.dtype, SURE_FLOATS))
-      scan_floats(check, first, step, &found,
-                  [&](int64_t i) { return load_as<double>(t, offset_of(check, i)); });
+      scan_floats<1>(check, first, step, &found,
+                     [&](int64_t i) { return load_as<double>(t, offset_of(check, i)); });
     else
-      scan_indices(check, first, step, &found,
-                   [&](int64_t i) { return load<int64_t>(t, offset_of(check, i)); });
+      scan_indices<1>(check, first, step, &found,
+                      [&](int64_t i) { return load<int64_t>(t, offset_of(check, i)); });
     return found;
   }
 
@@ -299,6 +300,24 @@ SURE_MUST_CHECK sure_status end_checking(sure_context *ctx, const fault_recorder
 /* Enough blocks to read `count` elements at full speed. */
 int64_t blocks_to_scan(const sure_context *ctx, int64_t count);
 
+/* The same for the queued checks. 0 if there are none. */
+int64_t blocks_to_check(const sure_context *ctx);
+
+/* Spreads `count` items, each for a TEAM of one thread or one block, over `blocks` blocks. */
+template <int TEAM, class Body> struct strided_body {
+  int64_t count, blocks;
+  Body body;
+
+  SURE_DEVICE void operator()(int64_t block, const fault_recorder &) const {
+    constexpr int TEAMS = BLOCK / TEAM;
+    for (int64_t i = block * TEAMS + threadIdx.x / TEAM; i < count; i += blocks * TEAMS) {
+      body(i);
+      if (TEAM == BLOCK)
+        __syncthreads();
+    }
+  }
+};
+
 } // namespace detail
 
 /* for_each_block(), whose kernel also runs the queued checks and so saves their launch. It calls
@@ -318,6 +337,32 @@ SURE_MUST_CHECK sure_status for_each_block_checking(sure_context *ctx, int64_t c
   SURE_TRY(for_each_block<THREADS>(ctx, count, job));
   return detail::end_checking(ctx, job.faults);
 }
+
+/* for_each() for what prepares a call's work, such as clearing a table, in the launch of the queued
+ * checks. The body must be safe on bad values, and write only scratch memory and new results. */
+template <int TEAM = 1, class Body>
+SURE_MUST_CHECK sure_status for_each_beside_checks(sure_context *ctx, int64_t count,
+                                                   const Body &body) {
+  const int64_t wanted = sure_ceil_div(count, BLOCK / TEAM),
+                checking = detail::blocks_to_check(ctx);
+  const int64_t blocks = sure_max(checking, sure_min(wanted, 8 * multiprocessors(ctx)));
+  using work = detail::strided_body<TEAM, Body>;
+  if (checking > 0)
+    return for_each_block_checking(ctx, blocks, work{count, blocks, body});
+  /* The same kernel with an empty queue, which halves the time to compile. */
+  return for_each_block(ctx, blocks,
+                        detail::checking_body<work>{{}, {}, blocks, {count, blocks, body}});
+}
+
+/* The same for for_each_block(). */
+template <class Body>
+SURE_MUST_CHECK sure_status for_each_block_beside_checks(sure_context *ctx, int64_t count,
+                                                         const Body &body) {
+  return for_each_beside_checks<BLOCK>(ctx, count, body);
+}
+
+/* Whether this call allocated `t`, so that nobody sees it if a check fails. */
+bool is_new_result(const sure_context *ctx, const sure_tensor &t);
 
 /* Checks a family's own rule in one launch. If is_bad(i) for any i in [0, count), the call fails
  * with refuse(ctx, describe(i)) for the least. Both lambdas are __device__. */

@@ -8,8 +8,11 @@
 
 /* function<T>(...) for the type in which a floating `dtype` is stored. */
 #define SURE_BY_STORED_FLOAT(dtype, function, ...)                                                 \
+  ((dtype) == SURE_F64 ? function<double>(__VA_ARGS__)                                             \
+                       : SURE_BY_STORED_SINGLE(dtype, function, __VA_ARGS__))
+/* The same for the dtypes that compute in float. */
+#define SURE_BY_STORED_SINGLE(dtype, function, ...)                                                \
   ((dtype) == SURE_F32   ? function<float>(__VA_ARGS__)                                            \
-   : (dtype) == SURE_F64 ? function<double>(__VA_ARGS__)                                           \
    : (dtype) == SURE_F16 ? function<sure::float16>(__VA_ARGS__)                                    \
                          : function<sure::bfloat16>(__VA_ARGS__))
 
@@ -42,9 +45,11 @@ template <class T> SURE_DEVICE T narrow(real_of<T> value) {
     return value;
 }
 
-/* Whether `t` is contiguous, and an `int` holds its offsets with room to step past the end. */
+/* An `int` holds the offsets of this many elements, with room to step past the end. */
+constexpr int64_t MOST_DENSE32 = INT32_MAX - (1 << 24);
+
 inline bool is_dense32(const sure_tensor &t) {
-  return sure_is_contiguous(&t) && sure_numel(&t) <= INT32_MAX - (1 << 24);
+  return sure_is_contiguous(&t) && sure_numel(&t) <= MOST_DENSE32;
 }
 
 /* Whether rows of `width` elements that follow each other from `data` split into packs of N. */
@@ -81,6 +86,12 @@ template <class T> SURE_DEVICE T read_only(const T *at) {
 #endif
 }
 
+/* One store of a T, which may be a pack. */
+template <class T> SURE_DEVICE void store_aligned(T *at, const T &value) {
+  detail::expect_aligned(at);
+  *at = value;
+}
+
 /* N elements by one read_only(), widened. `at` must be a multiple of their size. */
 template <int N, class T> SURE_DEVICE pack<real_of<T>, N> load_pack(const T *at) {
   const pack<T, N> stored = read_only((const pack<T, N> *)at);
@@ -92,9 +103,11 @@ template <int N, class T> SURE_DEVICE pack<real_of<T>, N> load_pack(const T *at)
 template <int N, class T> SURE_DEVICE void store_pack(T *at, const pack<real_of<T>, N> &values) {
   pack<T, N> stored;
   SURE_UNROLL for (int i = 0; i < N; i++) stored.of[i] = narrow<T>(values.of[i]);
-  detail::expect_aligned((pack<T, N> *)at);
-  *(pack<T, N> *)at = stored;
+  store_aligned((pack<T, N> *)at, stored);
 }
+
+/* Whether atomic_add_pack() takes one instruction for four floats, on this GPU in this build. */
+bool has_vector_atomics(const sure_context *ctx);
 
 /* Adds to global memory, aligned to the pack or to 16 bytes. From sm_90, four floats take one
  * instruction. Each element is atomic by itself. Only if !ctx->deterministic. */

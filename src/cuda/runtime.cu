@@ -61,7 +61,7 @@ cudaError_t query_device(int index, device_info *info, cudaDeviceProp *propertie
       cudaDeviceGetAttribute(&pools, cudaDevAttrMemoryPoolsSupported, index) == cudaSuccess &&
       pools;
   const device_scope scope(index);
-  cudaFuncAttributes attributes;
+  cudaFuncAttributes attributes = {};
   error = scope.error ? scope.error : cudaFuncGetAttributes(&attributes, do_nothing);
   if (error == cudaSuccess && !info->pinned)
     error = cudaHostAlloc((void **)&info->pinned, sizeof *info->pinned, cudaHostAllocMapped);
@@ -69,6 +69,7 @@ cudaError_t query_device(int index, device_info *info, cudaDeviceProp *propertie
     error = cudaMalloc((void **)&info->states, CALLS_PER_DEVICE * sizeof *info->states);
   if (error != cudaSuccess)
     return error;
+  info->has_vector_atomics = attributes.ptxVersion >= 90 && CUDART_VERSION >= 12010;
   memset(info->pinned, 0, sizeof *info->pinned);
   return cudaHostGetDevicePointer((void **)&info->pinned_on_device, info->pinned, 0);
 }
@@ -239,6 +240,7 @@ sure_status check_may_wait(sure_context *ctx) {
 }
 
 int multiprocessors(const sure_context *ctx) { return devices[ctx->device.index].multiprocessors; }
+bool has_vector_atomics(const sure_context *ctx) { return info_of(ctx).has_vector_atomics; }
 const device_info &info_of(const sure_context *ctx) { return devices[ctx->device.index]; }
 
 } // namespace sure

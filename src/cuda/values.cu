@@ -125,11 +125,22 @@ sure_status detail::end_checking(sure_context *ctx, const fault_recorder &faults
   return SURE_OK;
 }
 
-sure_status launch_checks(sure_context *ctx) {
+int64_t detail::blocks_to_check(const sure_context *ctx) {
   int64_t longest = 0;
   for (int c = 0; c < ctx->gpu->queued_count; c++)
     longest = sure_max(longest, ctx->gpu->queued[c].count);
-  return for_each_block_checking(ctx, detail::blocks_to_scan(ctx, longest), no_work());
+  return blocks_to_scan(ctx, longest);
+}
+
+sure_status launch_checks(sure_context *ctx) {
+  return for_each_block_checking(ctx, detail::blocks_to_check(ctx), no_work());
+}
+
+bool is_new_result(const sure_context *ctx, const sure_tensor &t) {
+  for (int i = 0; i < ctx->argument_count; i++)
+    if (ctx->arguments[i].allocated && ctx->arguments[i].view->data == t.data)
+      return true;
+  return false;
 }
 
 void skip_repeated_checks(sure_context *ctx) {

@@ -61,8 +61,9 @@ def allocated(monkeypatch):
 
 @needs_shim
 def test_a_call_uses_the_callers_stream_device_and_allocator(allocated):
-    result = add(claimed([2, 0, 2]))
-    assert result.tolist() == [2, 0, 5]
+    src, index = claimed([1.0, 2.0, 4.0]), claimed([2, 0, 2])
+    result, _ = kernels.reduce_slots("", src, index, "scatter", 0, None, "mean", None, True, False)
+    assert result.tolist() == [2, 0, 2.5]
     assert (shim.last_stream, shim.last_device) == (STREAM, 1)
     assert len(allocated) > 1
     assert [reference() is result for reference in allocated if reference() is not None] == [True]
@@ -124,6 +125,13 @@ def test_a_deferred_fault_gates_writes_and_is_reported_once(allocated):
     with refused("index[2] is -1"):
         ops.check_faults("cuda:1")
     ops.check_faults("cuda:1")
+
+
+@needs_shim
+def test_the_work_is_queued_before_the_wait_for_the_checks(allocated):
+    waits, overlapped = shim.waits, shim.overlapped
+    assert add(claimed([2, 0, 2]), size=3).tolist() == [2, 0, 5]
+    assert (shim.waits - waits, shim.overlapped - overlapped) == (1, 1)
 
 
 @needs_shim

@@ -187,6 +187,17 @@ template <class T> sure_status test_packs(int64_t count) {
   return SURE_OK;
 }
 
+/* A block too large for the arena, with the default allocator. */
+void test_freeing_does_not_wait() {
+  const int64_t waits = simt_control.waits, allocations = simt_control.allocations;
+  {
+    SURE_SCRATCH_SCOPE(ctx);
+    char *block;
+    OK(scratch(ctx, &block, 1 << 25));
+  }
+  CHECK(simt_control.waits == waits && simt_control.allocations == allocations + 1);
+}
+
 void test_dividers() {
   for (const int by : {1, 2, 3, 7, 64, 1000, 65537, (1 << 30) + 1, INT32_MAX})
     for (const int n : {0, 1, by - 1, by, (int)(draw() >> 33), INT32_MAX})
@@ -280,6 +291,7 @@ int main() {
   for (const sure_dtype dtype : {SURE_F16, SURE_BF16, SURE_F32, SURE_F64})
     OK(SURE_BY_STORED_FLOAT(dtype, test_packs, 64));
   test_dividers();
+  test_freeing_does_not_wait();
   test_planted_faults();
   printf("the device code passed, and the planted faults were caught\n");
 }

@@ -52,6 +52,19 @@ def test_gathers_and_their_gradients(dtype):
     assert_same_in_both_modes(ops.subtraction, centers, features, neighbors())
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_rows_that_move_in_packs(dtype):
+    def dense(*shape):
+        return values(*shape, dtype=dtype).detach().contiguous().requires_grad_()
+
+    features, index = dense(ROWS, 48), neighbors()
+    assert_same_in_both_modes(ops.grouping, features, index)
+    assert_same_in_both_modes(ops.subtraction, dense(QUERIES, 48), features, index)
+    for w in (1, 6):
+        position, weight = dense(QUERIES, K, 48), dense(QUERIES, K, w)
+        assert_same_in_both_modes(ops.aggregation, features, position, weight, index)
+
+
 @pytest.mark.parametrize("power", [1, 2, 0.7])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_interpolation(power, dtype):

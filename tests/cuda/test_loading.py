@@ -1,6 +1,7 @@
 """Where there are no kernels, the reason is given."""
 
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,6 +10,8 @@ import sureops.torch as ops
 from tests.cuda.support import LIBRARY, ON_GPU, needs_shim
 from tests.support import run_python
 
+ROOT = Path(__file__).parents[2]
+WITH_TESTS = {**os.environ, "PYTHONPATH": f"{ROOT}:{os.environ.get('PYTHONPATH', '')}"}
 ASK = "from sureops import _C; print(_C.why_unusable(0))"
 
 
@@ -39,7 +42,7 @@ def test_the_real_library_without_a_driver():
 @pytest.mark.parametrize(
     ("error", "words"),
     [
-        (35, "the driver supports CUDA 11.4, but sureops was built with 12.0"),
+        (35, "the driver supports CUDA 11.4, but sureops was built with 12.2"),
         (209, "this GPU is sm_87, but sureops was built for sm_90"),
         (222, "update the driver"),
     ],
@@ -48,6 +51,27 @@ def test_an_unusable_gpu(error, words):
     reason = run_python(ASK, env={**os.environ, "SUREOPS_SHIM_ERROR": str(error)})
     assert words in reason
     assert f"CUDA error {error}" in reason
+
+
+@needs_shim
+def test_a_full_gpu_is_tried_again():
+    code = """
+        from sureops._torch import cuda
+        from tests.cuda.support import shim
+        cuda.allocators_on = lambda device: ()
+        for shim.full in (1, 0):
+            print(cuda.device_path("cuda:0")[0], cuda._equipment(0) is None)
+    """
+    assert run_python(code, env=WITH_TESTS).splitlines() == ["fallback True", "cuda False"]
+
+
+@needs_shim
+def test_asking_about_one_gpu_makes_no_context_on_another():
+    code = """
+        from tests.cuda.support import ops, shim
+        print(ops.device_path("cuda:1")[0], bin(shim.contexts))
+    """
+    assert run_python(code, env=WITH_TESTS).strip() == "cuda 0b10"
 
 
 @needs_shim

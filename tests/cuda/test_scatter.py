@@ -1,11 +1,14 @@
 """Sizes that reach each path of the scatter family's kernels."""
 
+from functools import partial
+
 import pytest
 import torch
 
 import sureops
 import sureops.torch as ops
 from tests.cuda.support import (
+    assert_refused_as_on_cpu,
     assert_repeatable,
     assert_same_as_cpu,
     deterministic,
@@ -73,3 +76,72 @@ def test_a_bad_index_gets_the_message_of_the_cpu_and_changes_nothing():
     assert message == expected[0]
     assert untouched.tolist() == [7] * 4
     assert torch.equal(next_result, expected[2])
+
+
+def whole_numbers(rows, channels, dtype=torch.float32):
+    """Sums of these are exact in any order, and their maxima tie."""
+    return torch.randint(-3, 4, (rows, channels)).to(dtype)
+
+
+def skewed_index(rows, slots):
+    """Slot 1 has most rows, and the last slot has none."""
+    return torch.where(torch.rand(rows) < 0.7, 1, torch.randint(slots - 1, (rows,)))
+
+
+# Scalars and packs; one tile and several; groups within a warp and of a whole block; long slots.
+DENSE = [(40, 1, 60), (3500, 2, 9), (3500, 12, 400), (3500, 35, 4), (600, 136, 5), (9000, 16, 3)]
+
+
+@pytest.mark.parametrize(("rows", "channels", "slots"), DENSE)
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max"])
+def test_dense_rows(reduce, rows, channels, slots):
+    src, index = whole_numbers(rows, channels).requires_grad_(), skewed_index(rows, slots)
+    compare = partial(assert_same_as_cpu, getattr(ops, f"scatter_{reduce}"), src)
+    compare(index, 0, dim_size=slots)
+    compare(index.sort().values.int(), 0, dim_size=slots)  # Not known to be sorted.
+    compare(index.sort().values, 0)
+    with deterministic():
+        compare(index, 0, dim_size=slots)
+    indptr = index.bincount(minlength=slots).cumsum(0)
+    assert_same_as_cpu(getattr(ops, f"segment_{reduce}_csr"), src, indptr)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("columns", [slice(0, 16), slice(1, 17), slice(3, 6)], ids=str)
+@pytest.mark.parametrize("reduce", ["sum", "mean", "min"])
+def test_dense_rows_that_are_sliced_and_added_to_out(reduce, columns, dtype):
+    src, index = whole_numbers(3200, 24, dtype)[:, columns], skewed_index(3200, 30)
+    src[5, 0] = torch.nan
+    out = whole_numbers(30, src.shape[1], dtype)
+    assert_same_as_cpu(getattr(ops, f"scatter_{reduce}"), src, index, 0, out)
+    assert_same_as_cpu(getattr(ops, f"segment_{reduce}_coo"), src, index.sort().values, out)
+    assert_same_as_cpu(ops.gather_coo, src, index.sort().values)
+
+
+@pytest.mark.parametrize("channels", [1, 8, 9])
+@pytest.mark.parametrize("function", [ops.scatter_sum, ops.scatter_mean])
+def test_a_long_sum_does_not_stall(function, channels):
+    """A float32 that holds 2^24 ignores each 1. The slots alternate, so no rows merge."""
+    rows, index = 60_000, torch.arange(60_000) % 3
+    src = torch.ones(rows, channels)
+    src[:3] = 2**24
+    expected = (2**24 + rows // 3) / (rows // 3 if function is ops.scatter_mean else 1)
+    [result] = on_device(function, src, index, 0, dim_size=3)
+    # Only the first 2,048 terms may be lost.
+    torch.testing.assert_close(result, torch.full_like(result, expected), rtol=2**-12, atol=0)
+
+
+def test_deterministic_bits_depend_on_neither_threads_nor_alignment():
+    src, index = torch.randn(3000 * 16 + 1), skewed_index(3000, 9)
+    misaligned = src[1:].view(3000, 16)
+    assert_repeatable(ops.scatter_sum, misaligned, index, 0)
+    with deterministic():
+        sums = [
+            on_device(ops.scatter_sum, x, index, 0)[0] for x in (misaligned, misaligned.clone())
+        ]
+    assert torch.equal(*sums)
+
+
+@pytest.mark.parametrize("indptr", [[0, 700, 300, 900], [-5, 0, 900], [0, 10**12]])
+def test_bad_offsets_are_refused_while_chunks_are_reduced(indptr):
+    assert_refused_as_on_cpu(ops.segment_sum_csr, torch.ones(40_000, 32), torch.tensor(indptr))

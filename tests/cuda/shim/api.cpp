@@ -120,7 +120,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device) {
 }
 
 /* SUREOPS_SHIM_ERROR=209 plays a GPU for which the build has no code, and so on. */
-cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *, void (*)()) {
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*)()) {
+  attributes->ptxVersion = 90;
   return (cudaError_t)number_from("SUREOPS_SHIM_ERROR");
 }
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
-#define CUDART_VERSION 12000
+#define CUDART_VERSION 12020
 #define __global__
 #define __device__
 #define __host__
@@ -41,7 +41,9 @@ enum cudaDeviceAttr { cudaDevAttrMemoryPoolsSupported = 115 };
 typedef struct simt_event *cudaEvent_t;
 #define cudaStreamPerThread ((cudaStream_t)2)
 typedef struct simt_stream *cudaStream_t;
-struct cudaFuncAttributes {};
+struct cudaFuncAttributes {
+  int ptxVersion;
+};
 struct cudaDeviceProp {
   size_t totalGlobalMem;
   int major, minor, multiProcessorCount;

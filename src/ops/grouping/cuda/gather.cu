@@ -1,8 +1,7 @@
 /* The CUDA kernels that write one row or value for each edge, with the formulas of cpu/gather.c.
- * A thread owns one element of the result; in a plain copy up to 16 bytes, and for weights one
- * query. */
+ * A thread owns a few elements or packs of the result, and for weights one query. */
 #include "cuda/arrays.cuh"
-#include "cuda/elements.cuh"
+#include "cuda/rows.cuh"
 extern "C" {
 #include "ops/grouping/formulas.h"
 #include "ops/grouping/kernels.h"
@@ -11,60 +10,68 @@ extern "C" {
 namespace sure {
 namespace {
 
-/* Copies whole rows, in the widest accesses that their alignment allows. */
-sure_status copy_rows(sure_context *ctx, const sure_tensor *features, const sure_tensor index,
-                      char *out) {
-  const char *table = (const char *)features->data;
-  const int64_t row_bytes = features->shape[1] * sure_dtype_size(features->dtype);
-  const uint64_t bits = (uint64_t)row_bytes | (uintptr_t)table | (uintptr_t)out | 16;
-  const int64_t bytes = INT64_C(1) << __builtin_ctzll(bits), pieces = row_bytes / bytes;
-  return for_each(ctx, sure_numel(&index) * pieces, [=] __device__(int64_t i) {
-    const int64_t edge = i / pieces, row = sure_index_at(&index, edge);
-    const char *from = row < 0 ? nullptr : table + row * row_bytes + (i - edge * pieces) * bytes;
-    move_bytes(out + i * bytes, from, bytes);
-  });
-}
+index_list list_of(const sure_tensor *index) { return {index->data, 1, index->dtype}; }
 
 template <class Real>
-sure_status group_as(sure_context *ctx, const sure_tensor *features, const sure_tensor index,
+sure_status group_as(sure_context *ctx, const sure_tensor *features, const sure_tensor *index,
                      const sure_tensor *points, const sure_tensor *centers,
                      const sure_tensor *out) {
   const Real *table = features ? (const Real *)features->data : nullptr;
   const Real *to = (const Real *)points->data, *from = (const Real *)centers->data;
-  Real *result = (Real *)out->data;
-  const int64_t k = index.shape[1], dims = points->shape[1], width = out->shape[2];
-  return for_each(ctx, sure_numel(out), [=] __device__(int64_t i) {
-    const int64_t edge = i / width, j = i - edge * width, row = sure_index_at(&index, edge);
-    if (row < 0)
-      result[i] = 0;
-    else if (j < dims)
-      result[i] = to[row * dims + j] - from[edge / k * dims + j];
-    else
-      result[i] = table[row * (width - dims) + j - dims];
-  });
+  const index_list rows = list_of(index);
+  const int64_t k = index->shape[1], dims = points->shape[1], width = out->shape[2];
+  return generate_rows(ctx, (Real *)out->data, sure_numel(index), width,
+                       [=] __device__(int64_t edge, int64_t j) -> Real {
+                         const int64_t row = rows[edge];
+                         if (row < 0)
+                           return 0;
+                         return j < dims ? read_only(to + row * dims + j) -
+                                               read_only(from + edge / k * dims + j)
+                                         : read_only(table + row * (width - dims) + j - dims);
+                       });
 }
 
 sure_status group(sure_context *ctx, const sure_tensor *features, const sure_tensor *index,
                   const sure_tensor *points, const sure_tensor *centers, const sure_tensor *out) {
-  return points ? SURE_BY_FLOAT(out->dtype, group_as, ctx, features, *index, points, centers, out)
-                : copy_rows(ctx, features, *index, (char *)out->data);
+  if (points)
+    return SURE_BY_FLOAT(out->dtype, group_as, ctx, features, index, points, centers, out);
+  const int64_t bytes = features->shape[1] * sure_dtype_size(features->dtype);
+  return gather_rows(ctx, out->data, {features->data, features->shape[0], bytes, bytes},
+                     list_of(index), sure_numel(index));
+}
+
+template <int N, class Real>
+sure_status subtract_packs(sure_context *ctx, const Real *own, const Real *table,
+                           const sure_tensor *index, const sure_tensor *out) {
+  const index_list rows = list_of(index);
+  const int64_t k = index->shape[1], width = out->shape[2];
+  return generate_rows(ctx, (pack<Real, N> *)out->data, sure_numel(index), width / N,
+                       [=] __device__(int64_t edge, int64_t j) {
+                         const int64_t row = rows[edge];
+                         pack<Real, N> result = load_pack<N>(own + edge / k * width + j * N),
+                                       other = {};
+                         if (row >= 0)
+                           other = load_pack<N>(table + row * width + j * N);
+                         SURE_UNROLL for (int c = 0; c < N; c++) result.of[c] -= other.of[c];
+                         return result;
+                       });
 }
 
 template <class Real>
 sure_status subtract_as(sure_context *ctx, const sure_tensor *centers, const sure_tensor *features,
-                        const sure_tensor index, const sure_tensor *out) {
+                        const sure_tensor *index, const sure_tensor *out) {
+  constexpr int N = PACK<Real>;
   const Real *own = (const Real *)centers->data, *table = (const Real *)features->data;
-  Real *result = (Real *)out->data;
-  const int64_t k = index.shape[1], width = out->shape[2];
-  return for_each(ctx, sure_numel(out), [=] __device__(int64_t i) {
-    const int64_t edge = i / width, j = i - edge * width, row = sure_index_at(&index, edge);
-    result[i] = own[edge / k * width + j] - (row < 0 ? 0 : table[row * width + j]);
-  });
+  const int64_t width = out->shape[2];
+  return splits_into_packs<N>(own, width) && splits_into_packs<N>(table, width) &&
+                 splits_into_packs<N>((const Real *)out->data, width)
+             ? subtract_packs<N>(ctx, own, table, index, out)
+             : subtract_packs<1>(ctx, own, table, index, out);
 }
 
 sure_status subtract(sure_context *ctx, const sure_tensor *centers, const sure_tensor *features,
                      const sure_tensor *index, const sure_tensor *out) {
-  return SURE_BY_FLOAT(out->dtype, subtract_as, ctx, centers, features, *index, out);
+  return SURE_BY_FLOAT(out->dtype, subtract_as, ctx, centers, features, index, out);
 }
 
 sure_status refuse_distance(sure_context *ctx, const fault_details &found) {

@@ -1,97 +1,25 @@
-/* Sum, mean, product, min and max on CUDA.
- *
- *     Strategy   Method                             Chosen for
- *     atomic     a thread for each element of src   unsorted narrow rows, except for products,
- *                                                   and float sums that must be deterministic
- *     segmented  CSR, then reduce_segments()        the rest */
-#include <cfloat>
-
-#include "ops/scatter/cuda/slots.cuh"
-#include "ops/scatter/formulas.h"
+/* Sum, mean, product, min and max on CUDA: the choice of strategy, which README.md lists, and the
+ * atomic one for any dtype and layout, where a thread owns an element of src. */
+#include "ops/scatter/cuda/dense.cuh"
 
 namespace sure::scatter {
 namespace {
 
-/* Integers wrap. */
-SURE_DEVICE int64_t combine(bool product, int64_t a, int64_t b) {
-  return (int64_t)(product ? (uint64_t)a * (uint64_t)b : (uint64_t)a + (uint64_t)b);
+/* Up to this many elements, the launches of a sort cost more than atomics on wide rows. */
+constexpr int64_t FEW_ELEMENTS = 1 << 20;
+
+/* One or two tables of zeros, cleared in the launch of the checks. `second` may be null. */
+template <class A, class B>
+sure_status zeroed_tables(sure_context *ctx, int64_t count, A **first, B **second) {
+  static_assert(sizeof(A) == 8 && sizeof(B) == 8, "both are cleared as words");
+  const int64_t words = sure_size_mul(count, second ? 2 : 1);
+  uint64_t *zeros;
+  SURE_TRY(scratch(ctx, &zeros, words));
+  *first = (A *)zeros;
+  if (second)
+    *second = (B *)zeros + count;
+  return for_each_beside_checks(ctx, words, [=] __device__(int64_t i) { zeros[i] = 0; });
 }
-
-template <class Real> SURE_DEVICE Real combine(bool product, Real a, Real b) {
-  return product ? a * b : a + b;
-}
-
-template <class Real> struct sum_or_product {
-  /* Long sums are merged in 64 bits, since adding 1 to a float32 has no effect from 2^24 on. */
-  using state = std::conditional_t<is_float<Real>, double, int64_t>;
-  bool product, mean;
-
-  SURE_DEVICE state reduce_range(const slot_view &t, const coords &at, int64_t first, int64_t last,
-                                 int step) const {
-    Real total = product ? 1 : 0;
-    for (int64_t entry = first; entry < last; entry += step)
-      total = combine(product, total, t.load_src<Real>(at, t.position_of(at, entry)));
-    return total;
-  }
-
-  SURE_DEVICE state merge(state a, state b) const { return combine(product, a, b); }
-
-  SURE_DEVICE void finish(const slot_view &t, const coords &at, state total, int64_t count) const {
-    const sure_slot_problem &problem = t.problem;
-    if (problem.initial.data)
-      total = merge(load<Real>(problem.initial, t.offset(INITIAL, at, at.row)), total);
-    store<Real>(problem.out, t.offset(OUT, at, at.row),
-                mean ? sure_mean_of<Real>(problem.form, (Real)total, count) : (Real)total);
-  }
-};
-
-constexpr int64_t NO_POSITION = INT64_MAX;
-
-template <class Real> struct min_or_max {
-  struct state {
-    Real value;
-    int64_t position;
-  };
-  bool is_min;
-  Real limit; /* The start value without `initial`: see sure_improves_on(). */
-
-  SURE_DEVICE bool is_better(Real candidate, Real best) const {
-    return is_min ? candidate < best : candidate > best;
-  }
-
-  SURE_DEVICE state merge(const state &a, const state &b) const {
-    const bool b_wins = a.position == NO_POSITION || is_better(b.value, a.value) ||
-                        (b.value == a.value && b.position < a.position);
-    return b.position != NO_POSITION && b_wins ? b : a;
-  }
-
-  SURE_DEVICE state reduce_range(const slot_view &t, const coords &at, int64_t first, int64_t last,
-                                 int step) const {
-    state best = {0, NO_POSITION};
-    for (int64_t entry = first; entry < last; entry += step) {
-      const int64_t position = t.position_of(at, entry);
-      const Real value = t.load_src<Real>(at, position);
-      if (value == value && (best.position == NO_POSITION || is_better(value, best.value)))
-        best = {value, position};
-    }
-    return best;
-  }
-
-  SURE_DEVICE void finish(const slot_view &t, const coords &at, const state &best,
-                          int64_t count) const {
-    const sure_slot_problem &problem = t.problem;
-    const bool has_initial = problem.initial.data;
-    const Real start_value =
-        has_initial ? load<Real>(problem.initial, t.offset(INITIAL, at, at.row)) : limit;
-    const bool won = best.position != NO_POSITION &&
-                     sure_improves_on<Real>(is_min, has_initial, best.value, start_value);
-    const Real otherwise =
-        sure_default_extremum<Real>(problem.form, has_initial, count > 0, start_value);
-    store<Real>(problem.out, t.offset(OUT, at, at.row), won ? best.value : otherwise);
-    if (problem.arg.data)
-      store<int64_t>(problem.arg, t.offset(ARG, at, at.row), won ? best.position : problem.length);
-  }
-};
 
 template <class Real>
 sure_status add_atomically(sure_context *ctx, const slot_view &t, sum_or_product<Real> reducer) {
@@ -99,9 +27,7 @@ sure_status add_atomically(sure_context *ctx, const slot_view &t, sum_or_product
   const int64_t length = t.problem.length, slots = t.problem.slot_count;
   state *totals;
   int64_t *counts = nullptr;
-  SURE_TRY(zeroed_scratch(ctx, &totals, t.elements(slots)));
-  if (reducer.mean)
-    SURE_TRY(zeroed_scratch(ctx, &counts, t.elements(slots)));
+  SURE_TRY(zeroed_tables(ctx, t.elements(slots), &totals, reducer.mean ? &counts : nullptr));
   SURE_TRY(for_each(ctx, t.elements(length), [=] __device__(int64_t i) {
     const coords at = t.coords_of(i, length);
     const int64_t target = t.flat_index(at, t.index_at(at, at.row), slots);
@@ -121,8 +47,7 @@ template <class Real>
 sure_status min_or_max_atomically(sure_context *ctx, const slot_view &t, min_or_max<Real> reducer) {
   const int64_t length = t.problem.length, slots = t.problem.slot_count;
   uint64_t *keys, *inverted_positions; /* The max of ~position is the least position. */
-  SURE_TRY(zeroed_scratch(ctx, &keys, t.elements(slots)));
-  SURE_TRY(zeroed_scratch(ctx, &inverted_positions, t.elements(slots)));
+  SURE_TRY(zeroed_tables(ctx, t.elements(slots), &keys, &inverted_positions));
   for (int round = 0; round < 2; round++) {
     SURE_TRY(for_each(ctx, t.elements(length), [=] __device__(int64_t i) {
       const coords at = t.coords_of(i, length);
@@ -143,31 +68,17 @@ sure_status min_or_max_atomically(sure_context *ctx, const slot_view &t, min_or_
   });
 }
 
-double greatest_finite(sure_dtype dtype) {
-  switch (dtype) {
-  case SURE_F16:
-    return 65504;
-  case SURE_BF16:
-    return 0x1.FEp127;
-  case SURE_F32:
-    return FLT_MAX;
-  case SURE_F64:
-    return DBL_MAX;
-  default:
-    return 0;
-  }
-}
-
 template <class Real>
 sure_status reduce_as(sure_context *ctx, const sure_slot_problem *problem, sure_reduce op) {
-  const bool is_min = op == SURE_REDUCE_MIN, tracks_arg = sure_is_min_or_max(op);
-  const Real limit = (Real)greatest_finite(problem->src.dtype);
-  const min_or_max<Real> extremum = {is_min, is_min ? limit : -limit};
+  const bool tracks_arg = sure_is_min_or_max(op), exact = tracks_arg || !is_float<Real>;
+  const min_or_max<Real> extremum = min_or_max_for<Real>(op, problem->src.dtype);
   const sum_or_product<Real> totals = {op == SURE_REDUCE_MUL, op == SURE_REDUCE_MEAN};
-  const bool exact = tracks_arg || !is_float<Real>;
+  const bool atomics_serve = !problem->sorted && !totals.product && (exact || !ctx->deterministic);
   slot_view t(problem, SRC, false);
-  if (!problem->sorted && t.layout.channel.size < COALESCED_CHANNELS && !totals.product &&
-      (exact || !ctx->deterministic)) {
+  if (is_dense_reduction(t) && !totals.product)
+    return atomics_serve ? reduce_dense_atomically(ctx, t, op) : reduce_dense_segments(ctx, t, op);
+  if (atomics_serve &&
+      (t.layout.channel.size < COALESCED_CHANNELS || t.elements(problem->length) <= FEW_ELEMENTS)) {
     t = slot_view(problem, SRC, true);
     return tracks_arg ? min_or_max_atomically(ctx, t, extremum) : add_atomically(ctx, t, totals);
   }
