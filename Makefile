@@ -53,7 +53,7 @@ test: build
 	done
 
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
-.PHONY: cuda shim test-shim test-shim-asan gpu-cost test-gpu
+.PHONY: cuda shim test-shim test-shim-asan gpu-cost gpu-build test-gpu rehearse-gpu
 with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
 C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/*/test_*.c))))
 each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
@@ -63,8 +63,8 @@ MIRRORED_PYTEST = -m pytest -q -m 'not cpu_only' -k 'not any_isa or test_errors 
 OTHER_MODES := SUREOPS_MIRROR=deferred,deterministic SUREOPS_SHIM_SEED=1
 ASAN := $(BUILD)-shim-asan
 GPU := build/gpu
-# Some C tests never start CUDA, and the library reports failed CUDA calls itself.
-SANITIZER := compute-sanitizer --error-exitcode 1 --require-cuda-init no --report-api-errors no --tool
+LOGS ?= out/gpu
+ARCHITECTURES ?= native
 
 cuda: build
 	cmake --build $(BUILD) --target sureops_cuda
@@ -90,36 +90,26 @@ test-shim-asan: | $(VENV)/.ready
 	$(ASAN)/test_device_code
 	@$(call each_c_test,$(ASAN),$(call with_library,$(ASAN),shim))
 
-# This installs nothing: it uses $(PYTHON), and the PyTorch, CMake and Ninja that are there.
-test-gpu: export PATH := $(OUTER_PATH)
-test-gpu:
-	$(PYTHON) -c 'import hypothesis, pytest, scipy, torch; torch.zeros(1, device="cuda")'
-	cmake -S . -B $(GPU) -G Ninja -DSUREOPS_PYTHON=ON -DSUREOPS_TESTS=ON $(CMAKE_ARGS) \
+# These two install nothing: they use $(PYTHON), and the PyTorch, CMake and Ninja that are there.
+# $(GPU) gets all that a machine with a GPU needs beside the checkout, so it can be built elsewhere.
+gpu-build test-gpu: export PATH := $(OUTER_PATH)
+gpu-build:
+	cmake -S . -B $(GPU)-objects -G Ninja -DSUREOPS_PYTHON=ON -DSUREOPS_TESTS=ON $(CMAKE_ARGS) \
+	  -DSUREOPS_CUDA_ARCHITECTURES='$(ARCHITECTURES)' -DSUREOPS_ISAS=baseline \
 	  -DPython_EXECUTABLE="$$($(PYTHON) -c 'import sys; print(sys.executable)')"
-	cmake --build $(GPU) --target all sureops_mirror
-	@cmake --install $(GPU) --component python --prefix python >/dev/null
-	@$(MAKE) --keep-going -j1 gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck
+	cmake --build $(GPU)-objects --target all sureops_mirror
+	@rm -rf $(GPU) && cmake --install $(GPU)-objects --component python --prefix $(GPU) >/dev/null
+	@cd $(GPU)-objects && cp --parents libsureops_cuda.so libsureops_mirror.so \
+	  $(patsubst src/ops/%,tests/c/test_%,$(wildcard src/ops/*)) $(abspath $(GPU))
+	@strip $(GPU)/tests/c/*
 
-# The stages of test-gpu. One that fails does not stop the others.
-.PHONY: gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck
-gpu-compare gpu-mirror gpu-bench gpu-memcheck gpu-synccheck: export PATH := $(OUTER_PATH)
+test-gpu: $(if $(LIBRARY),,gpu-build)
+	$(PYTHON) -m tests.cuda.stages $(or $(LIBRARY),$(GPU)/libsureops_cuda.so) --logs $(LOGS) \
+	  --family '$(FAMILY)' $(ARGS)
 
-gpu-compare:
-	$(call with_library,$(GPU),cuda) $(PYTHON) -m pytest -q \
-	  $(or $(FAMILY:%=tests/cuda/test_%.py),tests/cuda) $(ARGS)
-
-gpu-mirror:
-	$(call with_library,$(GPU),mirror) $(PYTHON) $(MIRRORED_PYTEST) \
-	  $(addprefix --ignore=tests/,cli cuda deploy examples stress)
-
-gpu-bench:
-	$(call with_library,$(GPU),cuda) $(PYTHON) -m bench.gpu $(FAMILY)
-
-gpu-memcheck:
-	@$(call each_c_test,$(GPU),$(call with_library,$(GPU),mirror) $(SANITIZER) memcheck)
-
-gpu-synccheck:
-	@$(call each_c_test,$(GPU),$(call with_library,$(GPU),mirror) $(OTHER_MODES) $(SANITIZER) synccheck)
+rehearse-gpu: shim
+	$(BIN)/python -m tests.cuda.stages $(BUILD)/libsureops_shim.so --logs $(LOGS) \
+	  --family $(or $(FAMILY),shift) --patience 10 --seconds 3600 || { tail -n 30 $(LOGS)/*.log; false; }
 
 # Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
 test-arm: | $(VENV)/.ready

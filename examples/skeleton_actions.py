@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from devices import add_device_option
 from sureops.torch import Shift
 
 FRAMES = 32
@@ -141,7 +142,7 @@ def main(argv: list[str] | None = None) -> float:
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--channels", type=int, default=24)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    add_device_option(parser)
     parser.add_argument("--out", type=Path, default=Path("out/skeleton_actions"))
     args = parser.parse_args(argv)
     if min(args.steps, args.batch, args.channels) < 1:

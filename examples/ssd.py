@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 import sureops.torch as ops
 import voc
+from devices import add_device_option
 
 STRIDES, RATIOS, WIDTH = [8, 16, 32], [2.0], 64
 
@@ -212,7 +213,7 @@ def main(arguments: list[str] | None = None) -> float:
     parser.add_argument("--size", type=positive, default=64, help="the pictures' side in pixels")
     parser.add_argument("--steps", type=positive, default=400)
     parser.add_argument("--batch-size", type=positive, default=16)
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    add_device_option(parser)
     parser.add_argument("--out", type=Path, default=Path("out/ssd"))
     options = parser.parse_args(arguments)
     if options.size <= STRIDES[-1] or options.pictures < 2:

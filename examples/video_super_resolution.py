@@ -19,6 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
 
+from devices import add_device_option
 from sureops.torch import DeformConv3d
 
 SCALE = 3
@@ -196,6 +197,7 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("video", nargs="?", type=Path, help="default: generated frames")
     parser.add_argument("--steps", type=int, default=300, help="default: %(default)s")
     parser.add_argument("--out", type=Path, default=Path("out"), help="default: %(default)s")
+    add_device_option(parser)
     options = parser.parse_args(argv)
     if options.steps < 1:
         parser.error("--steps must be at least 1")
@@ -210,9 +212,9 @@ def main(argv: list[str] | None = None) -> None:
         sys.exit(f"cannot write to {options.out}: {error.strerror}")
 
     split = len(video) * 3 // 4
-    model = Restorer()
+    model, video = Restorer().to(options.device), video.to(options.device)
     gains = train(model, video[:split], options.steps)
-    frames = enlarge(model, video[split:])
+    frames = {name: each.cpu() for name, each in enlarge(model, video[split:]).items()}
     scores = {name: psnr(frames[name], frames["original"]) for name in ("bicubic", "deformable")}
     for name, score in scores.items():
         print(f"{name}: {score:.2f} dB PSNR on {len(frames[name])} held-out frames")

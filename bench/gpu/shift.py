@@ -13,7 +13,8 @@ _CASES: dict[str, dict[str, Any]] = {
     "stride 2": {"stride": 2},
     "float16": {"dtype": torch.float16},
 }
-WORKLOADS = [
+WORKLOADS = [Workload("shift, small", partial(prepare_on_gpu, contest, (1, 8, 20, 25)))]
+WORKLOADS += [
     Workload(
         f"shift, {title}{', with backward' * backward}",
         partial(prepare_on_gpu, contest, (128, 64, 300, 25), backward=backward, **options),

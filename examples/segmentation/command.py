@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
+from devices import add_device_option
 from segmentation.cloud import UNLABELLED, Cloud, CloudError
 from segmentation.files import read_cloud
 from segmentation.picture import save_picture
@@ -26,7 +27,7 @@ def load_model(path: Path, architecture: Architecture) -> tuple[nn.Module, list[
     if not path.is_file():
         raise CloudError(f"there is no saved model at {path}; first train one on a labelled cloud")
     try:
-        saved = torch.load(path, weights_only=True)
+        saved = torch.load(path, "cpu", weights_only=True)
         model = architecture(len(saved["classes"]))
         model.load_state_dict(saved["state_dict"])
     except Exception as error:  # Unpickling raises whatever it runs into.
@@ -50,6 +51,7 @@ def _parse(name: str, description: str | None, steps: int) -> argparse.Namespace
     add("--save-labels", type=Path, help="write each point's predicted class, a line each")
     add("--steps", type=int, default=steps)
     add("--seed", type=int, default=0)
+    add_device_option(parser)
     options = parser.parse_args()
     if options.steps < 1 or options.seed < 0:
         parser.error("--steps must be at least 1, and --seed at least 0")
@@ -89,7 +91,7 @@ def _learn(
     if launched:
         distributed.init_process_group("gloo")
     torch.manual_seed(options.seed + _rank())
-    model = architecture(len(cloud.classes))
+    model = architecture(len(cloud.classes)).to(options.device)
     train(model, points, labels.masked_fill(held_out, UNLABELLED), options.steps, rate)
     if launched:
         distributed.destroy_process_group()
@@ -117,13 +119,13 @@ def _run(architecture: Architecture, rate: float, options: argparse.Namespace) -
         classes, predicted = cloud.classes, predict(model, points)
         _report(predicted, labels, held_out, classes)
         options.model.parent.mkdir(parents=True, exist_ok=True)
-        torch.save({"classes": classes, "state_dict": model.state_dict()}, options.model)
+        torch.save({"classes": classes, "state_dict": model.cpu().state_dict()}, options.model)
         print(f"saved {options.model}")
         panels["Training labels"] = labels.masked_fill(held_out, UNLABELLED).numpy()
         panels["Held-out labels"] = labels.masked_fill(~held_out, UNLABELLED).numpy()
     else:
         model, classes = load_model(options.model, architecture)
-        predicted = predict(model, points)
+        predicted = predict(model.to(options.device), points)
         counts = zip(classes, predicted.bincount(minlength=len(classes)).tolist(), strict=True)
         print(f"segmented by {options.model}:", ", ".join(f"{n} as {c}" for c, n in counts))
 

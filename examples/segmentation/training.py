@@ -70,6 +70,10 @@ def crops(points: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor, Tens
         yield torch.stack([turned.real, turned.imag, z], dim=1) * scale, batch, labels[rows]
 
 
+def _device_of(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
 def train(model: nn.Module, points: Tensor, labels: Tensor, steps: int, rate: float) -> None:
     """Under torchrun, each rank draws its own crops and the gradients are averaged."""
     shared = distributed.is_available() and distributed.is_initialized()
@@ -78,7 +82,8 @@ def train(model: nn.Module, points: Tensor, labels: Tensor, steps: int, rate: fl
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     model.train()
     progress = tqdm(range(steps), "training", disable=shared and distributed.get_rank() > 0)
-    for _, (crop, batch, targets) in zip(progress, crops(points, labels), strict=False):
+    for _, drawn in zip(progress, crops(points, labels), strict=False):
+        crop, batch, targets = (tensor.to(_device_of(model)) for tensor in drawn)
         loss = nn.functional.cross_entropy(network(crop, batch), targets, ignore_index=UNLABELLED)
         optimiser.zero_grad()
         loss.backward()
@@ -89,6 +94,7 @@ def train(model: nn.Module, points: Tensor, labels: Tensor, steps: int, rate: fl
 
 @torch.no_grad()
 def predict(model: nn.Module, points: Tensor) -> Tensor:
-    """Return each point's class."""
-    logits: Tensor = model.eval()(points, torch.zeros(len(points), dtype=torch.int64))
-    return logits.argmax(dim=1)
+    """Return each point's class, on the CPU."""
+    points = points.to(_device_of(model))
+    logits: Tensor = model.eval()(points, points.new_zeros(len(points), dtype=torch.int64))
+    return logits.argmax(dim=1).cpu()

@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 import sureops
+from devices import add_device_option
 from pointnet2 import PointNet2
 from segmentation.cloud import CloudError
 from segmentation.command import load_model
@@ -47,6 +48,7 @@ def main() -> None:
         default=DEFAULT_ADDRESS,
         help="there is no TLS or login; port 0 picks a free one",
     )
+    add_device_option(parser)
     parser.add_argument("--workers", type=int, default=4, help="requests served at once")
     parser.add_argument("--max-points", type=int, default=200_000, help="limits a message's size")
     options = parser.parse_args()
@@ -63,8 +65,9 @@ def main() -> None:
         ],
     )
     try:
+        model, classes = load_model(options.model, PointNet2)
         services.add_SegmenterServicer_to_server(
-            Segmenter(*load_model(options.model, PointNet2)), server
+            Segmenter(model.to(options.device), classes), server
         )
         port = server.add_insecure_port(options.address)
     except (CloudError, RuntimeError) as error:

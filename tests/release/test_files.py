@@ -109,7 +109,8 @@ def test_functions_pickled_by_reference(release, file):
     functions = pickle.loads((release / file).read_bytes())
     assert functions
     for (module, name), function in functions.items():
-        assert function is getattr(importlib.import_module(module), name), (module, name)
+        current = getattr(importlib.import_module(module), name)  # It may take more calls now.
+        assert function in (current, getattr(current, "__wrapped__", None)), (module, name)
 
 
 @pytest.mark.any_isa
