@@ -53,7 +53,7 @@ test: build
 	done
 
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
-.PHONY: cuda shim test-shim test-shim-asan gpu-cost gpu-build test-gpu rehearse-gpu
+.PHONY: cuda shim test-shim test-shim-asan gpu-cost gpu-code gpu-build test-gpu rehearse-gpu
 with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
 C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/*/test_*.c))))
 each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
@@ -81,6 +81,10 @@ test-shim: shim
 
 gpu-cost: shim
 	@$(call with_library,$(BUILD),shim) $(BIN)/python -m tests.cuda.cost $(FAMILY)
+
+gpu-code: $(VENV)/.cuda $(if $(LIBRARY),,gpu-build)
+	@$(BIN)/python -m tests.cuda.machine_code $(or $(LIBRARY),$(GPU)/libsureops_cuda.so)
+gpu-code: ARCHITECTURES = 90
 
 test-shim-asan: | $(VENV)/.ready
 	cmake -S . -B $(ASAN) -G Ninja -DSUREOPS_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) \
@@ -192,5 +196,9 @@ $(VENV)/.linters: requirements-lint.txt | $(VENV)/.ready
 	touch $@
 
 $(VENV)/.docs: requirements-docs.txt | $(VENV)/.ready
+	$(pip_install) -r $<
+	touch $@
+
+$(VENV)/.cuda: requirements-cuda.txt | $(VENV)/.ready
 	$(pip_install) -r $<
 	touch $@

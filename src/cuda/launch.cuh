@@ -102,9 +102,11 @@ struct gate {
 
 SURE_MUST_CHECK sure_status prepare_launch(sure_context *ctx, gate *out);
 
-/* Both kernels are grid-stride loops. */
+/* Both kernels are grid-stride loops. Up to BLOCK threads fit however many registers each takes,
+ * and a bound there would only lead ptxas to spill for the sake of occupancy. 0 sets none. */
 template <int THREADS, class Body>
-__global__ void __launch_bounds__(THREADS) run_blocks(gate entry, int64_t count, Body body) {
+__global__ void __launch_bounds__(THREADS > BLOCK ? THREADS : 0, THREADS > BLOCK)
+    run_blocks(gate entry, int64_t count, Body body) {
   if (entry.stops())
     return;
   for (int64_t block = blockIdx.x; block < count; block += gridDim.x) {
@@ -114,8 +116,7 @@ __global__ void __launch_bounds__(THREADS) run_blocks(gate entry, int64_t count,
   }
 }
 
-template <int TEAM, class Body>
-__global__ void __launch_bounds__(BLOCK) run_items(gate entry, int64_t count, Body body) {
+template <int TEAM, class Body> __global__ void run_items(gate entry, int64_t count, Body body) {
   if (entry.stops())
     return;
   const int64_t step = (int64_t)gridDim.x * (BLOCK / TEAM);
