@@ -95,7 +95,7 @@ VOLUME, CORNER = POINTS.view(1, 3, 2, 4, 5), POINTS[:3].view(3, 3, 1, 1, 1)
     [
         ("torch_scatter.scatter_max", (POINTS, BATCH, 0)),
         ("torch_cluster.knn_graph", (POINTS, 3, BATCH)),
-        ("pointops.farthest_point_sampling", (POINTS, torch.tensor([40]), torch.tensor([9]))),
+        ("pointops.grouping", (BATCH.view(20, 2), POINTS, POINTS)),
         ("shift_cuda.forward", (VOLUME[0][None, :, 0], POINTS[0], POINTS[1], 1)),
         (
             "D3D.deform_conv_forward",
