@@ -32,12 +32,16 @@ def test_iou_has_the_same_bits(dtype):
     assert_same_as_cpu(ops.box_iou, boxes, boxes, rtol=0, atol=0)
 
 
-# One warp, several, one box past a block, and several rounds.
-@pytest.mark.parametrize("count", [20, 256, 257, 900])
+# One warp, a whole block, one box more, and a second tile of several words.
+@pytest.mark.parametrize("count", [20, 512, 513, 700])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int64])
 def test_nms_with_equal_scores(count, dtype):
     boxes = random_boxes(count, extent=100, size=30).to(dtype)
     assert_same_as_cpu(ops.nms, boxes, torch.randint(-20, 20, (count,)).to(dtype), 0.3)
+
+
+def test_nms_over_two_panels():
+    assert_same_as_cpu(ops.nms, random_boxes(4200, extent=100, size=8), torch.rand(4200), 0.1)
 
 
 def test_nms_where_each_box_decides_the_next():
@@ -51,6 +55,13 @@ def test_groups_of_unequal_sizes(dtype):
     sizes = torch.tensor([1, 600, 2, 257, 40])
     idxs = torch.tensor([-3, 0, 2**40, 7, 1]).repeat_interleave(sizes)[torch.randperm(900)]
     assert_same_as_cpu(ops.batched_nms, random_boxes(900), torch.rand(900), idxs.to(dtype), 0.4)
+
+
+def test_a_long_list_is_split_into_its_groups():
+    count = 2**15 + 1
+    idxs = torch.cat([torch.full((600,), -3), torch.arange(count - 600) // 300])
+    boxes = random_boxes(count, extent=1, size=30)
+    assert_same_as_cpu(ops.batched_nms, boxes, torch.rand(count), idxs[torch.randperm(count)], 0.2)
 
 
 @pytest.mark.parametrize("threshold", [0, 0.5, 1])

@@ -1,18 +1,43 @@
 /* Greedy non-maximum suppression (NMS), alone and as the last step of SSD.
  *
- * Boxes are sorted by group and score, and processed BLOCK at a time. In each round:
+ * A list goes to cuda/mask_sweep.cuh, which compares boxes across groups too. SSD's many groups,
+ * and long lists with groups, are instead sorted by group and score, and taken in rounds of BLOCK:
  *
  *   1. A thread block owns one group, and runs NMS among its next BLOCK boxes.
  *   2. A thread owns one later box, and tests it against the boxes that step 1 kept.
  *
  * So suppressed boxes cost nothing further, and no N x N mask is stored. */
 #include "algo/top_k.cuh"
+#include "cuda/mask_sweep.cuh"
 #include "ops/detect/cuda/common.cuh"
 
 namespace sure::detection {
 namespace {
 
-constexpr int WARPS = BLOCK / WARP;
+constexpr int WARPS = BLOCK / WARP, LONG_LIST = 1 << 15;
+
+/* The `Rule` of mask_and_sweep(). */
+template <class Real> struct overlap_rule {
+  struct alignas(16) item {
+    box<Real> bounds;
+    uint64_t group;
+  };
+
+  sure_tensor boxes, idxs; /* `idxs` may be zeroed. */
+  Real threshold;
+
+  SURE_DEVICE item at(int64_t row) const {
+    return {formulas<Real>::sure_boxes_from(quad_at<Real>(boxes, row)),
+            idxs.data ? key_at(idxs, row) : 0};
+  }
+  SURE_DEVICE bool may_suppress(const item &a, const item &b) const {
+    return (a.group == b.group) &
+           (formulas<Real>::sure_bounds_overlap(&a.bounds, &b.bounds) | (threshold < 0));
+  }
+  SURE_DEVICE bool suppresses(const item &a, const item &b) const {
+    return threshold < 1 && formulas<Real>::sure_scaled_iou(&a.bounds, &b.bounds) > threshold;
+  }
+};
 
 /* Boxes by group, then best first. */
 template <class Real> struct nms_state {
@@ -42,18 +67,6 @@ template <class Real> struct nms_state {
     return false;
   }
 };
-
-/* Greedy NMS within a warp, as a fixed-point iteration. `suppressors` has a bit for each lower
- * lane that overlaps this one too much. Each vote fixes at least one more lane, from the lowest
- * up. Returns the kept lanes. */
-SURE_DEVICE unsigned warp_nms(bool alive, unsigned suppressors) {
-  for (unsigned kept = ballot(alive);;) {
-    const unsigned next = ballot(alive && !(suppressors & kept));
-    if (next == kept)
-      return kept;
-    kept = next;
-  }
-}
 
 /* Step 1, for `size` boxes from `first` on: warps take turns, and later ones test their boxes
  * against those just kept. Sets a bit in `kept_bits` for each kept box. */
@@ -118,28 +131,8 @@ template <class Real> sure_status greedy_nms(sure_context *ctx, const nms_state<
   return SURE_OK;
 }
 
-/* An integer key that sorts as the value does in its own dtype. */
-SURE_DEVICE uint64_t key_at(const sure_tensor &values, int64_t i) {
-  const int64_t offset = i * values.stride[0];
-  if (values.dtype == SURE_F64)
-    return ordered_key(load<double>(values, offset));
-  return sure_dtype_in(values.dtype, SURE_FLOATS) ? ordered_key(load<float>(values, offset))
-                                                  : ordered_key(load<int64_t>(values, offset));
-}
-
-/* A stable argsort by descending score. */
-sure_status argsort_scores(sure_context *ctx, const sure_tensor scores, const int64_t **order) {
-  const bool narrow = scores.dtype != SURE_F64 && sure_dtype_in(scores.dtype, SURE_FLOATS);
-  const uint64_t greatest = narrow ? UINT32_MAX : UINT64_MAX;
-  uint64_t *keys;
-  SURE_TRY(scratch(ctx, &keys, scores.shape[0]));
-  SURE_TRY(for_each(ctx, scores.shape[0],
-                    [=] __device__(int64_t i) { keys[i] = greatest - key_at(scores, i); }));
-  return sort_keys(ctx, keys, scores.shape[0], greatest, order);
-}
-
 struct grouping {
-  const int64_t *ranks; /* Positions in the order of scores, sorted by group. Null for one group. */
+  const int64_t *ranks; /* Positions in the order of scores, sorted by group. */
   const int64_t *starts;
   int64_t groups, largest;
 };
@@ -192,24 +185,21 @@ sure_status split_groups(sure_context *ctx, const sure_tensor &idxs, const int64
 }
 
 template <class Real>
-sure_status nms_as(sure_context *ctx, const sure_tensor boxes, const int64_t *order,
-                   const grouping split, double threshold, int64_t *keep, int64_t *kept) {
+sure_status nms_by_group(sure_context *ctx, const sure_tensor boxes, const int64_t *order,
+                         const grouping split, double threshold, int64_t *keep, int64_t *kept) {
   const int64_t count = boxes.shape[0], *ranks = split.ranks;
   nms_state<Real> state = {count, split.groups, split.largest,  split.starts,
                            {},    {},           (Real)threshold};
   SURE_TRY(state.allocate(ctx));
   SURE_TRY(for_each(ctx, count, [=] __device__(int64_t i) {
-    state.boxes[i] =
-        formulas<Real>::sure_boxes_from(quad_at<Real>(boxes, order[ranks ? ranks[i] : i]));
+    state.boxes[i] = formulas<Real>::sure_boxes_from(quad_at<Real>(boxes, order[ranks[i]]));
     state.alive[i] = 1;
   }));
   SURE_TRY(greedy_nms(ctx, state));
-  int64_t *positions = state.alive;
-  if (ranks) {
-    SURE_TRY(scratch(ctx, &positions, count + 1));
-    SURE_TRY(
-        for_each(ctx, count, [=] __device__(int64_t i) { positions[ranks[i]] = state.alive[i]; }));
-  }
+  int64_t *positions;
+  SURE_TRY(scratch(ctx, &positions, count + 1));
+  SURE_TRY(
+      for_each(ctx, count, [=] __device__(int64_t i) { positions[ranks[i]] = state.alive[i]; }));
   SURE_TRY(exclusive_sum(ctx, positions, count));
   SURE_TRY(for_each(ctx, count, [=] __device__(int64_t i) {
     if (positions[i + 1] > positions[i])
@@ -218,14 +208,23 @@ sure_status nms_as(sure_context *ctx, const sure_tensor boxes, const int64_t *or
   return download(ctx, kept, positions + count);
 }
 
+template <class Real>
+sure_status nms_as(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
+                   const sure_tensor *idxs, double threshold, int64_t *keep, int64_t *kept) {
+  if (!idxs || boxes->shape[0] <= LONG_LIST) {
+    const overlap_rule<Real> rule = {*boxes, idxs ? *idxs : sure_tensor{}, (Real)threshold};
+    return mask_and_sweep(ctx, rule, boxes->shape[0], scores, keep, kept);
+  }
+  const int64_t *order;
+  grouping split;
+  SURE_TRY(argsort_scores(ctx, *scores, &order));
+  SURE_TRY(split_groups(ctx, *idxs, order, &split));
+  return nms_by_group<Real>(ctx, *boxes, order, split, threshold, keep, kept);
+}
+
 sure_status nms(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
                 const sure_tensor *idxs, double threshold, const sure_tensor *keep, int64_t *kept) {
-  const int64_t count = boxes->shape[0], one_group[] = {0, count}, *order;
-  SURE_TRY(argsort_scores(ctx, *scores, &order));
-  grouping split = {nullptr, nullptr, 1, count};
-  SURE_TRY(idxs ? split_groups(ctx, *idxs, order, &split)
-                : upload(ctx, &split.starts, one_group, 2));
-  return SURE_BY_FLOAT(boxes->dtype, nms_as, ctx, *boxes, order, split, threshold,
+  return SURE_BY_FLOAT(boxes->dtype, nms_as, ctx, boxes, scores, idxs, threshold,
                        (int64_t *)keep->data, kept);
 }
 
