@@ -65,7 +65,6 @@ struct device_state {
   struct {
     uint64_t inverted_least, greatest, unsorted;
   } of_check[MAX_QUEUED_CHECKS];
-  int unsorted; /* See unsorted_flag(). */
   struct {
     uint64_t launch;
     int64_t sum;
@@ -217,17 +216,13 @@ struct check_queue {
   SURE_DEVICE bool conclude(const fault_recorder &faults) const {
     constexpr uint64_t SIGN = UINT64_C(1) << 63;
     for (int c = 0; c < count; c++) {
-      if (sure_dtype_in(checks[c].tensor.dtype, SURE_FLOATS))
-        continue;
-      auto &merged = faults.state->of_check[c];
-      const bool unsorted = atomic_exchange(&merged.unsorted, 0);
-      faults.state->unsorted = unsorted;
       if (!checks[c].summarised)
         continue;
+      auto &merged = faults.state->of_check[c];
       sure_index_summary &summary = faults.reply->summaries[c];
       summary.least = (int64_t)(~atomic_exchange(&merged.inverted_least, 0) ^ SIGN);
       summary.greatest = (int64_t)(atomic_exchange(&merged.greatest, 0) ^ SIGN);
-      summary.sorted = !unsorted;
+      summary.sorted = !atomic_exchange(&merged.unsorted, 0);
     }
     const int64_t bad = faults.first_bad();
     if (bad < 0)
@@ -246,10 +241,10 @@ struct check_queue {
       auto &merged = faults.state->of_check[c];
       if (found.first_bad != INT64_MAX)
         faults.note_bad((int64_t)c << POSITION_BITS | found.first_bad);
-      if (__syncthreads_or(found.unsorted) && threadIdx.x == 0)
-        atomic_max(&merged.unsorted, 1);
       if (!checks[c].summarised)
         continue;
+      if (__syncthreads_or(found.unsorted) && threadIdx.x == 0)
+        atomic_max(&merged.unsorted, 1);
       const int64_t least = block_reduce(found.least, minimum());
       const int64_t greatest = block_reduce(found.greatest, maximum());
       if (threadIdx.x == 0) {
@@ -381,12 +376,6 @@ SURE_MUST_CHECK sure_status check_each(sure_context *ctx, int64_t count, refusal
 /* Promises that the kernels which follow skip or clamp every bad value of the queued checks. If the
  * values were checked before (SURE_FAULTS_CHECKED), as in a backward pass, the queue is dropped. */
 void skip_repeated_checks(sure_context *ctx);
-
-/* Points `*flag` at a device word that tells later kernels whether the index tensor that was
- * checked last decreases along its last axis. That tensor must have elements, and its check not be
- * skipped.
- */
-SURE_MUST_CHECK sure_status unsorted_flag(sure_context *ctx, const int **flag);
 
 } // namespace sure
 

@@ -148,13 +148,6 @@ void skip_repeated_checks(sure_context *ctx) {
     ctx->gpu->queued_count = 0;
 }
 
-sure_status unsorted_flag(sure_context *ctx, const int **flag) {
-  device_state *state;
-  SURE_TRY(find_state(ctx, &state));
-  *flag = &state->unsorted;
-  return SURE_OK;
-}
-
 sure_status check_indices(sure_context *ctx, const char *name, const sure_tensor *t,
                           const sure_index_rule *rule, sure_index_summary *summary) {
   return queue_check(ctx, name, t, *rule, false, summary);

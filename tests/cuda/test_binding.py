@@ -135,6 +135,14 @@ def test_the_work_is_queued_before_the_wait_for_the_checks(allocated):
 
 
 @needs_shim
+def test_a_given_result_is_not_cleared_beside_a_check_that_fails(allocated):
+    src, index, out = claimed([1.0, 2.0]), claimed([0, 999]), claimed([9.0] * 999)
+    with refused("index[1] is 999"):
+        kernels.reduce_slots("add", src, index, "scatter", 0, 999, "sum", None, out, False)
+    assert out.tolist() == [9] * 999
+
+
+@needs_shim
 def test_capture_never_waits(allocated):
     with switched(shim, capturing=1):
         assert add(claimed([1, 0, 1]), size=2).tolist() == [2, 5]

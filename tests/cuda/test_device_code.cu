@@ -162,9 +162,6 @@ void test_own_and_fused_checks() {
     reopen_gate();
     CHECK(fetched(written, 1)[0] == (greatest == 3));
   }
-  const int *unsorted;
-  OK(unsorted_flag(ctx, &unsorted));
-  CHECK(fetched(unsorted, 1)[0] == 1);
 }
 
 template <class T> sure_status test_packs(int64_t count) {
