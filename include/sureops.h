@@ -15,5 +15,6 @@
 #include "sureops/sampling.h"
 #include "sureops/scatter.h"
 #include "sureops/shift.h"
+#include "sureops/sparse_conv.h"
 
 #endif

@@ -87,3 +87,8 @@ def cuda_storage_at(address: int, device: torch.device, size: int) -> Any:
     interface = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
     memory = types.SimpleNamespace(__cuda_array_interface__=interface)
     return torch.as_tensor(memory, device=device).untyped_storage()
+
+
+def version_of(tensor: Tensor) -> int | None:
+    """Return a count of the edits in place, or None if PyTorch keeps none for this tensor."""
+    return None if tensor.is_inference() else getattr(tensor, "_version", None)

@@ -103,9 +103,12 @@ def is_original(row: StandIn, theirs: ModuleSpec) -> bool:
 
 
 def _is_asked_for_by_the_project() -> bool:
-    """Return whether an import statement asks, in a file that is no installed library's."""
+    """Return whether an import asks, and not a probe, in a file that is no installed library's."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__", "").startswith(("sureops.", "importlib._")):
+    while frame and (
+        frame.f_globals.get("__name__", "").startswith(("sureops.", "importlib._"))
+        or frame.f_code is importlib.import_module.__code__
+    ):
         frame = frame.f_back
     if frame is None or frame.f_globals.get("__name__", "").startswith(("importlib", "pkgutil")):
         return False

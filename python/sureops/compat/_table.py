@@ -65,6 +65,7 @@ class StandIn:
 # By name, in any letter case.
 TABLE = [
     StandIn("_ext", "DCNv2", signature=rb"dcn_v2_forward"),
+    StandIn("cumm", "cumm, which spconv needs", partial=True, distinctive=True),
     StandIn("D3D", "D3Dnet", distribution=("D3D", "1.0")),
     StandIn(
         "DCN",
@@ -80,6 +81,7 @@ TABLE = [
         imports=("basicsr.ops.dcn.deform_conv_ext",),
         loads=(("deform_conv", "deform_conv_ext.cpp"),),
     ),
+    StandIn("flash_attn", "flash-attention", partial=True, distinctive=True, private=True),
     StandIn(
         "pointops",
         "Pointcept; Point Transformer V2",
@@ -96,6 +98,13 @@ TABLE = [
         policy="pyg_lib",
     ),
     StandIn("shift_cuda", "Shift-GCN"),
+    StandIn(
+        "spconv",
+        "spconv 1.2 and 2.3",
+        distribution=("spconv", "2.3.8"),
+        partial=True,
+        distinctive=True,
+    ),
     StandIn(
         "ssd",
         "ssd.pytorch's loss and Detect, which are Python that no longer runs",

@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from sureops._ops.sampling.functions import *
     from sureops._ops.scatter.functions import *
     from sureops._ops.shift.functions import *
+    from sureops._ops.sparse_conv.functions import *
 else:
     globals().update(_numpy.load_functions())
 

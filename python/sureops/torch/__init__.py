@@ -16,6 +16,9 @@ from sureops._ops.sampling.functions import *
 from sureops._ops.scatter.functions import *
 from sureops._ops.shift.functions import *
 from sureops._ops.shift.modules import *
+from sureops._ops.sparse_conv.functions import *
+from sureops._ops.sparse_conv.modules import *
+from sureops._ops.sparse_conv.voxels import *
 from sureops._torch.cuda import check_faults as check_faults
 from sureops._torch.cuda import device_path as device_path
 from sureops._torch.cuda import set_fault_mode as set_fault_mode

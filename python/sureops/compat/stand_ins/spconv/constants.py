@@ -1,0 +1,1 @@
+"""Programs assign their tuning switches here. None of them changes anything."""

@@ -1,0 +1,7 @@
+"""The pools of spconv 1.2: SparseMaxPool3d and its kin."""
+
+from ._layers import pools
+
+_CLASSES = pools(__name__, is_version_1=True)
+globals().update(_CLASSES)
+__all__ = list(_CLASSES)
