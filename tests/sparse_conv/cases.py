@@ -98,7 +98,5 @@ ABSURD_CALLS = {
     r"2\^15 taps": lambda: sureops.submanifold_links(zeros(1, 4), [1, 1, 1], 1, 33),
     r"links; the limit is 2\^31": lambda: sureops.strided_links(**one_cell(M, 31)),
     r"2\^24 channels": lambda: sureops.sparse_pool(ones(1, G), zeros(0), zeros(0), zeros(2), 1),
-    "out needs.*memory limit": lambda: sureops.sparse_to_dense(
-        ones(1, 1), zeros(1, 3), [M, M], 1
-    ),
+    "out needs.*memory limit": lambda: sureops.sparse_to_dense(ones(1, 1), zeros(1, 3), [M, M], 1),
 }

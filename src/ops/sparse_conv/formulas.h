@@ -52,10 +52,12 @@ SURE_INLINE void sure_write_voxel(const sure_voxel_grid *grid, int64_t key, int3
 /* The constant that a submanifold tap adds to a key. */
 SURE_INLINE int64_t sure_tap_offset(const sure_voxel_grid *grid, int64_t tap) {
   int64_t offset = 0, pitch = 1;
-  for (int a = SURE_GRID_AXES - 1; a >= 0; a--) {
+  int rest = (int)tap;
+  SURE_UNROLL for (int a = SURE_GRID_AXES - 1; a >= 0; a--) {
     const sure_grid_axis *axis = &grid->axis[a];
-    offset += (tap % axis->kernel_size - axis->kernel_size / 2) * axis->dilation * pitch;
-    tap /= axis->kernel_size;
+    const int size = (int)axis->kernel_size;
+    offset += (rest % size - size / 2) * axis->dilation * pitch;
+    rest /= size;
     pitch *= axis->out_extent;
   }
   return offset;

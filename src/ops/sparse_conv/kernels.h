@@ -46,6 +46,7 @@ typedef struct {
   sure_status (*convolve)(sure_context *ctx, const sure_links *links, const sure_tensor *features,
                           const sure_tensor *weight, const sure_tensor *bias,
                           const sure_tensor *out);
+  /* `grad_weight` is contiguous. */
   sure_status (*weight_gradient)(sure_context *ctx, const sure_links *links,
                                  const sure_tensor *features, const sure_tensor *grad_output,
                                  const sure_tensor *grad_weight);

@@ -6,9 +6,6 @@
 #include "runtime/precision.h"
 
 #define LIST(name) ((sure_per_axis){name, name##_count})
-#define GRID_KERNELS(ctx) SURE_KERNELS(ctx, sparse_grid, SURE_I64)
-#define CONV_KERNELS(ctx, t) SURE_KERNELS(ctx, sparse_conv, sure_working_dtype((t)->dtype))
-#define POOL_KERNELS(ctx, t) SURE_KERNELS(ctx, sparse_pool, sure_working_dtype((t)->dtype))
 
 sure_status sure_submanifold_links(sure_context *ctx, const sure_tensor *indices,
                                    const int64_t spatial_shape[], int64_t spatial_shape_count,
@@ -21,7 +18,8 @@ sure_status sure_submanifold_links(sure_context *ctx, const sure_tensor *indices
   SURE_TRY(sure_check_voxel_grid(ctx, indices, LIST(spatial_shape), batch_size, &grid));
   SURE_TRY(sure_check_submanifold_kernel(ctx, LIST(kernel_size), LIST(dilation), &grid));
   sure_link_results results = {.given = {NULL, source, target, ptr}};
-  SURE_TRY(GRID_KERNELS(ctx)->submanifold_links(ctx, &grid, indices, &results));
+  SURE_TRY(
+      SURE_KERNELS(ctx, sparse_grid, SURE_I64)->submanifold_links(ctx, &grid, indices, &results));
   return sure_close_links(ctx, &results);
 }
 
@@ -39,7 +37,7 @@ sure_status sure_strided_links(sure_context *ctx, const sure_tensor *indices,
   SURE_TRY(sure_check_strided_kernel(ctx, LIST(kernel_size), LIST(stride), LIST(padding),
                                      LIST(dilation), transposed, &grid));
   sure_link_results results = {.is_strided = true, .given = {out_indices, source, target, ptr}};
-  SURE_TRY(GRID_KERNELS(ctx)->strided_links(ctx, &grid, indices, &results));
+  SURE_TRY(SURE_KERNELS(ctx, sparse_grid, SURE_I64)->strided_links(ctx, &grid, indices, &results));
   return sure_close_links(ctx, &results);
 }
 
@@ -99,7 +97,8 @@ sure_status sure_sparse_conv(sure_context *ctx, const sure_tensor *features,
     return SURE_OK;
   sure_tensor by_tap;
   SURE_TRY(weight_by_tap(ctx, weight, &by_tap));
-  return CONV_KERNELS(ctx, features)->convolve(ctx, &links, features, &by_tap, bias, out);
+  return SURE_KERNELS(ctx, sparse_conv, sure_working_dtype(features->dtype))
+      ->convolve(ctx, &links, features, &by_tap, bias, out);
 }
 
 static sure_status gradient_output(sure_context *ctx, const char *name, sure_tensor *grad,
@@ -131,7 +130,8 @@ sure_status sure_sparse_conv_backward(sure_context *ctx, const sure_tensor *grad
   SURE_TRY(gradient_output(ctx, "grad_weight", grad_weight, weight));
   SURE_TRY(gradient_output(ctx, "grad_bias", grad_bias, bias));
 
-  const sure_sparse_conv_kernels *kernels = CONV_KERNELS(ctx, features);
+  const sure_sparse_conv_kernels *kernels =
+      SURE_KERNELS(ctx, sparse_conv, sure_working_dtype(features->dtype));
   sure_tensor by_tap, staged;
   if (has_elements(grad_features)) {
     const sure_links reversed = sure_reversed_links(links);
@@ -161,7 +161,8 @@ sure_status sure_sparse_pool(sure_context *ctx, const sure_tensor *features,
   SURE_TRY(sure_output(ctx, "out", out, features->dtype, 2, (int64_t[]){rows, features->shape[1]}));
   if (sure_numel(out) == 0)
     return SURE_OK;
-  return POOL_KERNELS(ctx, features)->forward(ctx, &links, reduce, features, out);
+  return SURE_KERNELS(ctx, sparse_pool, sure_working_dtype(features->dtype))
+      ->forward(ctx, &links, reduce, features, out);
 }
 
 sure_status sure_sparse_pool_backward(sure_context *ctx, const sure_tensor *grad_output,
@@ -185,7 +186,7 @@ sure_status sure_sparse_pool_backward(sure_context *ctx, const sure_tensor *grad
   SURE_TRY(sure_output(ctx, "grad_features", grad_features, features->dtype, 2, features->shape));
   if (sure_numel(grad_features) == 0)
     return SURE_OK;
-  return POOL_KERNELS(ctx, features)
+  return SURE_KERNELS(ctx, sparse_pool, sure_working_dtype(features->dtype))
       ->backward(ctx, &links, reduce, features, sure_pools_maximum(reduce) ? output : NULL,
                  grad_output, grad_features);
 }
@@ -218,7 +219,8 @@ sure_status sure_sparse_to_dense(sure_context *ctx, const sure_tensor *features,
   shape[channels_first ? 1 : 1 + grid.axes] = features->shape[1];
   SURE_TRY(sure_output(ctx, "out", out, features->dtype, 2 + grid.axes, shape));
   const sure_tensor dense = as_three_axes(*out, channels_first);
-  return GRID_KERNELS(ctx)->copy_voxels(ctx, &grid, indices, features, &dense, true);
+  return SURE_KERNELS(ctx, sparse_grid, SURE_I64)
+      ->copy_voxels(ctx, &grid, indices, features, &dense, true);
 }
 
 sure_status sure_sparse_to_dense_backward(sure_context *ctx, const sure_tensor *grad_output,
@@ -237,5 +239,6 @@ sure_status sure_sparse_to_dense_backward(sure_context *ctx, const sure_tensor *
   SURE_TRY(sure_check_voxel_grid(ctx, indices, spatial_shape, dense.shape[0], &grid));
   const int64_t shape[] = {indices->shape[0], dense.shape[1]};
   SURE_TRY(sure_output(ctx, "grad_features", grad_features, dense.dtype, 2, shape));
-  return GRID_KERNELS(ctx)->copy_voxels(ctx, &grid, indices, grad_features, &dense, false);
+  return SURE_KERNELS(ctx, sparse_grid, SURE_I64)
+      ->copy_voxels(ctx, &grid, indices, grad_features, &dense, false);
 }

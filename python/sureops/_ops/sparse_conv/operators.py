@@ -20,8 +20,8 @@ def _fake_strided_links(indices: Tensor, kernel_size: list[int]) -> tuple[Tensor
     return out_indices, *_fake_links(indices, kernel_size)
 
 
-submanifold_links = define("submanifold_links", _fake_links)
-strided_links = define("strided_links", _fake_strided_links)
+submanifold_links = define("submanifold_links", _fake_links, capturable=False)
+strided_links = define("strided_links", _fake_strided_links, capturable=False)
 
 
 def _conv_backward(
