@@ -187,8 +187,9 @@ def _init_convolution(
     **ignored: Any,
 ) -> None:
     sizes = in_channels, out_channels, kernel_size, stride, padding, dilation, groups
-    options = {"indice_key": indice_key, "algo": algo, "fp32_accum": fp32_accum}
-    SparseConvolution.__init__(self, self._ndim, *sizes, bias, **options, **self._flags, **ignored)
+    options = {"indice_key": indice_key, "algo": algo, "fp32_accum": fp32_accum, **self._flags}
+    initialiser: Any = SparseConvolution.__init__
+    initialiser(self, self._ndim, *sizes, bias, **options, **ignored)
 
 
 def _init_inverse(

@@ -44,8 +44,10 @@ class SparseSequential(SparseModule):
         return list(self._modules.values())[index]
 
     def add(self, module: nn.Module, name: str | None = None) -> None:
-        if name is None and (name := str(len(self))) in self._modules:
-            raise KeyError(f"SparseSequential: there is already a module named {name!r}")
+        if name is None:
+            name = str(len(self))
+            if name in self._modules:
+                raise KeyError(f"SparseSequential: there is already a module named {name!r}")
         self.add_module(name, module)
 
     def _with_features(self, x: SparseConvTensor, features: Tensor) -> SparseConvTensor:
