@@ -87,7 +87,8 @@ class _Repository:
         parts = use.name.split(".")
         for name in (".".join(parts[:length]) for length in range(1, len(parts) + 1)):
             for row in _table.for_import(name):
-                if row.enabled_by == "replace" or not self.has_landmark(row, name):
+                is_plain_python = row.enabled_by and name not in _COMPILED_PACKAGES
+                if is_plain_python or not self.has_landmark(row, name):
                     continue
                 if not self.has_own(name, row, use):
                     return name, row

@@ -26,7 +26,7 @@ from sureops.compat._finder import FINDER, LAST_RESORT
 from sureops.compat._table import StandIn
 
 _BINARIES = (".so", ".pyd", ".dylib")
-_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _MOST_FILES = 500  # An original is small. A folder of the same name can hold a whole data set.
 _searching: set[str] = set()
 
@@ -112,7 +112,7 @@ def _is_asked_for_by_the_project() -> bool:
         frame = frame.f_back
     if frame is None or frame.f_globals.get("__name__", "").startswith(("importlib", "pkgutil")):
         return False
-    return _LIBRARY_FOLDERS.isdisjoint(Path(frame.f_code.co_filename).parts)
+    return LIBRARY_FOLDERS.isdisjoint(Path(frame.f_code.co_filename).parts)
 
 
 def _load(spec: ModuleSpec) -> ModuleType:

@@ -71,4 +71,5 @@ def patch_jit_load(torch: ModuleType) -> None:
             if start is not None:
                 f.seek(start)
 
+    load.__module__ = torch.jit.__name__  # For pickle.
     torch.jit.load = load

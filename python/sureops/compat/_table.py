@@ -19,6 +19,8 @@ class StandIn:
                   it. Both may hold the wildcards of fnmatch.
     distribution  (name, version) for importlib.metadata, pkg_resources and pip.
     namespace     Its operators under torch.ops, which stored TorchScript files name.
+    cuda_only     Its Python wrappers refuse a tensor unless `is_cuda`. With --cuda-as-cpu, that is
+                  true in each module that imports it.
 
     What a program gets when another module has the name follows from these; see _choice.py.
 
@@ -45,6 +47,7 @@ class StandIn:
         loads: tuple[tuple[str, str], ...] = (),
         distribution: tuple[str, str] | None = None,
         namespace: str = "",
+        cuda_only: bool = False,
         partial: bool = False,
         signature: bytes = b"",
         distinctive: bool = False,
@@ -59,18 +62,20 @@ class StandIn:
         self.loads, self.distribution, self.namespace = loads, distribution, namespace
         self.partial, self.signature, self.distinctive = partial, signature, distinctive
         self.landmarks, self.orphan, self.private = landmarks, orphan, private
-        self.enabled_by, self.policy = enabled_by, policy
+        self.cuda_only, self.enabled_by, self.policy = cuda_only, enabled_by, policy
 
 
 # By name, in any letter case.
 TABLE = [
-    StandIn("_ext", "DCNv2", signature=rb"dcn_v2_forward"),
+    StandIn("_ext", "DCNv2", cuda_only=True, signature=rb"dcn_v2_forward"),
+    StandIn("apex", "NVIDIA's apex", partial=True, private=True, enabled_by="legacy"),
     StandIn("cumm", "cumm, which spconv needs", partial=True, distinctive=True),
-    StandIn("D3D", "D3Dnet", distribution=("D3D", "1.0")),
+    StandIn("D3D", "D3Dnet", distribution=("D3D", "1.0"), cuda_only=True),
     StandIn(
         "DCN",
         "D3Dnet's earlier releases; Deformable-Convolution-V2-PyTorch",
         distribution=("DCN", "1.0"),
+        cuda_only=True,
         # Binaries only: the mangled C++ name ends with an `i` for each of 11 or 15 int arguments.
         signature=rb"deform_conv_(cuda_)?forward\w{1,80}i{11}",
     ),
@@ -80,8 +85,11 @@ TABLE = [
         "BasicSR",
         imports=("basicsr.ops.dcn.deform_conv_ext",),
         loads=(("deform_conv", "deform_conv_ext.cpp"),),
+        cuda_only=True,
     ),
+    StandIn("distutils", "Python before 3.12", enabled_by="legacy"),
     StandIn("flash_attn", "flash-attention", partial=True, distinctive=True, private=True),
+    StandIn("pkg_resources", "earlier releases of setuptools", enabled_by="legacy"),
     StandIn(
         "pointops",
         "Pointcept; Point Transformer V2",
@@ -97,7 +105,7 @@ TABLE = [
         distinctive=True,
         policy="pyg_lib",
     ),
-    StandIn("shift_cuda", "Shift-GCN"),
+    StandIn("shift_cuda", "Shift-GCN", cuda_only=True),
     StandIn(
         "spconv",
         "spconv 1.2 and 2.3",
