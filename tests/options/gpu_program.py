@@ -110,6 +110,11 @@ def device_properties():
         cuda.nvtx.range_end(cuda.nvtx.range_start("part"))
 
 
+def the_compiler_finds_no_gpu():
+    with pytest.raises((AssertionError, RuntimeError)):
+        exec("cuda.get_device_properties(0)", {"__name__": "torch._inductor", "cuda": cuda})
+
+
 def device_count():
     library = compile("count = cuda.device_count()", "/lib/site-packages/trainer.py", "exec")
     assert cuda.device_count() == 0

@@ -169,10 +169,15 @@ def torchscript():
     return scripted.code, torch.jit.load(file)(x), traced(x), torch.jit.script(_branching)(x)
 
 
+def _casting(x):
+    return x.type(torch.DoubleTensor) + torch.Tensor.to(x, torch.int8), x.type(torch.int8).type()
+
+
 def compilers():
     x = torch.ones(3)
     compiled = [
-        torch.compile(f, backend="aot_eager", fullgraph=True) for f in (_Model(), _branching)
+        torch.compile(f, backend="aot_eager", fullgraph=True)
+        for f in (_Model(), _branching, _casting)
     ]
     exported = torch.export.export(_Model(), (x,))
     targets = [str(node.target) for node in exported.graph.nodes]

@@ -2,8 +2,9 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -51,14 +52,27 @@ def _properties() -> SimpleNamespace:
     )
 
 
+def _is_pytorch(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("torch.")
+
+
+def _describing(description: Function) -> Callable[[Function], Function]:
+    """PyTorch's compiler takes any answer as proof of a GPU, so it still gets the error."""
+    return lambda original: (
+        lambda *args, **kwargs: (
+            original(*args, **kwargs) if _is_pytorch(sys._getframe(1)) else description()
+        )
+    )
+
+
 def _device_count() -> int:
     """Under torchrun, scripts compute `rank % device_count()`. Libraries still see no GPU."""
     processes = os.environ.get("LOCAL_WORLD_SIZE", "")
     if not processes.isdecimal():
         return 0
-    caller = Path(sys._getframe(1).f_code.co_filename)
-    is_torch = caller.is_relative_to(torch.__path__[0])
-    return int(processes) if LIBRARY_FOLDERS.isdisjoint(caller.parts) and not is_torch else 0
+    caller = sys._getframe(1)
+    is_installed = not LIBRARY_FOLDERS.isdisjoint(Path(caller.f_code.co_filename).parts)
+    return 0 if is_installed or _is_pytorch(caller) else int(processes)
 
 
 def _set_rng_state(new_state: torch.Tensor, device: Any = None) -> None:
@@ -71,10 +85,6 @@ def patch() -> None:
         # This turns off DataParallel, autocast, GradScaler and a loader's pinning.
         "is_available": lambda: False,
         "is_bf16_supported": lambda: False,
-        "get_device_name": lambda: _NAME,
-        "get_device_capability": lambda: _CAPABILITY,
-        "get_device_properties": _properties,
-        "mem_get_info": lambda: (_total_memory(), _total_memory()),
         "memory_summary": str,
         "get_rng_state": torch.get_rng_state,
         "get_rng_state_all": list,
@@ -83,6 +93,14 @@ def patch() -> None:
     }
     for name, function in answers.items():
         answer(torch.cuda, name, function)
+    descriptions: dict[str, Function] = {
+        "get_device_name": lambda: _NAME,
+        "get_device_capability": lambda: _CAPABILITY,
+        "get_device_properties": _properties,
+        "mem_get_info": lambda: (_total_memory(), _total_memory()),
+    }
+    for name, function in descriptions.items():
+        replace(torch.cuda, name, _describing(function))
     for name in ("mark", "range_end", "range_pop", "range_push", "range_start"):
         answer(torch.cuda.nvtx, name, nothing)
     replace(torch.cuda, "device_count", lambda _: _device_count)
