@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 from torch.jit._builtins import _find_builtin, _register_builtin
 from torch.overrides import handle_torch_function, has_torch_function
 
@@ -50,11 +51,19 @@ class _BuiltinFunction(_Builtin):
 
 
 class _BuiltinMethod(_Builtin):
+    __name__: str
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # Dynamo traces `x.to(...)`, but no longer knows the original as `Tensor.to(x, ...)`.
+        if is_dynamo_compiling() and type(args[0]) is torch.Tensor:
+            return getattr(args[0], self.__name__)(*args[1:], **kwargs)
+        return self._replacement(*args, **kwargs)
+
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        return getattr, (torch.Tensor, vars(self)["__name__"])
+        return getattr, (torch.Tensor, self.__name__)
 
 
 def _is_overriding(value: object) -> bool:
