@@ -92,9 +92,11 @@ def test_loss_with_mixed_dtypes_and_equal_logits(dtypes):
     assert_repeatable(ops.multibox_loss, *predictions, *rest)
 
 
-def test_a_diverged_loss():
+@pytest.mark.parametrize("rows", [7, slice(None)])  # With all rows, positive ones too.
+@pytest.mark.parametrize("name", ["loc", "conf"])
+def test_a_diverged_loss(name, rows):
     loc, conf, *rest = loss_inputs()
-    conf[1, 7, 2] = -math.inf
+    {"loc": loc, "conf": conf}[name][2, rows, 2] = -math.inf
     arguments = loc.requires_grad_(), conf.requires_grad_(), *rest
     results = on_device(ops.multibox_loss, *arguments, check_finite=False)
     assert all(result.isnan().all() for result in results)
@@ -108,11 +110,34 @@ def test_detections_with_equal_scores(top_k, threshold, dtype):
     assert_same_as_cpu(ops.ssd_detect, loc.to(dtype), scores, priors, top_k, threshold)
 
 
-@pytest.mark.parametrize("fault", ["prior", "label", "box", "loc"])
-def test_the_first_offender_is_named_as_on_the_cpu(fault):
-    loc, conf, priors, targets = loss_inputs()
-    rows = {"prior": priors, "label": targets[2][:, 1:], "box": targets[2], "loc": loc[1]}[fault]
-    rows[2:, 3] = math.nan
+@pytest.mark.parametrize("classes", [5, 130])
+@pytest.mark.parametrize("fault", ["prior", "label", "box", "loc", "conf"])
+def test_the_first_offender_is_named_as_on_the_cpu(fault, classes):
+    loc, conf, priors, targets = loss_inputs(classes=classes, side=3)
+    places = {"prior": priors, "label": targets[2][:, 1:], "box": targets[2], "loc": loc[1]}
+    places.get(fault, conf[1])[2:, 3] = math.nan
+    conf[0, 5, 4] = math.inf
+    assert_refused_as_on_cpu(ops.multibox_loss, loc, conf, priors, targets)
+
+
+def test_a_logit_that_overflows_only_in_float32():
+    loc, conf, *rest = loss_inputs(dtype=torch.float64)
+    conf[1, 2, 3] = 1e300
+    assert_refused_as_on_cpu(ops.multibox_loss, loc.float(), conf, *rest)
+
+
+def test_boxes_in_pixels_need_one_prior_in_pixels():
+    boxes, labels, priors = random_boxes(3) + 300, torch.arange(3), small_priors()
+    assert_refused_as_on_cpu(ops.match_priors, boxes, labels, priors)
+    priors[0] *= 300
+    assert_same_as_cpu(ops.match_priors, boxes, labels, priors)
+
+
+def test_more_images_than_one_launch_joins():
+    loc, conf, priors, targets = loss_inputs((1, 0, 2) * 33, side=2)
+    targets[98] = LAYOUTS["sliced"](targets[98].double())
+    assert_same_as_cpu(ops.multibox_loss, loc.requires_grad_(), conf, priors, targets)
+    targets[98][1, 4] = -1
     assert_refused_as_on_cpu(ops.multibox_loss, loc, conf, priors, targets)
 
 

@@ -116,22 +116,6 @@ sure_status sure_check_predictions(sure_context *ctx, const sure_tensor *loc, co
                    sure_shape_text(priors).text, sure_shape_text(loc).text, loc->shape[1]);
 }
 
-sure_status sure_check_priors(sure_context *ctx, const sure_tensor *priors, sure_dtype real,
-                              bool *normalised) {
-  if (priors->shape[0] == 0)
-    return sure_fail(ctx, SURE_BAD_SHAPE, "{priors} has shape %s; expected at least one row",
-                     sure_shape_text(priors).text);
-  SURE_TRY(sure_check_amount(ctx, "priors", priors->shape[0], "rows", SURE_MAX_BOXES));
-  sure_bad_row bad;
-  SURE_TRY(SURE_KERNELS(ctx, boxes, real)->check_priors(ctx, real, priors, normalised, &bad));
-  if (bad.row < 0)
-    return SURE_OK;
-  return sure_fail(ctx, SURE_BAD_VALUE,
-                   "{priors}[%" PRId64 "] is %s; a prior is (cx, cy, w, h), finite, with w > 0 "
-                   "and h > 0",
-                   bad.row, four_values_text(bad.values).text);
-}
-
 static sure_status check_target(sure_context *ctx, const char *name, const sure_tensor *t) {
   SURE_TRY(sure_check_input(ctx, name, t, SURE_ANY_RANK, SURE_ANY_DTYPE));
   if (sure_numel(t) == 0)
@@ -147,7 +131,8 @@ static sure_status check_target(sure_context *ctx, const char *name, const sure_
 
 /* Repeats a failed check under a name such as "targets[3]". Formatting that name for every
  * target of every call would be slow. */
-static sure_status refuse_target(sure_context *ctx, const sure_tensor *targets, int64_t image) {
+static sure_status refuse_target_shape(sure_context *ctx, const sure_tensor *targets,
+                                       int64_t image) {
   sure_text name;
   (void)snprintf(name.text, sizeof name.text, "targets[%" PRId64 "]", image);
   const int saved_count = ctx->argument_count;
@@ -159,7 +144,7 @@ static sure_status refuse_target(sure_context *ctx, const sure_tensor *targets, 
 static sure_status new_table(sure_context *ctx, const char *name, const int64_t *starts,
                              int64_t images, sure_targets *joined) {
   SURE_TRY(sure_check_amount(ctx, name, starts[images], "rows", SURE_MAX_BOXES));
-  joined->starts = starts;
+  *joined = (sure_targets){.starts = starts, .images = images};
   return sure_scratch_tensor(ctx, SURE_F64, 2, (int64_t[]){starts[images], 5}, &joined->table);
 }
 
@@ -173,15 +158,11 @@ sure_status sure_join_targets(sure_context *ctx, const sure_tensor *targets, int
   starts[0] = 0;
   for (int64_t i = 0; i < count; i++) {
     if (check_target(ctx, "targets", &targets[i]) != SURE_OK)
-      return refuse_target(ctx, targets, i);
+      return refuse_target_shape(ctx, targets, i);
     starts[i + 1] = sure_size_add(starts[i], sure_numel(&targets[i]) / 5);
   }
   SURE_TRY(new_table(ctx, "targets", starts, count, joined));
-  for (int64_t i = 0; i < count; i++) {
-    const sure_tensor rows = sure_narrow(&joined->table, 0, starts[i], starts[i + 1] - starts[i]);
-    SURE_TRY(sure_copy(ctx, &rows, &targets[i]));
-  }
-  return SURE_OK;
+  return SURE_KERNELS(ctx, boxes, SURE_F64)->join_targets(ctx, targets, joined);
 }
 
 sure_status sure_join_labels(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *labels,
@@ -197,11 +178,11 @@ sure_status sure_join_labels(sure_context *ctx, const sure_tensor *boxes, const 
   return sure_copy(ctx, &last, &column);
 }
 
-/* `classes` is 0 if the operator has no number of classes. */
 static sure_status refuse_label(sure_context *ctx, const char *subject, double label,
-                                sure_dtype dtype, int64_t classes, int64_t last_label) {
+                                int64_t classes) {
+  const int64_t last_label = sure_last_label(classes);
   sure_text value, cause = {""};
-  if (sure_dtype_in(dtype, SURE_INTEGERS))
+  if (label == trunc(label) && fabs(label) <= 0x1p63)
     (void)snprintf(value.text, sizeof value.text, "%.0f", label);
   else
     (void)snprintf(value.text, sizeof value.text, "%g", unsigned_nan(label));
@@ -217,53 +198,52 @@ static sure_status refuse_label(sure_context *ctx, const char *subject, double l
                        : "");
 }
 
-static sure_status refuse_box(sure_context *ctx, const char *subject, const sure_bad_row *bad) {
+static sure_status refuse_box(sure_context *ctx, const char *subject, unsigned faults,
+                              const double *values) {
   const char *rule = "it seems to be in pixels, but the priors are normalised; divide x by the "
                      "image's width and y by its height";
-  if (bad->faults & 1U << SURE_FAULT_NOT_FINITE)
+  if (faults & 1U << SURE_FAULT_NOT_FINITE)
     rule = "its coordinates must be finite";
-  else if (bad->faults & 1U << SURE_FAULT_NO_AREA)
+  else if (faults & 1U << SURE_FAULT_NO_AREA)
     rule = "a box is (x1, y1, x2, y2), with x2 > x1 and y2 > y1";
-  return sure_fail(ctx, SURE_BAD_VALUE, "%s %s; %s", subject, four_values_text(bad->values).text,
-                   rule);
+  return sure_fail(ctx, SURE_BAD_VALUE, "%s %s; %s", subject, four_values_text(values).text, rule);
 }
 
-sure_status sure_check_matching(sure_context *ctx, const sure_multibox_problem *problem,
-                                sure_dtype real, const sure_tensor *targets,
-                                const sure_tensor *labels) {
-  bool normalised;
-  SURE_TRY(sure_check_priors(ctx, &problem->priors, real, &normalised));
-  const int64_t classes = labels ? 0 : problem->conf.shape[2];
-  const int64_t last_label = labels ? INT32_MAX : classes - 2;
-  sure_bad_row bad;
-  SURE_TRY(
-      SURE_KERNELS(ctx, boxes, real)
-          ->check_targets(ctx, real, &problem->targets.table, last_label, normalised, NULL, &bad));
-  if (bad.row < 0)
-    return SURE_OK;
+sure_status sure_refuse_prior(sure_context *ctx, int64_t row, const double values[4]) {
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{priors}[%" PRId64 "] is %s; a prior is (cx, cy, w, h), finite, with w > 0 "
+                   "and h > 0",
+                   row, four_values_text(values).text);
+}
 
-  const bool is_label_fault = bad.faults & 1U << SURE_FAULT_LABEL;
-  int64_t image = 0;
-  while (problem->targets.starts[image + 1] <= bad.row)
-    image++;
+sure_status sure_refuse_target(sure_context *ctx, int64_t image, int64_t row, unsigned faults,
+                               int64_t classes, const double values[5]) {
+  const bool is_label_fault = faults & 1U << SURE_FAULT_LABEL;
   sure_text subject;
-  if (labels)
-    (void)snprintf(subject.text, sizeof subject.text, "{%s}[%" PRId64 "] is",
-                   is_label_fault ? "labels" : "boxes", bad.row);
-  else
+  if (classes)
     (void)snprintf(subject.text, sizeof subject.text,
-                   "in {targets}, image %" PRId64 ", row %" PRId64 " has %s", image,
-                   bad.row - problem->targets.starts[image], is_label_fault ? "label" : "box");
-  if (!is_label_fault)
-    return refuse_box(ctx, subject.text, &bad);
-  return refuse_label(ctx, subject.text, bad.values[4], (labels ? labels : &targets[image])->dtype,
-                      classes, last_label);
+                   "in {targets}, image %" PRId64 ", row %" PRId64 " has %s", image, row,
+                   is_label_fault ? "label" : "box");
+  else
+    (void)snprintf(subject.text, sizeof subject.text, "{%s}[%" PRId64 "] is",
+                   is_label_fault ? "labels" : "boxes", row);
+  return is_label_fault ? refuse_label(ctx, subject.text, values[4], classes)
+                        : refuse_box(ctx, subject.text, faults, values);
+}
+
+sure_status sure_check_matching(sure_context *ctx, const sure_tensor *priors,
+                                const sure_targets *targets, int64_t classes, sure_dtype real) {
+  if (priors->shape[0] == 0)
+    return sure_fail(ctx, SURE_BAD_SHAPE, "{priors} has shape %s; expected at least one row",
+                     sure_shape_text(priors).text);
+  SURE_TRY(sure_check_amount(ctx, "priors", priors->shape[0], "rows", SURE_MAX_BOXES));
+  return SURE_KERNELS(ctx, boxes, real)->check_matching(ctx, real, priors, targets, classes);
 }
 
 sure_status sure_check_multibox(sure_context *ctx, const sure_tensor *loc, const sure_tensor *conf,
-                                const sure_tensor *priors, const sure_tensor *targets,
-                                int64_t targets_count, const double *variances,
-                                int64_t variances_count, sure_multibox_problem *problem) {
+                                const sure_tensor *priors, int64_t targets_count,
+                                const double *variances, int64_t variances_count,
+                                sure_multibox_problem *problem) {
   SURE_TRY(sure_check_predictions(ctx, loc, "conf", conf, priors));
   if (conf->shape[2] < 2)
     return sure_fail(ctx, SURE_BAD_SHAPE,
@@ -277,27 +257,28 @@ sure_status sure_check_multibox(sure_context *ctx, const sure_tensor *loc, const
                      targets_count, sure_shape_text(loc).text, loc->shape[0]);
   *problem = (sure_multibox_problem){.loc = *loc, .conf = *conf, .priors = *priors};
   const sure_dtype real = sure_working_dtype(loc->dtype);
-  SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem->variances));
-  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem->targets));
-  return sure_check_matching(ctx, problem, real, targets, NULL);
+  SURE_TRY(sure_check_amount(ctx, "priors", priors->shape[0], "rows", SURE_MAX_BOXES));
+  return sure_check_variances(ctx, variances, variances_count, real, problem->variances);
 }
 
-sure_status sure_refuse_predictions(sure_context *ctx, const sure_tensor *loc,
-                                    const sure_tensor *conf) {
+sure_status sure_advise_on_divergence(sure_context *ctx, sure_status status, sure_dtype real) {
   static const char advice[] = ". With {check_finite}=False the loss is NaN instead, so that a "
                                "gradient scaler can skip the step";
-  sure_status status = sure_check_finite(ctx, "loc", loc);
-  if (status == SURE_OK)
-    status = sure_check_finite(ctx, "conf", conf);
-  if (status == SURE_OK)
-    status = sure_await_checks(ctx);
   if (status == SURE_OK)
     return sure_fail(ctx, SURE_BAD_VALUE, "{conf} has a value that is not finite in %s%s",
-                     sure_dtype_name(sure_working_dtype(loc->dtype)), advice);
+                     sure_dtype_name(real), advice);
   if (status != SURE_BAD_VALUE)
     return status;
   const char *detail = strchr(ctx->message, ' '); /* After the operator's name. */
   return sure_fail(ctx, status, "%s%s", detail ? detail + 1 : "", advice);
+}
+
+sure_status sure_refuse_predictions(sure_context *ctx, const sure_tensor *loc,
+                                    const sure_tensor *conf) {
+  sure_status status = sure_check_finite(ctx, "loc", loc);
+  if (status == SURE_OK)
+    status = sure_check_finite(ctx, "conf", conf);
+  return sure_advise_on_divergence(ctx, status, sure_working_dtype(loc->dtype));
 }
 
 static sure_status check_list(sure_context *ctx, const char *name, const void *list, int64_t count,

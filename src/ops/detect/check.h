@@ -32,11 +32,6 @@ SURE_MUST_CHECK sure_status sure_check_predictions(sure_context *ctx, const sure
                                                    const char *name, const sure_tensor *per_class,
                                                    const sure_tensor *priors);
 
-/* The number and values of priors whose shape has been checked. `*normalised` is whether they
- * are fractions of the image, with no centre beyond 2, and not pixels. */
-SURE_MUST_CHECK sure_status sure_check_priors(sure_context *ctx, const sure_tensor *priors,
-                                              sure_dtype real, bool *normalised);
-
 /* Checks the shapes of a list of targets, and concatenates them in scratch memory. */
 SURE_MUST_CHECK sure_status sure_join_targets(sure_context *ctx, const sure_tensor *targets,
                                               int64_t count, sure_targets *joined);
@@ -45,22 +40,33 @@ SURE_MUST_CHECK sure_status sure_join_targets(sure_context *ctx, const sure_tens
 SURE_MUST_CHECK sure_status sure_join_labels(sure_context *ctx, const sure_tensor *boxes,
                                              const sure_tensor *labels, sure_targets *joined);
 
-/* The values of the problem's priors and targets. Give the argument that the labels came in, for
- * the message, and NULL for the other. Only labels in `targets` are bounded by the classes of
- * `conf`. */
-SURE_MUST_CHECK sure_status sure_check_matching(sure_context *ctx,
-                                                const sure_multibox_problem *problem,
-                                                sure_dtype real, const sure_tensor *targets,
-                                                const sure_tensor *labels);
+/* The number and values of priors whose shape has been checked, then the values of `targets`,
+ * which may be NULL. `classes` is that of `conf`, or 0 for the table of sure_join_labels(). */
+SURE_MUST_CHECK sure_status sure_check_matching(sure_context *ctx, const sure_tensor *priors,
+                                                const sure_targets *targets, int64_t classes,
+                                                sure_dtype real);
 
-/* The arguments that the loss and its backward pass share. Fills `problem` with them. */
+/* The messages of that check. `row` counts within its image, and `faults` has bits of sure_fault.
+ */
+SURE_MUST_CHECK sure_status sure_refuse_prior(sure_context *ctx, int64_t row,
+                                              const double values[4]);
+SURE_MUST_CHECK sure_status sure_refuse_target(sure_context *ctx, int64_t image, int64_t row,
+                                               unsigned faults, int64_t classes,
+                                               const double values[5]);
+
+/* The shapes that the loss and its backward pass share. Fills `problem`, except for its targets. */
 SURE_MUST_CHECK sure_status sure_check_multibox(sure_context *ctx, const sure_tensor *loc,
                                                 const sure_tensor *conf, const sure_tensor *priors,
-                                                const sure_tensor *targets, int64_t targets_count,
-                                                const double *variances, int64_t variances_count,
+                                                int64_t targets_count, const double *variances,
+                                                int64_t variances_count,
                                                 sure_multibox_problem *problem);
 
-/* Always fails, naming the first value of `loc` or `conf` that is not finite. */
+/* Adds the advice about {check_finite} to a failure of sure_check_finite() or sure_refuse_float().
+ * With SURE_OK, it refuses `conf` for a value that overflows only in `real`. */
+SURE_MUST_CHECK sure_status sure_advise_on_divergence(sure_context *ctx, sure_status status,
+                                                      sure_dtype real);
+
+/* Always fails, naming the first value of `loc` or `conf`, on the host, that is not finite. */
 SURE_MUST_CHECK sure_status sure_refuse_predictions(sure_context *ctx, const sure_tensor *loc,
                                                     const sure_tensor *conf);
 

@@ -22,11 +22,9 @@ sure_status sure_target_faults(sure_context *ctx, const sure_tensor targets[],
   SURE_TRY(sure_join_targets(ctx, targets, targets_count, &all_targets));
   SURE_TRY(sure_output(ctx, "faults", faults, SURE_U8, 1, all_targets.table.shape));
   sure_tensor staged;
-  sure_bad_row first;
   SURE_TRY(sure_stage(ctx, faults, SURE_U8, &staged));
   SURE_TRY(SURE_KERNELS(ctx, boxes, SURE_F32)
-               ->check_targets(ctx, SURE_F32, &all_targets.table, num_classes - 2, !pixels, &staged,
-                               &first));
+               ->target_faults(ctx, &all_targets.table, num_classes - 2, !pixels, &staged));
   return sure_unstage(ctx, faults, &staged);
 }
 
@@ -43,7 +41,7 @@ sure_status sure_match_priors(sure_context *ctx, const sure_tensor *boxes,
   SURE_TRY(sure_check_iou_threshold(ctx, "overlap_threshold", overlap_threshold));
   SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem.variances));
   SURE_TRY(sure_join_labels(ctx, boxes, labels, &problem.targets));
-  SURE_TRY(sure_check_matching(ctx, &problem, real, NULL, labels));
+  SURE_TRY(sure_check_matching(ctx, priors, &problem.targets, 0, real));
   SURE_TRY(sure_output(ctx, "offsets", offsets, real, 2, priors->shape));
   SURE_TRY(sure_output(ctx, "classes", classes, SURE_I64, 1, priors->shape));
   if (boxes->shape[0] == 0) {
@@ -67,21 +65,25 @@ sure_status sure_multibox_loss(sure_context *ctx, const sure_tensor *loc, const 
                                sure_tensor *conf_loss, sure_tensor *selection) {
   SURE_BEGIN(ctx, "multibox_loss");
   sure_multibox_problem problem;
-  SURE_TRY(sure_check_multibox(ctx, loc, conf, priors, targets, targets_count, variances,
-                               variances_count, &problem));
+  SURE_TRY(sure_check_multibox(ctx, loc, conf, priors, targets_count, variances, variances_count,
+                               &problem));
+  /* The largest block comes first, so that a GPU sizes its arena by it. */
+  const sure_dtype real = sure_working_dtype(loc->dtype);
+  sure_tensor background, staged;
+  SURE_TRY(sure_scratch_tensor(ctx, real, 2, loc->shape, &background));
+  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem.targets));
+  SURE_TRY(sure_check_matching(ctx, priors, &problem.targets, conf->shape[2], real));
   SURE_TRY(sure_check_iou_threshold(ctx, "overlap_threshold", overlap_threshold));
   if (!(neg_pos_ratio >= 0 && isfinite(neg_pos_ratio)))
     return sure_fail(ctx, SURE_BAD_VALUE, "{neg_pos_ratio} is %g; it must be finite and at least 0",
                      neg_pos_ratio);
   problem.overlap_threshold = overlap_threshold;
   problem.neg_pos_ratio = neg_pos_ratio;
+  problem.check_finite = check_finite;
 
   /* This pass reads all of `conf` and so also checks it. It must come before any output. */
-  const sure_dtype real = sure_working_dtype(loc->dtype);
   const sure_multibox_kernels *kernels = SURE_KERNELS(ctx, multibox, real);
-  sure_tensor background, staged;
   bool finite;
-  SURE_TRY(sure_scratch_tensor(ctx, real, 2, loc->shape, &background));
   SURE_TRY(sure_pack(ctx, loc, real, &problem.loc));
   SURE_TRY(kernels->background_loss(ctx, &problem, &background, &finite));
   if (!finite && check_finite)
@@ -106,15 +108,19 @@ sure_status sure_multibox_loss_backward(
     const sure_tensor *grad_conf_loss, sure_tensor *grad_loc, sure_tensor *grad_conf) {
   SURE_BEGIN(ctx, "multibox_loss_backward");
   sure_multibox_problem problem;
-  SURE_TRY(sure_check_multibox(ctx, loc, conf, priors, targets, targets_count, variances,
-                               variances_count, &problem));
+  SURE_TRY(sure_check_multibox(ctx, loc, conf, priors, targets_count, variances, variances_count,
+                               &problem));
+  const sure_dtype real = sure_working_dtype(loc->dtype);
+  SURE_TRY(sure_join_targets(ctx, targets, targets_count, &problem.targets));
+  /* On a GPU no address depends on a prior or a target, so the forward pass's check is enough. */
+  if (ctx->device.type == SURE_CPU || ctx->faults != SURE_FAULTS_CHECKED)
+    SURE_TRY(sure_check_matching(ctx, priors, &problem.targets, conf->shape[2], real));
   SURE_TRY(sure_check_input(ctx, "selection", selection, 2, SURE_ONLY(SURE_I32)));
   SURE_TRY(sure_check_shape(ctx, "selection", selection, 2, loc->shape));
   SURE_TRY(sure_check_input(ctx, "grad_loc_loss", grad_loc_loss, 0, SURE_FLOATS));
   SURE_TRY(sure_check_input(ctx, "grad_conf_loss", grad_conf_loss, 0, SURE_FLOATS));
   const int64_t rows = problem.targets.table.shape[0];
   const sure_index_rule rule = {SURE_PRIOR_DIVERGED, rows, "{targets} has", rows, .unit = " rows"};
-  const sure_dtype real = sure_working_dtype(loc->dtype);
   sure_tensor packed, grad_losses[2];
   SURE_TRY(sure_snapshot_indices(ctx, "selection", selection, &rule, SURE_I32, &packed, NULL));
   SURE_TRY(sure_pack(ctx, grad_loc_loss, real, &grad_losses[0]));
@@ -166,8 +172,7 @@ sure_status sure_ssd_detect(sure_context *ctx, const sure_tensor *loc, const sur
   SURE_TRY(sure_check_number(ctx, "conf_threshold", conf_threshold));
   SURE_TRY(sure_check_iou_threshold(ctx, "nms_threshold", nms_threshold));
   SURE_TRY(sure_check_variances(ctx, variances, variances_count, real, problem.variances));
-  bool normalised;
-  SURE_TRY(sure_check_priors(ctx, priors, real, &normalised));
+  SURE_TRY(sure_check_matching(ctx, priors, NULL, 0, real));
   SURE_TRY(sure_check_finite(ctx, "loc", loc));
   SURE_TRY(sure_check_not_nan(ctx, "scores", scores));
 

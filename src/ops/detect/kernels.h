@@ -13,14 +13,12 @@ enum { SURE_MAX_BOXES = 1 << 26, SURE_MAX_CLASSES = 1 << 20 };
 typedef struct {
   sure_tensor table;     /* [rows, 5], contiguous float64, so that labels are exact. */
   const int64_t *starts; /* In host memory: each image's first row, then the number of rows. */
+  const int64_t *device_starts; /* The same on a GPU, from join_targets(). NULL for one image. */
+  int64_t images;
 } sure_targets;
 
-/* The first row of priors or targets that fails its check. */
-typedef struct {
-  int64_t row;     /* -1 if none is at fault. */
-  unsigned faults; /* For a target: bits of sure_fault. */
-  double values[5];
-} sure_bad_row;
+/* The greatest label. `classes` counts the background, and is 0 if the operator has none. */
+SURE_INLINE int64_t sure_last_label(int64_t classes) { return classes ? classes - 2 : INT32_MAX; }
 
 typedef struct {
   sure_status (*iou)(sure_context *ctx, const sure_tensor *boxes1, const sure_tensor *boxes2,
@@ -28,19 +26,23 @@ typedef struct {
   /* The gradient of `own`, where `grad` is [own, others]. */
   sure_status (*iou_backward)(sure_context *ctx, const sure_tensor *own, const sure_tensor *others,
                               const sure_tensor *grad, const sure_tensor *out);
-  /* Finds the first invalid prior, and whether priors are normalised; see sure_check_priors(). */
-  sure_status (*check_priors)(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
-                              bool *normalised, sure_bad_row *first);
-  /* Finds the first invalid target. `faults`, contiguous uint8 or NULL, gets every row's bits. */
-  sure_status (*check_targets)(sure_context *ctx, sure_dtype real, const sure_tensor *table,
-                               int64_t last_label, bool normalised, const sure_tensor *faults,
-                               sure_bad_row *first);
+  /* Copies `targets`, whose shapes are checked, to the rows that `joined` has for them. */
+  sure_status (*join_targets)(sure_context *ctx, const sure_tensor *targets, sure_targets *joined);
+  /* Refuses the first invalid prior, else the first invalid row of `targets`, which may be NULL.
+   * Priors are normalised, and so must boxes be, if no centre lies beyond 2. A GPU only queues
+   * this, as it does the checks of check/values.h. */
+  sure_status (*check_matching)(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                                const sure_targets *targets, int64_t classes);
+  /* `faults`, contiguous uint8, gets each row's bits of sure_fault, found in float32. */
+  sure_status (*target_faults)(sure_context *ctx, const sure_tensor *table, int64_t last_label,
+                               bool normalised, const sure_tensor *faults);
 } sure_boxes_kernels;
 
 typedef struct {
   sure_tensor loc, conf, priors; /* Matching alone has only `priors`. */
   sure_targets targets;
   double variances[2], overlap_threshold, neg_pos_ratio;
+  bool check_finite;
 } sure_multibox_problem;
 
 typedef struct {
@@ -48,7 +50,9 @@ typedef struct {
   sure_status (*match)(sure_context *ctx, const sure_multibox_problem *problem,
                        const sure_tensor *offsets, const sure_tensor *classes);
   /* background[b, p] = the cross-entropy of conf[b, p] against class 0, by which hard negatives
-   * are ranked. Also finds whether all predictions are finite. `loc` is contiguous and real. */
+   * are ranked. Also finds whether all predictions are finite. `loc` is contiguous and real.
+   * A GPU does not wait to know, and says that they are: it fails the call later if `check_finite`,
+   * and otherwise leaves NaN in `background` for loss() to find. */
   sure_status (*background_loss)(sure_context *ctx, const sure_multibox_problem *problem,
                                  const sure_tensor *background, bool *finite);
   /* May overwrite `background`. The losses are real and `selection` is int32. */

@@ -97,7 +97,7 @@ def _fake_match(boxes: Tensor, priors: Tensor) -> tuple[Tensor, Tensor]:
     return _real(boxes, count, 4), boxes.new_empty(count, dtype=torch.int64)
 
 
-match_priors = define("match_priors", _fake_match, capturable=False)
+match_priors = define("match_priors", _fake_match)
 
 
 def _loss_backward(
@@ -125,18 +125,12 @@ multibox_loss = define(
     "multibox_loss",
     lambda loc: (_real(loc), _real(loc), loc.new_empty(loc.shape[:2], dtype=torch.int32)),
     Derivatives(_loss_backward),
-    capturable=False,
 )
 multibox_loss_backward = define(
-    "multibox_loss_backward",
-    lambda loc, conf: like(loc, conf),
-    NO_SECOND_DERIVATIVE,
-    capturable=False,
+    "multibox_loss_backward", lambda loc, conf: like(loc, conf), NO_SECOND_DERIVATIVE
 )
 ssd_detect = define(
-    "ssd_detect",
-    lambda loc, scores, top_k: _real(loc, loc.shape[0], scores.shape[-1], top_k, 5),
-    capturable=False,
+    "ssd_detect", lambda loc, scores, top_k: _real(loc, loc.shape[0], scores.shape[-1], top_k, 5)
 )
 
 

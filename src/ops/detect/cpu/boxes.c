@@ -3,8 +3,9 @@
  * Both lists of boxes are first transposed into tiles of SURE_LANES. The forward pass broadcasts
  * one box against a tile of columns. The backward pass owns a tile of rows and sums over all
  * columns, so it needs no reduction across lanes or threads. */
+#include "ops/detect/check.h"
 #include "ops/detect/cpu/matrix.h"
-#include "ops/detect/kernels.h"
+#include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 
@@ -152,14 +153,21 @@ static sure_status iou_backward(sure_context *ctx, const sure_tensor *own,
                            20 + 6 * (double)job.other_count, iou_gradients, &job);
 }
 
-static sure_status check_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
-                                bool *normalised, sure_bad_row *first) {
-  (void)real;
+static sure_status join_targets(sure_context *ctx, const sure_tensor *targets,
+                                sure_targets *joined) {
+  const int64_t *starts = joined->starts;
+  for (int64_t i = 0; i < joined->images; i++) {
+    const sure_tensor rows = sure_narrow(&joined->table, 0, starts[i], starts[i + 1] - starts[i]);
+    SURE_TRY(sure_copy(ctx, &rows, &targets[i]));
+  }
+  return SURE_OK;
+}
+
+static sure_status check_priors(sure_context *ctx, const sure_tensor *priors, bool *normalised) {
   const sure_matrix matrix = sure_matrix_of(ctx, priors, 0);
   const sure_vec zero = sure_splat(0);
   sure_vec max_centre = zero;
-  *first = (sure_bad_row){.row = -1};
-  for (int64_t row = 0; row < matrix.rows && first->row < 0; row += SURE_LANES) {
+  for (int64_t row = 0; row < matrix.rows; row += SURE_LANES) {
     if (row % POLL_EVERY == POLL_EVERY - SURE_LANES)
       SURE_TRY(sure_poll(ctx));
     const sure_quads q = sure_read_quads(&matrix, row);
@@ -172,33 +180,46 @@ static sure_status check_priors(sure_context *ctx, sure_dtype real, const sure_t
     max_centre = sure_vmax(max_centre, sure_vmax(q.of[0], q.of[1]));
     if (bad) {
       const int lane = __builtin_ctz(bad);
-      *first = (sure_bad_row){
-          row + lane, 0, {q.of[0][lane], q.of[1][lane], q.of[2][lane], q.of[3][lane]}};
+      const double values[] = {q.of[0][lane], q.of[1][lane], q.of[2][lane], q.of[3][lane]};
+      return sure_refuse_prior(ctx, row + lane, values);
     }
   }
   *normalised = !sure_bits(sure_lt(sure_splat(2), max_centre));
   return SURE_OK;
 }
 
-static sure_status check_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
-                                 int64_t last_label, bool normalised, const sure_tensor *faults,
-                                 sure_bad_row *first) {
+static sure_status check_matching(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                                  const sure_targets *targets, int64_t classes) {
   (void)real;
-  *first = (sure_bad_row){.row = -1};
+  bool normalised = true;
+  SURE_TRY(check_priors(ctx, priors, &normalised));
+  for (int64_t image = 0; targets && image < targets->images; image++) {
+    for (int64_t row = targets->starts[image]; row < targets->starts[image + 1]; row++) {
+      if (row % POLL_EVERY == POLL_EVERY - 1)
+        SURE_TRY(sure_poll(ctx));
+      const double *values = (const double *)targets->table.data + 5 * row;
+      const unsigned faults = sure_faults_of_target(values, sure_last_label(classes), normalised);
+      if (faults)
+        return sure_refuse_target(ctx, image, row - targets->starts[image], faults, classes,
+                                  values);
+    }
+  }
+  return SURE_OK;
+}
+
+static sure_status target_faults(sure_context *ctx, const sure_tensor *table, int64_t last_label,
+                                 bool normalised, const sure_tensor *faults) {
   for (int64_t row = 0; row < table->shape[0]; row++) {
     if (row % POLL_EVERY == POLL_EVERY - 1)
       SURE_TRY(sure_poll(ctx));
     const double *values = (const double *)table->data + 5 * row;
-    const unsigned found = sure_faults_of_target(values, last_label, normalised);
-    if (faults)
-      ((uint8_t *)faults->data)[row] = (uint8_t)found;
-    if (found && first->row < 0)
-      *first = (sure_bad_row){row, found, {values[0], values[1], values[2], values[3], values[4]}};
+    ((uint8_t *)faults->data)[row] = (uint8_t)sure_faults_of_target(values, last_label, normalised);
   }
   return SURE_OK;
 }
 
 const sure_boxes_kernels SURE_VARIANT(boxes) = {.iou = iou,
                                                 .iou_backward = iou_backward,
-                                                .check_priors = check_priors,
-                                                .check_targets = check_targets};
+                                                .join_targets = join_targets,
+                                                .check_matching = check_matching,
+                                                .target_faults = target_faults};

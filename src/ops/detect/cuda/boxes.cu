@@ -67,76 +67,131 @@ sure_status iou_backward(sure_context *ctx, const sure_tensor *own, const sure_t
   return SURE_BY_FLOAT(out->dtype, iou_backward_as, ctx, own, others, *grad, out->data);
 }
 
-/* Both start at 0 and only grow, so one zeroed buffer and one download serve. The first bad row
- * is stored complemented: the maximum of ~row is the least row, and 0 means -1, or none. */
-struct prior_summary {
-  uint64_t complement_of_row, in_pixels;
+/* As many images' targets as fit a kernel's arguments, which a CUDA graph keeps. */
+struct target_list {
+  static constexpr int MOST = 96;
+  struct {
+    void *data;
+    int64_t row_stride, column_stride;
+    int first_row;
+    sure_dtype dtype;
+  } of[MOST + 1]; /* The entry after the last image has only `first_row`. */
 };
 
-template <class Real>
-sure_status check_priors_as(sure_context *ctx, const sure_tensor priors, bool *normalised,
-                            sure_bad_row *first) {
-  prior_summary *on_device, found;
-  SURE_TRY(zeroed_scratch(ctx, &on_device, 1));
-  SURE_TRY(for_each(ctx, priors.shape[0], [=] __device__(int64_t row) {
-    const quad<Real> q = quad_at<Real>(priors, row);
-    /* x * 0 is 0 for a finite x, and NaN for any other. */
-    const Real zero_if_finite = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
-    if (!(zero_if_finite == 0 && q.of[2] > 0 && q.of[3] > 0))
-      atomic_max(&on_device->complement_of_row, ~(uint64_t)row);
-    if (q.of[0] > 2 || q.of[1] > 2)
-      on_device->in_pixels = 1;
-  }));
-  SURE_TRY(download(ctx, &found, on_device));
-  *normalised = !found.in_pixels;
-  const int64_t row = (int64_t)~found.complement_of_row;
-  *first = {row, 0, {}};
-  if (row < 0)
-    return SURE_OK;
-  double *values;
-  SURE_TRY(scratch(ctx, &values, 4));
-  SURE_TRY(for_each(ctx, 4, [=] __device__(int64_t c) {
-    values[c] = load_as<Real>(priors, row * priors.stride[0] + c * priors.stride[1]);
-  }));
-  return download(ctx, first->values, values, 4);
-}
-
-sure_status check_priors(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
-                         bool *normalised, sure_bad_row *first) {
-  return SURE_BY_FLOAT(real, check_priors_as, ctx, *priors, normalised, first);
-}
-
-template <class Real>
-sure_status check_targets_as(sure_context *ctx, const sure_tensor *table, int64_t last_label,
-                             bool normalised, uint8_t *faults, sure_bad_row *first) {
-  const double *rows = (const double *)table->data;
-  *first = {-1, 0, {}};
-  if (table->shape[0] == 0)
-    return SURE_OK;
-  int64_t row;
-  SURE_TRY(find_first(ctx, table->shape[0], &row, [=] __device__(int64_t i) {
-    const unsigned found =
-        formulas<Real>::sure_faults_of_target(rows + 5 * i, last_label, normalised);
-    if (faults)
-      faults[i] = (uint8_t)found;
-    return found != 0;
-  }));
-  if (row == table->shape[0])
-    return SURE_OK;
-  SURE_TRY(download(ctx, first->values, rows + 5 * row, 5));
-  first->row = row;
-  first->faults = formulas<Real>::sure_faults_of_target(first->values, last_label, normalised);
+/* A block copies one image's targets. */
+sure_status join_targets(sure_context *ctx, const sure_tensor *targets, sure_targets *joined) {
+  double *table = (double *)joined->table.data;
+  int64_t *starts;
+  SURE_TRY(scratch(ctx, &starts, joined->images + 1));
+  joined->device_starts = starts;
+  for (int64_t first = 0; first < joined->images; first += target_list::MOST) {
+    const int64_t count = sure_min(target_list::MOST, joined->images - first);
+    target_list list = {};
+    for (int64_t i = 0; i < count; i++) {
+      const sure_tensor &t = targets[first + i];
+      list.of[i] = {t.data, t.stride[0], t.stride[1], (int)joined->starts[first + i], t.dtype};
+    }
+    list.of[count].first_row = (int)joined->starts[first + count];
+    SURE_TRY(for_each_block(ctx, count, [=] __device__(int64_t i) {
+      const int begin = list.of[i].first_row, end = list.of[i + 1].first_row;
+      sure_tensor rows;
+      rows.data = list.of[i].data;
+      rows.dtype = list.of[i].dtype;
+      for (int k = (int)threadIdx.x; k < 5 * (end - begin); k += BLOCK)
+        table[5 * begin + k] =
+            load_as<double>(rows, k / 5 * list.of[i].row_stride + k % 5 * list.of[i].column_stride);
+      if (threadIdx.x == 0)
+        starts[first + i + 1] = end;
+      if (threadIdx.x == 0 && first + i == 0)
+        starts[0] = 0;
+    }));
+  }
   return SURE_OK;
 }
 
-sure_status check_targets(sure_context *ctx, sure_dtype real, const sure_tensor *table,
-                          int64_t last_label, bool normalised, const sure_tensor *faults,
-                          sure_bad_row *first) {
-  return SURE_BY_FLOAT(real, check_targets_as, ctx, table, last_label, normalised,
-                       faults ? (uint8_t *)faults->data : nullptr, first);
+/* One check over the priors and then the targets, so that the first bad row wins as on the CPU. */
+template <class Real> struct matching_rule {
+  sure_tensor priors;
+  sure_targets targets;
+  int64_t classes;
+
+  /* Asked only for a box in pixels. Priors in pixels answer at once, since the last are the most
+   * central; with the others the call is about to fail. */
+  SURE_DEVICE bool priors_are_normalised() const {
+    for (int64_t row = priors.shape[0] - 1; row >= 0; row--) {
+      const quad<Real> q = quad_at<Real>(priors, row);
+      if (q.of[0] > 2 || q.of[1] > 2)
+        return false;
+    }
+    return true;
+  }
+
+  SURE_DEVICE const double *target(int64_t row) const {
+    return (const double *)targets.table.data + 5 * row;
+  }
+
+  SURE_DEVICE unsigned faults_of(int64_t row) const {
+    constexpr unsigned PIXELS = 1U << SURE_FAULT_PIXELS;
+    const unsigned faults =
+        formulas<Real>::sure_faults_of_target(target(row), sure_last_label(classes), true);
+    return faults == PIXELS && !priors_are_normalised() ? 0 : faults;
+  }
+
+  SURE_DEVICE bool is_bad(int64_t i) const {
+    if (i >= priors.shape[0])
+      return faults_of(i - priors.shape[0]) != 0;
+    const quad<Real> q = quad_at<Real>(priors, i);
+    /* x * 0 is 0 for a finite x, and NaN for any other. */
+    const Real zero_if_finite = q.of[0] * 0 + q.of[1] * 0 + q.of[2] * 0 + q.of[3] * 0;
+    return !(zero_if_finite == 0 && q.of[2] > 0 && q.of[3] > 0);
+  }
+
+  /* The integers are the row, then for a target its faults, its image and `classes`. */
+  SURE_DEVICE fault_details describe(int64_t i) const {
+    if (i < priors.shape[0]) {
+      const quad<Real> q = quad_at<Real>(priors, i);
+      return {{i}, {q.of[0], q.of[1], q.of[2], q.of[3]}};
+    }
+    const int64_t row = i - priors.shape[0];
+    const int64_t image = partition_point(
+        targets.images, [&](int64_t k) { return first_target(targets, k + 1) <= row; });
+    const double *v = target(row);
+    return {{row - first_target(targets, image), faults_of(row), image, classes},
+            {v[0], v[1], v[2], v[3], v[4]}};
+  }
+};
+
+sure_status refuse_row(sure_context *ctx, const fault_details &found) {
+  const auto [row, faults, image, classes] = found.integers;
+  return faults ? sure_refuse_target(ctx, image, row, (unsigned)faults, classes, found.reals)
+                : sure_refuse_prior(ctx, row, found.reals);
 }
 
-const sure_boxes_kernels kernels = {iou, iou_backward, check_priors, check_targets};
+template <class Real>
+sure_status check_matching_as(sure_context *ctx, const sure_tensor *priors,
+                              const sure_targets *targets, int64_t classes) {
+  const matching_rule<Real> rule = {*priors, targets ? *targets : sure_targets{}, classes};
+  return check_each(
+      ctx, priors->shape[0] + rule.targets.table.shape[0], refuse_row,
+      [=] __device__(int64_t i) { return rule.is_bad(i); },
+      [=] __device__(int64_t i) { return rule.describe(i); });
+}
+
+sure_status check_matching(sure_context *ctx, sure_dtype real, const sure_tensor *priors,
+                           const sure_targets *targets, int64_t classes) {
+  return SURE_BY_FLOAT(real, check_matching_as, ctx, priors, targets, classes);
+}
+
+sure_status target_faults(sure_context *ctx, const sure_tensor *table, int64_t last_label,
+                          bool normalised, const sure_tensor *faults) {
+  const double *rows = (const double *)table->data;
+  uint8_t *out = (uint8_t *)faults->data;
+  return for_each(ctx, table->shape[0], [=] __device__(int64_t i) {
+    out[i] = (uint8_t)formulas<float>::sure_faults_of_target(rows + 5 * i, last_label, normalised);
+  });
+}
+
+const sure_boxes_kernels kernels = {iou, iou_backward, join_targets, check_matching, target_faults};
 /* gather needs only the scatter family's table. */
 SURE_CUDA_KERNELS(boxes, kernels);
 

@@ -6,7 +6,8 @@
 #include "cuda/arrays.cuh"
 #include "cuda/scalar.cuh"
 extern "C" {
-#include "ops/detect/kernels.h"
+#include "check/values.h"
+#include "ops/detect/check.h"
 #include "sureops/detect.h"
 }
 
@@ -53,6 +54,11 @@ SURE_MUST_CHECK sure_status pack_quads(sure_context *ctx, const sure_tensor &t,
   SURE_TRY(sure_pack(ctx, &columns, dtype_of<Real>, &packed));
   *quads = (const quad<Real> *)packed.data;
   return SURE_OK;
+}
+
+/* The first row of an image's targets, or for `targets.images` the number of rows. */
+SURE_DEVICE int64_t first_target(const sure_targets &targets, int64_t image) {
+  return targets.device_starts ? targets.device_starts[image] : image * targets.table.shape[0];
 }
 
 /* The threads that share a row: one, or a whole warp. */
