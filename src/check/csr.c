@@ -50,7 +50,7 @@ sure_status sure_check_graph_views(sure_context *ctx, const sure_tensor *row,
   return SURE_OK;
 }
 
-static sure_index_rule node_rule(const sure_graph *graph) {
+sure_index_rule sure_node_rule(const sure_graph *graph) {
   const int64_t nodes = graph->node_count;
   if (nodes < 0)
     return (sure_index_rule){.greatest = INT64_MAX};
@@ -60,36 +60,45 @@ static sure_index_rule node_rule(const sure_graph *graph) {
       .greatest = nodes - 1, .owner = "{rowptr} describes", .amount = nodes, .unit = " nodes"};
 }
 
+sure_index_rule sure_rowptr_rule(int64_t edges) {
+  return (sure_index_rule){
+      .greatest = edges, .owner = "{col} has", .amount = edges, .unit = " entries", .sorted = true};
+}
+
+sure_status sure_refuse_rowptr_ends(sure_context *ctx, int64_t first, int64_t last, int64_t edges) {
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{rowptr} runs from %" PRId64 " to %" PRId64 ", but {col} has %" PRId64
+                   " entries; it must start at 0 and end at %" PRId64,
+                   first, last, edges, edges);
+}
+
 static sure_status check_rowptr(sure_context *ctx, sure_graph *graph) {
   const int64_t edges = graph->edge_count;
-  const sure_index_rule rule = {
-      .greatest = edges, .owner = "{col} has", .amount = edges, .unit = " entries", .sorted = true};
+  const sure_index_rule rule = sure_rowptr_rule(edges);
   sure_index_summary found;
   SURE_TRY(sure_snapshot_indices(ctx, "rowptr", &graph->rowptr, &rule, SURE_NO_DTYPE,
                                  &graph->rowptr, &found));
   if (found.least == 0 && found.greatest == edges)
     return SURE_OK;
-  return sure_fail(ctx, SURE_BAD_VALUE,
-                   "{rowptr} runs from %" PRId64 " to %" PRId64 ", but {col} has %" PRId64
-                   " entries; it must start at 0 and end at %" PRId64,
-                   found.least, found.greatest, edges, edges);
+  return sure_refuse_rowptr_ends(ctx, found.least, found.greatest, edges);
 }
 
 sure_status sure_check_graph_values(sure_context *ctx, sure_graph *graph, sure_tensor *start,
                                     const char *sorted_advice) {
-  const sure_index_rule rule = node_rule(graph);
+  const sure_index_rule rule = sure_node_rule(graph);
   sure_index_summary rows = {0, -1, true}, cols, starts = rows;
   if (sure_is_edge_list(graph)) {
     sure_index_rule row_rule = rule;
     row_rule.sorted = sorted_advice != NULL;
     row_rule.advice = sorted_advice;
-    SURE_TRY(sure_check_indices(ctx, "row", &graph->row, &row_rule, &rows));
+    SURE_TRY(sure_queue_indices(ctx, "row", &graph->row, &row_rule, &rows));
   } else {
     SURE_TRY(check_rowptr(ctx, graph));
   }
-  SURE_TRY(sure_check_indices(ctx, "col", &graph->col, &rule, &cols));
+  SURE_TRY(sure_queue_indices(ctx, "col", &graph->col, &rule, &cols));
   if (start)
     SURE_TRY(sure_snapshot_indices(ctx, "start", start, &rule, SURE_NO_DTYPE, start, &starts));
+  SURE_TRY(sure_await_checks(ctx));
   graph->row_is_sorted = rows.sorted;
   if (graph->node_count < 0) {
     const int64_t greatest = sure_max(sure_max(rows.greatest, cols.greatest), starts.greatest);
@@ -105,7 +114,8 @@ sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph, sure_ten
   sure_tensor ends = graph->rowptr;
   ends.shape[0] = 2;
   ends.stride[0] *= graph->node_count;
-  const sure_index_rule any = {.least = INT64_MIN, .greatest = INT64_MAX}, rule = node_rule(graph);
+  const sure_index_rule any = {.least = INT64_MIN, .greatest = INT64_MAX},
+                        rule = sure_node_rule(graph);
   sure_index_summary found;
   SURE_TRY(sure_check_indices(ctx, "rowptr", &ends, &any, &found));
   if (!found.sorted || found.least != 0 || found.greatest != graph->edge_count)

@@ -35,6 +35,12 @@ SURE_MUST_CHECK sure_status sure_check_graph_values(sure_context *ctx, sure_grap
 SURE_MUST_CHECK sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph,
                                                   sure_tensor *start);
 
+/* The rules and a message of those checks, for a kernel that makes them itself. */
+sure_index_rule sure_node_rule(const sure_graph *graph);
+sure_index_rule sure_rowptr_rule(int64_t edges);
+SURE_MUST_CHECK sure_status sure_refuse_rowptr_ends(sure_context *ctx, int64_t first, int64_t last,
+                                                    int64_t edges);
+
 /* `t` is 1-D, with an entry for each of `col`. */
 SURE_MUST_CHECK sure_status sure_check_per_edge(sure_context *ctx, const char *name,
                                                 const sure_tensor *t, unsigned dtypes,

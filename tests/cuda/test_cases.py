@@ -14,7 +14,9 @@ on_the_device = each_case(lambda case: not case.host_only)
 
 @on_the_device
 def test_the_kernels_agree_with_the_cpu(case):
-    assert_same_as_cpu(function_of(case), **with_grad(case, tensors(case, dtype=torch.float64)))
+    arguments = with_grad(case, tensors(case, dtype=torch.float64))
+    seeded = {"rng": 0} if case.random else {}  # Else a GPU may draw from its own generator.
+    assert_same_as_cpu(function_of(case), **arguments, **seeded)
 
 
 @needs_shim

@@ -53,7 +53,7 @@ class Random:
     def uniform(self, *shape: int) -> Any:
         return self.generator.random(shape)
 
-    def permutation(self, length: int, beside: Any) -> Any:
+    def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
         return self.generator.permutation(length)
 
     def seed(self) -> Any:

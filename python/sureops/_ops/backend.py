@@ -56,7 +56,7 @@ def from_list(names: str, name: str, value: Any) -> Any:
 
 
 class Random:
-    """Random numbers. They are drawn on the CPU, so that a seed means the same on every device."""
+    """Random numbers. Most are drawn on the CPU, so that a seed means the same on every device."""
 
     def __init__(self, names: str, rng: Any) -> None:
         # Naming a generator, even None, picks an overload that compilers know less well.
@@ -80,7 +80,15 @@ class Random:
             return torch.empty_like(like).uniform_(generator=self.options["generator"])
         return torch.rand_like(like)
 
-    def permutation(self, length: int, beside: Any) -> Any:
+    def may_draw_on(self, beside: Any) -> bool:
+        """Return whether this tensor's GPU may draw the numbers. Not if `rng` was given."""
+        on_gpu = isinstance(beside, Tensor) and beside.device.type == "cuda"
+        return on_gpu and "generator" not in self.options
+
+    def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
+        """With `anywhere`, a GPU may draw it."""
+        if anywhere and self.may_draw_on(beside):
+            return torch.randperm(length, device=beside.device)
         order = torch.randperm(length, **self.options)
         return order.to(beside.device) if isinstance(beside, Tensor) else order
 

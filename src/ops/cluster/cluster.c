@@ -125,7 +125,11 @@ static sure_status check_and_make_csr(sure_context *ctx, sure_graph *graph, bool
                                       sure_walk_problem *problem) {
   const sure_csr_kernels *kernels = SURE_KERNELS(ctx, csr, SURE_I64);
   const char *advice = sort ? NULL : "or let the call sort it, with {sort}";
-  SURE_TRY(sure_check_graph_values(ctx, graph, &problem->start, advice));
+  SURE_TRY(sure_is_edge_list(graph)
+               ? sure_check_graph_values(ctx, graph, &problem->start, advice)
+               : SURE_KERNELS(ctx, walk, SURE_I64)->check_csr(ctx, graph, problem));
+  if (problem->unchecked)
+    return SURE_OK;
   problem->graph.rowptr = graph->rowptr;
   if (sure_is_edge_list(graph) && sort) {
     problem->neighbors_sorted = true;
@@ -159,10 +163,9 @@ sure_status sure_random_walk(sure_context *ctx, const sure_tensor *row, const su
                                .seed = (uint64_t)seed};
   SURE_TRY(sure_check_walk_arguments(ctx, start, draws, &problem));
   /* The kernel finds a bad entry only after writing, which must not happen to a caller's view. */
-  if (rowptr && sure_is_new(nodes) && sure_is_new(edges) && too_large_to_check(&graph, &problem))
-    SURE_TRY(sure_check_graph_ends(ctx, &graph, &problem.start));
-  else
-    SURE_TRY(check_and_make_csr(ctx, &graph, sort, &problem));
+  problem.unchecked =
+      rowptr && sure_is_new(nodes) && sure_is_new(edges) && too_large_to_check(&graph, &problem);
+  SURE_TRY(check_and_make_csr(ctx, &graph, sort, &problem));
 
   const int64_t walks = start->shape[0];
   sure_blame_size(ctx, "{walk_length}", walk_length);

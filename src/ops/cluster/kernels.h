@@ -33,9 +33,9 @@ typedef struct {
 } sure_graclus_kernels;
 
 typedef struct {
-  sure_csr graph; /* Its values may be unchecked. */
-  bool neighbors_sorted;
-  sure_tensor start, draws; /* `start` is a snapshot. `draws` may be zeroed. */
+  sure_csr graph;                   /* Its values may be unchecked. */
+  bool neighbors_sorted, unchecked; /* `unchecked`: only the entries that are read get a check. */
+  sure_tensor start, draws;         /* `start` is a snapshot. `draws` may be zeroed. */
   int64_t length;
   double p, q;
   uint64_t seed;
@@ -43,7 +43,11 @@ typedef struct {
 } sure_walk_problem;
 
 typedef struct {
-  /* Sets `*in_bounds` to whether every entry of `rowptr` and `col` that it read was valid. */
+  /* Checks a CSR graph and `problem->start`, as sure_check_graph_values() does or, if
+   * `problem->unchecked`, sure_check_graph_ends(). A GPU does not wait for the outcome. */
+  sure_status (*check_csr)(sure_context *ctx, sure_graph *graph, sure_walk_problem *problem);
+  /* Sets `*in_bounds` to whether every entry of `rowptr` and `col` that it read was valid. A GPU
+   * says that they were, and fails the call later if not. */
   sure_status (*walk)(sure_context *ctx, const sure_walk_problem *problem, bool *in_bounds);
 } sure_walk_kernels;
 

@@ -11,5 +11,5 @@ def match_in_random_order(names: str, rng: Any, **graph: Any) -> Any:
     lengths = {"node_order": nodes, "edge_order": edges} if edges else {"node_order": nodes}
     # For tensors the edges are drawn first, as in torch_cluster, so that a seed pairs alike.
     turns = reversed(lengths) if is_tensor(col) else iter(lengths)
-    orders = {name: random.permutation(lengths[name], col) for name in turns}
+    orders = {name: random.permutation(lengths[name], col, anywhere=True) for name in turns}
     return kernels.graclus(names, **graph, **orders)

@@ -94,8 +94,31 @@ def _fake_walk(start: Tensor, walk_length: int, with_edges: bool) -> list[Tensor
 _walk = define_function(_random_walk, _fake_walk, on_any_device=("seed",), capturable=False)
 
 
-def random_walk(names: str, *, edges: bool, **walks: Any) -> tuple[Tensor, Tensor | None]:
-    results = _walk(names, **walks, with_edges=edges)
+def _uniform_walk_csr(
+    names: str,
+    rowptr: Tensor,
+    col: Tensor,
+    start: Tensor,
+    walk_length: int,
+    draws: Tensor,
+    with_edges: bool,
+) -> list[Tensor]:
+    return _random_walk(
+        names, None, rowptr, col, start, walk_length, 1.0, 1.0, False, None, draws, None, with_edges
+    )
+
+
+# This form reads nothing back, so it is an operator of its own, which a CUDA graph may hold.
+_uniform_walk = define_function(_uniform_walk_csr, _fake_walk)
+
+
+def random_walk(
+    names: str, *, edges: bool, p: float, q: float, seed: Tensor | None, **walks: Any
+) -> tuple[Tensor, Tensor | None]:
+    if walks.get("rowptr") is not None and walks["draws"] is not None:
+        results = _uniform_walk(names, **walks, with_edges=edges)
+    else:
+        results = _walk(names, **walks, p=p, q=q, seed=seed, with_edges=edges)
     return results[0], results[1] if edges else None
 
 
@@ -120,6 +143,9 @@ def draws_for_steps(
     """Return a number for each step of uniform walks, as torch_cluster draws them; else None."""
     try:
         if p == 1 and q == 1 and walk_length >= 0 and start.numel() * walk_length <= _MOST_DRAWS:
+            if random.may_draw_on(start):  # By step, so that neighbouring walks read together.
+                shape = walk_length, start.numel()
+                return torch.rand(shape, dtype=torch.float32, device=start.device).t()
             draws = random.uniform(start.numel(), walk_length, dtype=torch.float32)
             return draws if start.is_cpu else draws.to(start.device)
     except (TypeError, ValueError, RuntimeError):

@@ -2,6 +2,7 @@
  *
  * A step misses the cache twice: on rowptr[node], then on col[edge]. So GROUP walks advance in
  * lockstep, and each prefetches its next read while the others take their turn. */
+#include "check/csr.h"
 #include "ops/cluster/formulas.h"
 #include "runtime/pacer.h"
 #include "simd/simd.h"
@@ -112,4 +113,9 @@ static sure_status walk(sure_context *ctx, const sure_walk_problem *problem, boo
                            uniform ? uniform_walks : biased_walks, &job);
 }
 
-const sure_walk_kernels SURE_VARIANT(walk) = {.walk = walk};
+static sure_status check_csr(sure_context *ctx, sure_graph *graph, sure_walk_problem *problem) {
+  return problem->unchecked ? sure_check_graph_ends(ctx, graph, &problem->start)
+                            : sure_check_graph_values(ctx, graph, &problem->start, NULL);
+}
+
+const sure_walk_kernels SURE_VARIANT(walk) = {.check_csr = check_csr, .walk = walk};
