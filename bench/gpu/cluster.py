@@ -21,7 +21,8 @@ def _grid(points: int) -> Contest:
     return Contest(lambda: ops.grid_cluster(pos, size), rivals)
 
 
-def _walks(walks: int, nodes: int = 100_000) -> Contest:
+def _walks(walks: int) -> Contest:
+    nodes = 100_000
     targets = torch.randint(nodes, (nodes, DEGREE), device="cuda")
     start = torch.arange(walks, device="cuda")
     call = torch.arange(nodes + 1, device="cuda") * DEGREE, targets.flatten(), start, STEPS
