@@ -28,3 +28,6 @@ BUDGETS = [
     ),
     Budget("interpolation", interpolation, (4, 1, 2), (5, 0, 2)),
 ]
+
+# For `make gpu-code`.
+WIDE_LOADS = [r"subtract_packs<4, float>", r"(sum_by_query|add_atomically)<4, float"]

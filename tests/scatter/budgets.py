@@ -84,3 +84,10 @@ BUDGETS = [
     Budget("segment_max_csr", segment(ops.segment_max_csr, 4000, 32, 400), (2, 1, 3), (2, 0, 1)),
     Budget("gather_coo", gather, (2, 1, 1), (3, 0, 2)),
 ]
+
+# For `make gpu-code`.
+WIDE_LOADS = [
+    r"run_items<32, .*add_rows<4, float, float>",
+    r"run<(4, float|8, sure::b?float16), .*row_sum>",
+    r"(gather_units|repeat_dense_rows)<sure::pack<",
+]
