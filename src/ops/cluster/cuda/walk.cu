@@ -94,7 +94,8 @@ sure_status check_csr(sure_context *ctx, sure_graph *graph, sure_walk_problem *p
 }
 
 /* Called by a whole block once the graph is known to be bad: finds and reports its first fault. */
-SURE_DEVICE void report_first_fault(const csr_rule &rule, const fault_recorder &faults) {
+SURE_DEVICE void report_first_fault(const csr_rule &rule, refusal refuse,
+                                    const fault_recorder &faults) {
   int64_t first = threadIdx.x;
   for (int64_t start = 0; start < rule.size; start += 64 * BLOCK) {
     while (first < sure_min(start + 64 * BLOCK, rule.size) && !rule.is_bad(first))
@@ -104,19 +105,20 @@ SURE_DEVICE void report_first_fault(const csr_rule &rule, const fault_recorder &
   }
   first = block_reduce(first, minimum());
   if (threadIdx.x == 0)
-    faults.record(refuse_csr, rule.describe(sure_min(first, rule.size - 1)));
+    faults.record(refuse, rule.describe(sure_min(first, rule.size - 1)));
 }
 
 sure_status walk_unchecked(sure_context *ctx, const sure_walk_problem p, const walk_graph graph) {
   const csr_rule rule = rule_for(graph.rowptr, graph.col);
   const int64_t walks = p.start.shape[0], blocks = sure_max(sure_ceil_div(walks, BLOCK), 1);
+  refusal refuse = refuse_csr; /* Not const: nvcc would name the host function in the kernel. */
   return for_each_block_checking(
       ctx, blocks, [=] __device__(int64_t block, const fault_recorder &faults) {
         const int64_t i = block * BLOCK + threadIdx.x;
         if ((i < walks && !take_walk(p, graph, i)) || (i == 0 && rule.has_bad_ends()))
           faults.note_bad(0);
         if (__syncthreads_or(faults.is_last(blocks) && faults.first_bad() >= 0))
-          report_first_fault(rule, faults);
+          report_first_fault(rule, refuse, faults);
       });
 }
 

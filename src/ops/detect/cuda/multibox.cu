@@ -199,6 +199,8 @@ sure_status background_loss_as(sure_context *ctx, const sure_multibox_problem p,
   const int team = by_warps(p.conf) ? WARP : 1;
   const int64_t items = p.conf.shape[0] * p.conf.shape[1];
   const int64_t blocks = sure_min(sure_ceil_div(items, BLOCK / team), 16 * multiprocessors(ctx));
+  refusal refuse =
+      refuse_prediction; /* Not const: nvcc would name the host function in the kernel. */
   return for_each_block_checking(
       ctx, blocks, [=] __device__(int64_t block, const fault_recorder &faults) {
         const row_threads threads = {lane_id() % team, team};
@@ -218,7 +220,7 @@ sure_status background_loss_as(sure_context *ctx, const sure_multibox_problem p,
         if (fault != INT64_MAX)
           faults.note_bad(fault);
         if (p.check_finite && faults.is_last(blocks) && (fault = faults.first_bad()) >= 0)
-          faults.record(refuse_prediction, describe_fault(p, fault));
+          faults.record(refuse, describe_fault(p, fault));
       });
 }
 
@@ -360,7 +362,6 @@ sure_status backward_as(sure_context *ctx, const sure_multibox_problem p, const 
   SURE_TRY(scratch(ctx, &counts, counters));
   SURE_TRY(for_each_block(ctx, counters, [=] __device__(int64_t block) {
     int64_t count = 0;
-#pragma unroll 4
     for (int64_t item = block * BLOCK + threadIdx.x; item < items; item += counters * BLOCK)
       count += selection[item] > 0;
     count = block_reduce(count, plus());
