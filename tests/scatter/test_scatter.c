@@ -197,3 +197,11 @@ TEST(kernels_find_a_stray_in_an_index_as_large_as_the_data) {
     CHECK(!out.data);
   }
 }
+
+TEST(winners_of_short_batches_clear_all_of_their_rows) {
+  const sure_tensor *src = scrambled(TENSOR(SURE_F32, SHAPE(2, 2, 1), 1, 2, 3, 4));
+  const sure_tensor *arg = TENSOR(SURE_I64, SHAPE(2, 2, 1), 0, 1, 1, 0);
+  sure_tensor *out = uniform(SURE_F32, SHAPE(2, 2, 2), 8, 9);
+  CHECK_OK(sure_place_winners(ctx, src, arg, 2, 2, out));
+  CHECK_VALUES(out, 0, 1, 0, 0, 2, 0, 3, 4, 0);
+}

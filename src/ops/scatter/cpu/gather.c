@@ -345,8 +345,10 @@ static sure_status place_winners(sure_context *ctx, const sure_slot_problem *pro
   if (sure_updates_out(problem))
     return moves_whole_rows(&layout) ? for_each_row(ctx, &layout, slots, 0.2, place_rows)
                                      : for_each_element(ctx, layout, slots, OUT, 1, place_elements);
-  if (slots == 1 && layout.along.stride[OUT] == 1 && layout.channel.stride[OUT] == length &&
-      length <= CLEARED_BYTES / (int64_t)sizeof(sure_elem))
+  /* Otherwise for_each_element() hands a task whole batches, which need not adjoin in `out`. */
+  const bool rows_are_channels = layout.batches.ndim == 0 || layout.channel.size >= SHORT_BATCH;
+  if (slots == 1 && rows_are_channels && layout.along.stride[OUT] == 1 &&
+      layout.channel.stride[OUT] == length && length <= CLEARED_BYTES / (int64_t)sizeof(sure_elem))
     return for_each_element(ctx, layout, 1, OUT, 1 + 0.1 * (double)length, clear_and_place);
   SURE_TRY(sure_zero(ctx, &problem->out));
   return for_each_element(ctx, layout, slots, OUT, 1, place_elements);
