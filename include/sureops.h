@@ -7,6 +7,7 @@
 
 #include "sureops/core.h"
 
+#include "sureops/boxes3d.h"
 #include "sureops/cluster.h"
 #include "sureops/deform.h"
 #include "sureops/detect.h"
@@ -16,5 +17,6 @@
 #include "sureops/scatter.h"
 #include "sureops/shift.h"
 #include "sureops/sparse_conv.h"
+#include "sureops/voxels.h"
 
 #endif

@@ -162,6 +162,8 @@ static sure_value read_number_list(reader *r, sure_dtype dtype) {
     int64_t numbers[SURE_MAX_DIMS];
     const int count = read_numbers(r, "}", numbers);
     const size_t bytes = (size_t)count * sizeof *numbers;
+    for (int i = 0; dtype == SURE_F64 && i < count; i++)
+      memcpy(&numbers[i], &(double){(double)numbers[i]}, sizeof *numbers);
     return (sure_value){memcpy(take(r->call->memory, bytes), numbers, bytes), count, 0};
   }
   tensor_word word = read_tensor_word(r);

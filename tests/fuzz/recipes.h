@@ -6,7 +6,7 @@
  *     index=sorted[e]<n      With a bound.
  *     draws=unit[b]@float64  With a dtype. By default the tensors of a call share one.
  *     targets=boxes[b,g,5]   For a list of tensors: b of them, with up to g rows each.
- *     stride={S,T}           A list of integers.
+ *     stride={S,T}           A list of whole numbers.
  *     k=k+1                  A number, or the position of a choice.
  *     r=positive             A random real number.
  *     mask=?real[n]          NULL half of the time. For a result, `?` alone.

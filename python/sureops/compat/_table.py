@@ -69,6 +69,12 @@ class StandIn:
 TABLE = [
     StandIn("_ext", "DCNv2", cuda_only=True, signature=rb"dcn_v2_forward"),
     StandIn("apex", "NVIDIA's apex", partial=True, private=True, enabled_by="legacy"),
+    StandIn(
+        "bev_pool_ext",
+        "OpenPCDet, which imports it for every model; not computed",
+        imports=("*.bev_pool_ext",),
+        partial=True,
+    ),
     StandIn("cumm", "cumm, which spconv needs", partial=True, distinctive=True),
     StandIn("D3D", "D3Dnet", distribution=("D3D", "1.0"), cuda_only=True),
     StandIn(
@@ -89,6 +95,16 @@ TABLE = [
     ),
     StandIn("distutils", "Python before 3.12", enabled_by="legacy"),
     StandIn("flash_attn", "flash-attention", partial=True, distinctive=True, private=True),
+    StandIn(
+        "ingroup_inds_cuda",
+        "OpenPCDet, which imports it for every model; not computed",
+        imports=("*.ingroup_inds_cuda",),
+        partial=True,
+    ),
+    StandIn(
+        "iou3d_nms_cuda", "OpenPCDet; CenterPoint", imports=("*.iou3d_nms_cuda", "iou3d_nms_cuda")
+    ),
+    StandIn("pcdet_version", "OpenPCDet's setup.py", imports=("pcdet.version",)),
     StandIn("pkg_resources", "earlier releases of setuptools", enabled_by="legacy"),
     StandIn(
         "pointops",
@@ -104,6 +120,16 @@ TABLE = [
         partial=True,
         distinctive=True,
         policy="pyg_lib",
+    ),
+    StandIn(
+        "roiaware_pool3d_cuda",
+        "OpenPCDet",
+        imports=("*.roiaware_pool3d_cuda", "roiaware_pool3d_cuda"),
+    ),
+    StandIn(
+        "roipoint_pool3d_cuda",
+        "OpenPCDet",
+        imports=("*.roipoint_pool3d_cuda", "roipoint_pool3d_cuda"),
     ),
     StandIn("shift_cuda", "Shift-GCN", cuda_only=True),
     StandIn(

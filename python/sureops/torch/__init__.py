@@ -4,6 +4,8 @@ Importing this registers every family's operators, which a saved TorchScript or 
 """
 
 from sureops import _released
+from sureops._ops.boxes3d.functions import *
+from sureops._ops.boxes3d.modules import *
 from sureops._ops.cluster.functions import *
 from sureops._ops.deform.functions import *
 from sureops._ops.deform.modules import *
@@ -19,6 +21,8 @@ from sureops._ops.shift.modules import *
 from sureops._ops.sparse_conv.functions import *
 from sureops._ops.sparse_conv.modules import *
 from sureops._ops.sparse_conv.voxels import *
+from sureops._ops.voxels.functions import *
+from sureops._ops.voxels.modules import *
 from sureops._torch.cuda import check_faults as check_faults
 from sureops._torch.cuda import device_path as device_path
 from sureops._torch.cuda import set_fault_mode as set_fault_mode

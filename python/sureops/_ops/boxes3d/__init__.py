@@ -1,0 +1,1 @@
+"""Rotated boxes: overlap, non-maximum suppression, and the points inside them."""

@@ -1,0 +1,1 @@
+"""Sorting points into the cells of a grid."""

@@ -1,0 +1,82 @@
+"""Rotated IoU and NMS, as OpenPCDet and CenterPoint spell them. Any name takes any device."""
+
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops._ops.boxes3d.operators import rotated_nms
+from sureops._torch.kernels import kernels
+from sureops.compat._box_extensions import check_indices, check_rank
+
+__all__ = [
+    "boxes_aligned_iou_bev_cpu",
+    "boxes_aligned_overlap_bev_gpu",
+    "boxes_iou_bev_cpu",
+    "boxes_iou_bev_gpu",
+    "boxes_overlap_bev_gpu",
+    "nms_gpu",
+    "nms_normal_gpu",
+    "paired_boxes_overlap_bev_gpu",
+]
+
+_LEAST_UNION = 1e-8
+
+
+def _compare(function: str, a: Tensor, b: Tensor, out: Tensor, mode: str, aligned: bool) -> int:
+    names = f"iou3d_nms_cuda.{function} boxes1=boxes_a boxes2=boxes_b"
+    check_rank(names, "boxes_a", a, "N", 7)
+    check_rank(names, "boxes_b", b, "M", 7)
+    if aligned and getattr(out, "ndim", 0) == 2:
+        check_rank(names, "out", out, len(a), 1)
+        out = out[:, 0]
+    else:
+        check_rank(names, "out", out, *((len(a),) if aligned else (len(a), len(b))))
+    kernels.rotated_iou(names, a, b, False, aligned, mode, _LEAST_UNION, out)
+    return 1
+
+
+def boxes_overlap_bev_gpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> int:
+    return _compare("boxes_overlap_bev_gpu", boxes_a, boxes_b, out, "intersection", False)
+
+
+def boxes_iou_bev_gpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> int:
+    return _compare("boxes_iou_bev_gpu", boxes_a, boxes_b, out, "iou", False)
+
+
+def boxes_iou_bev_cpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> int:
+    return _compare("boxes_iou_bev_cpu", boxes_a, boxes_b, out, "iou", False)
+
+
+def boxes_aligned_overlap_bev_gpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> int:
+    return _compare("boxes_aligned_overlap_bev_gpu", boxes_a, boxes_b, out, "intersection", True)
+
+
+def paired_boxes_overlap_bev_gpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> int:
+    return _compare("paired_boxes_overlap_bev_gpu", boxes_a, boxes_b, out, "intersection", True)
+
+
+def boxes_aligned_iou_bev_cpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> int:
+    return _compare("boxes_aligned_iou_bev_cpu", boxes_a, boxes_b, out, "iou", True)
+
+
+def _suppress(function: str, boxes: Tensor, keep: Tensor, thresh: float, upright: bool) -> int:
+    names = f"iou3d_nms_cuda.{function} iou_threshold=thresh"
+    check_rank(names, "boxes", boxes, "N", 7)
+    check_rank(names, "keep", keep, "N")
+    check_indices(names, "keep", keep)
+    if len(keep) < len(boxes):
+        raise refusal(
+            names, f"keep has {len(keep)} entries; it needs one for each of {len(boxes)} boxes"
+        )
+    kept = rotated_nms(names, boxes, None, thresh, upright, _LEAST_UNION)
+    keep[: len(kept)] = kept
+    return len(kept)
+
+
+def nms_gpu(boxes: Tensor, keep: Tensor, thresh: float) -> int:
+    """`boxes` come best first. Writes the kept rows to the front of `keep`, and counts them."""
+    return _suppress("nms_gpu", boxes, keep, thresh, upright=False)
+
+
+def nms_normal_gpu(boxes: Tensor, keep: Tensor, thresh: float) -> int:
+    """The same, with every heading taken as 0."""
+    return _suppress("nms_normal_gpu", boxes, keep, thresh, upright=True)

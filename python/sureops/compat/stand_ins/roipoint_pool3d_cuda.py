@@ -1,0 +1,28 @@
+"""OpenPCDet's point cloud region pooling."""
+
+from torch import Tensor
+
+from sureops._torch.kernels import kernels
+from sureops.compat._box_extensions import MARGIN, check_rank
+
+__all__ = ["forward"]
+
+_NAMES = (
+    "roipoint_pool3d_cuda.forward points=xyz boxes=boxes3d features=pts_feature "
+    "pooled=pooled_features empty=pooled_empty_flag num_samples=pooled_features.shape[2]"
+)
+
+
+def forward(
+    xyz: Tensor,
+    boxes3d: Tensor,
+    pts_feature: Tensor,
+    pooled_features: Tensor,
+    pooled_empty_flag: Tensor,
+) -> int:
+    check_rank(_NAMES, "xyz", xyz, "B", "P", 3)
+    check_rank(_NAMES, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
+    check_rank(_NAMES, "pooled_empty_flag", pooled_empty_flag, "B", "N")
+    samples, results = pooled_features.shape[2], (pooled_features, pooled_empty_flag)
+    kernels.roipoint_pool3d(_NAMES, xyz, pts_feature, boxes3d, samples, MARGIN, *results)
+    return 1

@@ -1,0 +1,6 @@
+sure_sources(check.c overlap.c points.c)
+sure_kernels(rotated_iou SOURCE cpu/iou.c DTYPES f32 f64)
+sure_kernels(rotated_nms SOURCE cpu/nms.c DTYPES f32 f64)
+sure_kernels(box_points SOURCE cpu/points.c DTYPES f32 f64)
+sure_kernels(roi_pool3d SOURCE cpu/pool.c DTYPES f32 f64)
+sure_cuda_sources(cuda/overlap.cu cuda/points.cu cuda/pool.cu)
