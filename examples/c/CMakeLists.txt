@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
-project(sample_cloud C)
+project(sureops_examples C)
 
 find_package(sureops REQUIRED)
-add_executable(sample_cloud sample_cloud.c)
-target_link_libraries(sample_cloud PRIVATE sureops::sureops) # Or sureops::static.
+foreach(example sample_cloud convolve_scan)
+  add_executable(${example} ${example}.c cloud.c)
+  target_link_libraries(${example} PRIVATE sureops::sureops) # Or sureops::static.
+endforeach()
