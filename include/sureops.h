@@ -11,6 +11,8 @@
 #include "sureops/cluster.h"
 #include "sureops/deform.h"
 #include "sureops/detect.h"
+#include "sureops/filters.h"
+#include "sureops/flow.h"
 #include "sureops/grouping.h"
 #include "sureops/neighbors.h"
 #include "sureops/sampling.h"

@@ -96,3 +96,11 @@ def real_data(name):
     if not folder or not Path(folder, name).exists():
         pytest.skip(f"needs $SUREOPS_DATA/{name}; see docs/testing.md")
     return np.load(Path(folder, name))
+
+
+def result_and_gradients(function, *tensors, **options):
+    """The result, then the gradient of a fixed, uneven sum of it for each of `tensors`."""
+    leaves = [tensor.detach().requires_grad_() for tensor in tensors]
+    result = function(*leaves, **options)
+    seed = (torch.arange(result.numel()) * 7 % 11 - 5).view(result.shape).to(result) / 4
+    return [result.detach(), *torch.autograd.grad(result, leaves, seed)]

@@ -143,6 +143,16 @@ sure_status sure_check_same_dtype(sure_context *ctx, const char *name, const sur
                    sure_dtype_name(t->dtype), other_name, sure_dtype_name(other->dtype));
 }
 
+sure_status sure_check_precision(sure_context *ctx, const char *name, const sure_tensor *t,
+                                 const char *other_name, const sure_tensor *other) {
+  SURE_TRY(sure_check_input(ctx, name, t, SURE_ANY_RANK, SURE_FLOATS));
+  if ((t->dtype == SURE_F64) == (other->dtype == SURE_F64))
+    return SURE_OK;
+  return sure_fail(ctx, SURE_BAD_DTYPE,
+                   "{%s} has dtype %s, but {%s} has %s; use float64 for all tensors or for none",
+                   name, sure_dtype_name(t->dtype), other_name, sure_dtype_name(other->dtype));
+}
+
 sure_status sure_check_axis(sure_context *ctx, const char *name, int64_t dim,
                             const char *tensor_name, const sure_tensor *t, int *axis) {
   const int rank = t->ndim;
@@ -155,6 +165,17 @@ sure_status sure_check_axis(sure_context *ctx, const char *name, int64_t dim,
                      dim, tensor_name, rank, -rank, rank - 1);
   *axis = (int)(dim < 0 ? dim + rank : dim);
   return SURE_OK;
+}
+
+sure_status sure_check_companion(sure_context *ctx, const char *name, const sure_tensor *t,
+                                 const char *other_name, const sure_tensor *other, int ndim,
+                                 const int64_t *shape) {
+  SURE_TRY(sure_check_precision(ctx, name, t, other_name, other));
+  if (sure_has_shape(t, ndim, shape))
+    return SURE_OK;
+  return sure_fail(ctx, SURE_BAD_SHAPE, "{%s} has shape %s, but {%s} has shape %s; expected %s",
+                   name, sure_shape_text(t).text, other_name, sure_shape_text(other).text,
+                   sure_sizes_text(ndim, shape).text);
 }
 
 sure_status sure_check_at_least(sure_context *ctx, const char *name, int64_t value, int64_t least) {

@@ -39,10 +39,21 @@ SURE_MUST_CHECK sure_status sure_check_same_dtype(sure_context *ctx, const char 
                                                   const sure_tensor *t, const char *other_name,
                                                   const sure_tensor *other);
 
+/* sure_check_input() for floats of any rank, which are float64 if and only if `other` is. */
+SURE_MUST_CHECK sure_status sure_check_precision(sure_context *ctx, const char *name,
+                                                 const sure_tensor *t, const char *other_name,
+                                                 const sure_tensor *other);
+
 /* Turns `dim`, which may count from the end, into an axis of `t`. */
 SURE_MUST_CHECK sure_status sure_check_axis(sure_context *ctx, const char *name, int64_t dim,
                                             const char *tensor_name, const sure_tensor *t,
                                             int *axis);
+
+/* sure_check_precision(), and a shape that follows from that of `other`. The message gives both. */
+SURE_MUST_CHECK sure_status sure_check_companion(sure_context *ctx, const char *name,
+                                                 const sure_tensor *t, const char *other_name,
+                                                 const sure_tensor *other, int ndim,
+                                                 const int64_t *shape);
 
 SURE_MUST_CHECK sure_status sure_check_at_least(sure_context *ctx, const char *name, int64_t value,
                                                 int64_t least);

@@ -1,5 +1,6 @@
 """For old extensions that leave their results in tensors which the caller made."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -21,16 +22,23 @@ def check_target(names: str, name: str, target: Any, result: Tensor) -> None:
         raise refusal(names, f"{name} is broadcast, so it cannot be written")
 
 
-def check(names: str, name: str, target: Any, result: Tensor, **source: Tensor) -> None:
-    """Check that `target` can hold `result`, whose shape follows from the argument in `source`."""
-    check_target(names, name, target, result)
-    if target.shape != result.shape:
-        ((source_name, tensor),) = source.items()
+def check_shape(
+    names: str, name: str, tensor: Tensor, shape: Sequence[int], **source: Tensor
+) -> None:
+    """Check that `tensor` has `shape`, which follows from the one argument in `source`."""
+    if tensor.shape != shape:
+        ((source_name, other),) = source.items()
         raise refusal(
             names,
-            f"{name} has shape {tuple(target.shape)}, but {source_name} has shape "
-            f"{tuple(tensor.shape)}; expected {tuple(result.shape)}",
+            f"{name} has shape {tuple(tensor.shape)}, but {source_name} has shape "
+            f"{tuple(other.shape)}; expected {tuple(shape)}",
         )
+
+
+def check(names: str, name: str, target: Any, result: Tensor, **source: Tensor) -> None:
+    """Check that `target` can hold `result`. `source` is as for check_shape()."""
+    check_target(names, name, target, result)
+    check_shape(names, name, target, result.shape, **source)
 
 
 def fill(*pairs: tuple[Tensor, Tensor]) -> None:
@@ -38,3 +46,13 @@ def fill(*pairs: tuple[Tensor, Tensor]) -> None:
     with torch.no_grad():
         for target, result in pairs:
             target.copy_(result)
+
+
+def resize_and_fill(*pairs: tuple[Tensor, Tensor]) -> None:
+    """Like fill(), for targets of any shape. An empty one takes over the result's memory."""
+    with torch.no_grad():
+        for target, result in pairs:
+            if target.numel() == 0 and target.dtype == result.dtype:
+                target.set_(result)  # type: ignore[call-overload]
+            else:
+                target.resize_(result.shape).copy_(result)

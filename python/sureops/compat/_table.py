@@ -75,6 +75,8 @@ TABLE = [
         imports=("*.bev_pool_ext",),
         partial=True,
     ),
+    StandIn("channelnorm_cuda", "flownet2-pytorch"),
+    StandIn("correlation_cuda", "flownet2-pytorch"),
     StandIn("cumm", "cumm, which spconv needs", partial=True, distinctive=True),
     StandIn("D3D", "D3Dnet", distribution=("D3D", "1.0"), cuda_only=True),
     StandIn(
@@ -107,6 +109,12 @@ TABLE = [
     StandIn("pcdet_version", "OpenPCDet's setup.py", imports=("pcdet.version",)),
     StandIn("pkg_resources", "earlier releases of setuptools", enabled_by="legacy"),
     StandIn(
+        "fused_act_ext",
+        "stylegan2-pytorch; BasicSR",
+        imports=("basicsr.ops.fused_act.fused_act_ext",),
+        loads=(("fused", "fused_bias_act.cpp"),),
+    ),
+    StandIn(
         "pointops",
         "Pointcept; Point Transformer V2",
         distribution=("pointops", "1.0"),
@@ -121,6 +129,7 @@ TABLE = [
         distinctive=True,
         policy="pyg_lib",
     ),
+    StandIn("resample2d_cuda", "flownet2-pytorch"),
     StandIn(
         "roiaware_pool3d_cuda",
         "OpenPCDet",
@@ -132,6 +141,12 @@ TABLE = [
         imports=("*.roipoint_pool3d_cuda", "roipoint_pool3d_cuda"),
     ),
     StandIn("shift_cuda", "Shift-GCN", cuda_only=True),
+    StandIn(
+        "spatial_correlation_sampler",
+        "Pytorch-Correlation-extension",
+        distribution=("spatial-correlation-sampler", "0.5.0"),
+        distinctive=True,
+    ),
     StandIn(
         "spconv",
         "spconv 1.2 and 2.3",
@@ -160,6 +175,12 @@ TABLE = [
         namespace="torch_scatter",
         signature=rb"torch\.ops\.torch_scatter",
         distinctive=True,
+    ),
+    StandIn(
+        "upfirdn2d_ext",
+        "stylegan2-pytorch; BasicSR",
+        imports=("basicsr.ops.upfirdn2d.upfirdn2d_ext",),
+        loads=(("upfirdn2d", "upfirdn2d.cpp"),),
     ),
 ]
 

@@ -12,6 +12,8 @@ if _typing.TYPE_CHECKING:
     from sureops._ops.cluster.functions import *
     from sureops._ops.deform.functions import *
     from sureops._ops.detect.functions import *
+    from sureops._ops.filters.functions import *
+    from sureops._ops.flow.functions import *
     from sureops._ops.grouping.functions import *
     from sureops._ops.neighbors.functions import *
     from sureops._ops.sampling.functions import *

@@ -12,6 +12,8 @@ from sureops._ops.deform.modules import *
 from sureops._ops.detect.functions import *
 from sureops._ops.detect.modules import *
 from sureops._ops.detect.targets import *
+from sureops._ops.filters.functions import *
+from sureops._ops.flow.functions import *
 from sureops._ops.grouping.functions import *
 from sureops._ops.neighbors.functions import *
 from sureops._ops.sampling.functions import *

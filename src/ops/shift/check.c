@@ -2,23 +2,12 @@
 #include "ops/shift/check.h"
 
 #include "check/shapes.h"
-#include "runtime/precision.h"
-
-sure_status sure_shift_check_precision(sure_context *ctx, const char *name, const sure_tensor *t,
-                                       const sure_tensor *input) {
-  SURE_TRY(sure_check_input(ctx, name, t, SURE_ANY_RANK, SURE_FLOATS));
-  if (sure_working_dtype(t->dtype) == sure_working_dtype(input->dtype))
-    return SURE_OK;
-  return sure_fail(ctx, SURE_BAD_DTYPE,
-                   "{%s} has dtype %s, but {input} has %s; use float64 for all tensors or for none",
-                   name, sure_dtype_name(t->dtype), sure_dtype_name(input->dtype));
-}
 
 sure_status sure_shift_check_dtypes(sure_context *ctx, const sure_tensor *input,
                                     const sure_tensor *xpos, const sure_tensor *ypos) {
   SURE_TRY(sure_check_input(ctx, "input", input, SURE_ANY_RANK, SURE_FLOATS));
-  SURE_TRY(sure_shift_check_precision(ctx, "xpos", xpos, input));
-  return sure_shift_check_precision(ctx, "ypos", ypos, input);
+  SURE_TRY(sure_check_precision(ctx, "xpos", xpos, "input", input));
+  return sure_check_precision(ctx, "ypos", ypos, "input", input);
 }
 
 sure_status sure_shift_check_shapes(sure_context *ctx, const sure_tensor *input,

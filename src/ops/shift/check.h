@@ -4,11 +4,6 @@
 
 #include "runtime/error.h"
 
-/* `t` is a float tensor, and is float64 if and only if `input` is. */
-SURE_MUST_CHECK sure_status sure_shift_check_precision(sure_context *ctx, const char *name,
-                                                       const sure_tensor *t,
-                                                       const sure_tensor *input);
-
 /* All three are floats, and either all or none are float64. */
 SURE_MUST_CHECK sure_status sure_shift_check_dtypes(sure_context *ctx, const sure_tensor *input,
                                                     const sure_tensor *xpos,

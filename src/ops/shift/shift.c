@@ -78,9 +78,9 @@ sure_status sure_shift_backward(sure_context *ctx, const sure_tensor *grad_outpu
   SURE_BEGIN(ctx, "shift_backward");
   int64_t out_shape[4];
   SURE_TRY(sure_shift_check_dtypes(ctx, input, xpos, ypos));
-  SURE_TRY(sure_shift_check_precision(ctx, "grad_output", grad_output, input));
+  SURE_TRY(sure_check_precision(ctx, "grad_output", grad_output, "input", input));
   if (output)
-    SURE_TRY(sure_shift_check_precision(ctx, "output", output, input));
+    SURE_TRY(sure_check_precision(ctx, "output", output, "input", input));
   SURE_TRY(sure_shift_check_shapes(ctx, input, xpos, ypos, stride, out_shape));
   SURE_TRY(sure_check_shape(ctx, "grad_output", grad_output, 4, out_shape));
   if (output)

@@ -1,0 +1,1 @@
+"""StyleGAN2's resampling filter and fused activation."""

@@ -1,0 +1,1 @@
+"""Correlation, warping and the channel norm, for optical flow."""

@@ -1,0 +1,5 @@
+sure_sources(check.c flow.c)
+sure_kernels(correlation SOURCE cpu/correlation.c DTYPES f32 f64)
+sure_kernels(warp SOURCE cpu/warp.c DTYPES ${SURE_FLOATS})
+sure_kernels(channel_norm SOURCE cpu/channel_norm.c DTYPES f32 f64)
+sure_cuda_sources(cuda/correlation.cu cuda/pixels.cu)
