@@ -79,6 +79,12 @@ elseif(SUREOPS_CUDA_ARCHITECTURES STREQUAL "native")
   sure_round_down(architectures)
   if(NOT architectures)
     sure_list_generations(architectures)
+    # Each costs a whole compilation, and nvcc may be here by chance, unless this is NVIDIA's image.
+    if(architectures AND SUREOPS_CUDA STREQUAL "AUTO" AND NOT DEFINED ENV{CUDA_VERSION})
+      list(GET architectures 0 architectures)
+      message(WARNING "No GPU was seen, so the kernels are built for sm_${architectures}, with PTX "
+                      "for later GPUs. Set TORCH_CUDA_ARCH_LIST to build for yours.")
+    endif()
   endif()
 else()
   set(architectures ${SUREOPS_CUDA_ARCHITECTURES})

@@ -18,6 +18,8 @@ pytestmark = [pytest.mark.any_isa, pytest.mark.skipif(not CMAKE, reason="needs C
         ("native", "", "8.9 8.6 8.6", "86;87"),
         ("native", "9.0a;7.5 8.6+PTX", "8.0", "75;86;90"),
         ("native", "5.0;Turing;Ampere", "", "75;80;86"),
+        ("native AUTO", "", "", "60"),
+        ("native AUTO", "", "8.0", "80"),
         ("87", "9.0", "8.0", "87"),
     ],
 )
@@ -32,7 +34,9 @@ def test_the_choice(setting, torch_list, gpus, expected, tmp_path):
     (tmp_path / "ask.cmake").write_text(
         f'cmake_minimum_required(VERSION 3.20)\ninclude("{SCRIPT}")\nmessage("${{architectures}}")'
     )
-    options = f"-DSUREOPS_NVCC={tmp_path / 'nvcc'}", f"-DSUREOPS_CUDA_ARCHITECTURES={setting}"
+    setting, _, wanted = setting.partition(" ")
+    options = [f"-DSUREOPS_NVCC={tmp_path / 'nvcc'}", f"-DSUREOPS_CUDA_ARCHITECTURES={setting}"]
+    options.append(f"-DSUREOPS_CUDA={wanted or 'ON'}")
     result = subprocess.run(
         [CMAKE, *options, "-P", tmp_path / "ask.cmake"],
         env={"PATH": str(tmp_path), "TORCH_CUDA_ARCH_LIST": torch_list},
@@ -40,4 +44,4 @@ def test_the_choice(setting, torch_list, gpus, expected, tmp_path):
         text=True,
         check=True,
     )
-    assert result.stderr.strip() == expected
+    assert result.stderr.split()[-1] == expected
