@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,22 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class KnownAnswer:
-    """`gradient` is that of the result's sum, for the first argument."""
+    """`gradient` is that of the result's sum, for the first argument.
+
+    `part` picks one of several results. A random call needs an `rng` in `options`, or it would use
+    up the program's own numbers.
+    """
 
     operator: str
     arguments: tuple[Any, ...]
     result: Any
     gradient: Any = None
+    part: int | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def result_of(self, module: Any, *arguments: Any) -> Any:
+        result = getattr(module, self.operator)(*arguments, **self.options)
+        return result if self.part is None else result[self.part]
 
 
 # Makes a known answer's call, and returns the result and the gradient, or None for that.
@@ -37,7 +47,7 @@ def families() -> list[str]:
 
 
 def call_numpy(answer: KnownAnswer) -> tuple[Array, None]:
-    return getattr(sureops, answer.operator)(*answer.arguments), None
+    return np.asarray(answer.result_of(sureops, *answer.arguments)), None
 
 
 def call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
@@ -45,13 +55,15 @@ def call_torch(device: str, answer: KnownAnswer) -> tuple[Array, Array | None]:
 
     import sureops.torch
 
+    def moved(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(moved, value))
+        return torch.tensor(value, device=device) if isinstance(value, np.ndarray) else value
+
     with torch.inference_mode(False), torch.enable_grad():  # The caller may have autograd off.
-        first, *rest = (
-            torch.tensor(value, device=device) if isinstance(value, np.ndarray) else value
-            for value in answer.arguments
-        )
+        first, *rest = map(moved, answer.arguments)
         first.requires_grad_(answer.gradient is not None)
-        result = getattr(sureops.torch, answer.operator)(first, *rest)
+        result = answer.result_of(sureops.torch, first, *rest)
         if answer.gradient is not None:
             result.sum().backward()
     return result.detach().cpu().numpy(), None if first.grad is None else first.grad.cpu().numpy()

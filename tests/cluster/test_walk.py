@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import sureops
 from sureops.torch import random_walk, random_walk_csr
@@ -147,3 +149,20 @@ def test_walks_among_mostly_lone_nodes(ordered):
     expected = seeded(uniform_reference, offsets(row[order], 5000), col[order], ids, 4)
     walks = seeded(random_walk, row, col, ids, 4, num_nodes=5000, return_edge_indices=True)
     torch.testing.assert_close(walks, expected)
+
+
+def test_a_gpu_draws_its_own_uniform_walks_in_an_operator_that_can_be_captured():
+    calls = {}
+
+    class Recording(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            calls[operator] = kwargs
+            return operator(*args, **(kwargs or {}))
+
+    with FakeTensorMode():
+        graph = [torch.empty(size, dtype=torch.int64, device="cuda") for size in (5, 9, 3)]
+        with Recording():
+            assert random_walk_csr(*graph, 7).shape == (3, 8)
+    assert calls[torch.ops.aten.rand.default]["device"].type == "cuda"
+    (walk,) = (operator for operator in calls if operator.namespace == "sureops")
+    assert torch.Tag.cudagraph_unsafe not in walk.tags
