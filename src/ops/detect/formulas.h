@@ -16,7 +16,7 @@ SURE_INLINE bool sure_any(sure_mask mask) { return sure_bits(mask) != 0; }
 
 /* 2^-floor(log2(x)) for x >= 0, clamped to the normal numbers whose inverses are normal. */
 SURE_INLINE sure_vec sure_inverse_power_of_2(sure_vec x) {
-  const sure_real most = sizeof(sure_real) == 4 ? 0x1p126 : 0x1p1022;
+  const sure_real most = (sure_real)(sizeof(sure_real) == 4 ? 0x1p126 : 0x1p1022);
   const sure_vec clamped = sure_vmax(sure_vmin(x, sure_splat(most)), sure_splat(1 / most));
   return (sure_vec)((2 * SURE_EXPONENT_BIAS - ((sure_uvec)clamped >> SURE_FRACTION_BITS))
                     << SURE_FRACTION_BITS);
