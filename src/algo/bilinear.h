@@ -46,19 +46,16 @@ SURE_INLINE void sure_bilinear_begin(sure_bilinear_samples *s, sure_bilinear_gri
   s->trilinear = false;
 }
 
-/* Locates the vector of samples from i on, given one vector of coordinates for each axis. It is
- * inline so that the caller's coordinates stay in registers; `grid.axes` should be a constant.
- * Any coordinate is safe: it is tested here, and later passes use only the cells that this stores.
- */
-SURE_INLINE void sure_bilinear_locate(sure_bilinear_samples *s, sure_bilinear_grid grid, int64_t i,
-                                      const sure_vec *coordinate, sure_vec scale) {
-  const int axes = grid.axes;
+/* sure_bilinear_locate() where each lane has a grid of its own, with one vector of sizes for each
+ * axis. */
+SURE_INLINE void sure_bilinear_locate_each(sure_bilinear_samples *s, int axes,
+                                           const sure_ivec *size, bool includes_minus_one,
+                                           int64_t i, const sure_vec *coordinate, sure_vec scale) {
   const sure_vec zero = sure_splat(0);
-  const sure_vec lowest = sure_splat(grid.includes_minus_one ? -1 : SURE_REAL_EPSILON / 2 - 1);
+  const sure_vec lowest = sure_splat(includes_minus_one ? -1 : SURE_REAL_EPSILON / 2 - 1);
   sure_mask inside = sure_first_lanes(SURE_LANES);
   SURE_UNROLL for (int a = 0; a < axes; a++) {
-    inside &= sure_le(lowest, coordinate[a]) &
-              sure_lt(coordinate[a], sure_splat((sure_real)grid.size[a]));
+    inside &= sure_le(lowest, coordinate[a]) & sure_lt(coordinate[a], sure_to_real(size[a]));
   }
   sure_vec weight[SURE_BILINEAR_CORNERS];
   sure_uvec cell[SURE_BILINEAR_CORNERS];
@@ -73,13 +70,13 @@ SURE_INLINE void sure_bilinear_locate(sure_bilinear_samples *s, sure_bilinear_gr
     const sure_vec whole = sure_floor(finite), fraction = finite - whole;
     const sure_ivec low = sure_to_int(whole);
     const sure_mask has_low = sure_le(zero, whole);
-    const sure_mask has_high = sure_lt_int(low, sure_splat_int(grid.size[a] - 1));
+    const sure_mask has_high = sure_lt_int(low, size[a] - 1);
     sure_store_real(s->fraction[a] + i, fraction);
     if (axes == 3 && a == 0)
       s->trilinear |= sure_bits(sure_lt(zero, fraction)) != 0;
     /* Each corner found so far splits into a low and a high one on this axis. */
     SURE_UNROLL for (int e = (2 << a) - 2; e >= 0; e -= 2) {
-      cell[e] = cell[e / 2] * (sure_uint)grid.size[a] + (sure_uvec)low;
+      cell[e] = cell[e / 2] * (sure_uvec)size[a] + (sure_uvec)low;
       cell[e + 1] = cell[e] + 1;
       weight[e + 1] = weight[e / 2] * fraction;
       weight[e] = weight[e / 2] * (1 - fraction);
@@ -92,6 +89,17 @@ SURE_INLINE void sure_bilinear_locate(sure_bilinear_samples *s, sure_bilinear_gr
                    sure_select_int(exists[e], (sure_ivec)(cell[e] + 1), sure_splat_int(0)));
     sure_store_real(s->weight[e] + i, weight[e]);
   }
+}
+
+/* Locates the vector of samples from i on, given one vector of coordinates for each axis. It is
+ * inline so that the caller's coordinates stay in registers; `grid.axes` should be a constant.
+ * Any coordinate is safe: it is tested here, and later passes use only the cells that this stores.
+ */
+SURE_INLINE void sure_bilinear_locate(sure_bilinear_samples *s, sure_bilinear_grid grid, int64_t i,
+                                      const sure_vec *coordinate, sure_vec scale) {
+  sure_ivec size[SURE_BILINEAR_AXES];
+  SURE_UNROLL for (int a = 0; a < grid.axes; a++) size[a] = sure_splat_int(grid.size[a]);
+  sure_bilinear_locate_each(s, grid.axes, size, grid.includes_minus_one, i, coordinate, scale);
 }
 
 /* For the vector of samples from i on: dCoordinate on axis a, or dScale if a is `axes`. dots[e] is
