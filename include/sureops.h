@@ -7,6 +7,7 @@
 
 #include "sureops/core.h"
 
+#include "sureops/attention.h"
 #include "sureops/boxes3d.h"
 #include "sureops/cluster.h"
 #include "sureops/deform.h"

@@ -88,6 +88,7 @@ TABLE = [
         signature=rb"deform_conv_(cuda_)?forward\w{1,80}i{11}",
     ),
     StandIn("dcn_v2", "DCNv2's layers"),
+    StandIn("DCNv3", "InternImage", distribution=("DCNv3", "1.1")),
     StandIn(
         "deform_conv_ext",
         "BasicSR",
@@ -105,6 +106,12 @@ TABLE = [
     ),
     StandIn(
         "iou3d_nms_cuda", "OpenPCDet; CenterPoint", imports=("*.iou3d_nms_cuda", "iou3d_nms_cuda")
+    ),
+    StandIn(
+        "MultiScaleDeformableAttention",
+        "Deformable DETR and its descendants; GroundingDINO",
+        imports=("MultiScaleDeformableAttention", "groundingdino._C"),
+        distribution=("MultiScaleDeformableAttention", "1.0"),
     ),
     StandIn("pcdet_version", "OpenPCDet's setup.py", imports=("pcdet.version",)),
     StandIn("pkg_resources", "earlier releases of setuptools", enabled_by="legacy"),

@@ -8,6 +8,7 @@ from sureops._numpy.kernels import set_num_threads as set_num_threads
 from sureops._ops.detect.targets import *
 
 if _typing.TYPE_CHECKING:
+    from sureops._ops.attention.functions import *
     from sureops._ops.boxes3d.functions import *
     from sureops._ops.cluster.functions import *
     from sureops._ops.deform.functions import *

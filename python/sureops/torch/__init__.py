@@ -4,6 +4,7 @@ Importing this registers every family's operators, which a saved TorchScript or 
 """
 
 from sureops import _released
+from sureops._ops.attention.functions import *
 from sureops._ops.boxes3d.functions import *
 from sureops._ops.boxes3d.modules import *
 from sureops._ops.cluster.functions import *

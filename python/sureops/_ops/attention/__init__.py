@@ -1,0 +1,1 @@
+"""Multi-scale deformable attention and DCNv3."""
