@@ -13,7 +13,7 @@ foreach(source IN LISTS sources)
   string(REGEX REPLACE "[][;\\]" " " text "${text}") # These mean something in a CMake list.
   string(REPLACE "\n}" ";" definitions "${text}")
   foreach(definition IN LISTS definitions)
-    if(NOT definition MATCHES "\n([a-zA-Z][^\n({]*[ *])(${word})\\([^{]*\\) {\n(.*)")
+    if(NOT definition MATCHES "\n([a-zA-Z][^\n({]*[ *\n])(${word})\\([^{]*\\) {\n(.*)")
       continue()
     endif()
     set(function ${CMAKE_MATCH_2})
