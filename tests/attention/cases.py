@@ -3,7 +3,7 @@
 import numpy as np
 
 import sureops
-from tests.cases import G, Case, K, M, ones, repeated, uniform
+from tests.cases import Case, G, K, M, ones, repeated, uniform
 
 
 def attention(draw, n):

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from sureops import _C
 from sureops.compat.stand_ins import DCNv3
-from sureops.compat.stand_ins import MultiScaleDeformableAttention as MSDA  # noqa: N817
+from sureops.compat.stand_ins import MultiScaleDeformableAttention as MSDA
 from tests.attention import reference
 from tests.attention.test_values import GEOMETRIES, convolution, pyramid
 from tests.support import refused, run_python
