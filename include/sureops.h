@@ -16,6 +16,7 @@
 #include "sureops/flow.h"
 #include "sureops/grouping.h"
 #include "sureops/neighbors.h"
+#include "sureops/regions.h"
 #include "sureops/sampling.h"
 #include "sureops/scatter.h"
 #include "sureops/shift.h"

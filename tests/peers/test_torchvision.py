@@ -84,6 +84,46 @@ def deform_arguments(draw):
     return named | {name: draw.layout(tensor.to(dtype)) for name, tensor in tensors.items()}
 
 
+def roi_arguments(draw):
+    """Eighths make positions exact, and so put samples on pixel centres and edges."""
+    dtype, images = draw.choice(FLOATS[2:]), draw.randint(1, 3)
+    shape = [images, draw.size(20), draw.randint(1, 24), draw.randint(1, 24)]
+
+    def corners(count):
+        low, extent = draw.real([count, 2], -6, 24), draw.real([count, 2], -2, 24)
+        boxes = torch.cat([low, low + extent], 1)
+        return ((boxes * 8).round() / 8 if draw.chance(0.5) else boxes).to(dtype)
+
+    boxes = [corners(draw.size(3)) for _ in range(images)]
+    if draw.chance(0.7):
+        numbers = draw.whole([len(boxes[0]), 1], 0, images - 1).to(dtype)
+        boxes = draw.layout(torch.cat([numbers, boxes[0]], 1))
+    generator = torch.Generator().manual_seed(draw.getrandbits(32))
+    return {
+        "input": draw.layout(torch.randint(-9, 9, shape, generator=generator).to(dtype)),
+        "boxes": boxes,
+        "output_size": draw.choice([1, 3, (2, 4), [7, 2]]),
+        "spatial_scale": draw.choice([1, 0.5, 0.3, 2.0]),
+    }
+
+
+def align_arguments(draw):
+    options = {"sampling_ratio": draw.choice([-1, 0, 1, 2, 10]), "aligned": draw.chance(0.5)}
+    return roi_arguments(draw) | options
+
+
+def focal_arguments(draw):
+    dtype, shape = draw.choice(FLOATS[2:]), [draw.size(5) for _ in range(draw.randint(0, 3))]
+    targets = draw.whole(shape, 0, 1) if draw.chance(0.7) else draw.real(shape, 0, 1)
+    return {
+        "inputs": draw.layout(draw.real(shape, -6, 6).to(dtype)),
+        "targets": draw.layout(targets.to(dtype)),
+        "alpha": draw.choice([0.25, -1, 0, 1]),
+        "gamma": draw.choice([2, 0, 1, 0.5, 3.5]),
+        "reduction": draw.choice(["none", "sum", "mean"]),
+    }
+
+
 def comparison(name, arguments, *differentiable):
     old, new = getattr(torchvision.ops, name), getattr(ops, name)
     return Comparison(name, old, new, arguments, differentiable)
@@ -171,6 +211,9 @@ class TestTorchvision(Suite):
         comparison("nms", nms_arguments),
         comparison("batched_nms", batched_nms_arguments),
         comparison("deform_conv2d", deform_arguments, "input", "offset", "weight", "bias", "mask"),
+        comparison("roi_align", align_arguments, "input"),
+        comparison("roi_pool", roi_arguments, "input"),
+        comparison("sigmoid_focal_loss", focal_arguments, "inputs", "targets"),
     )
     differences = DIFFERENCES
     trials = 1200

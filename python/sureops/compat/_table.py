@@ -97,6 +97,13 @@ TABLE = [
         cuda_only=True,
     ),
     StandIn("distutils", "Python before 3.12", enabled_by="legacy"),
+    StandIn(
+        "faster_rcnn",
+        "faster-rcnn.pytorch",
+        module="maskrcnn_benchmark",
+        imports=("model._C",),
+        landmarks=("csrc/ROIAlign.h", "roi_layers"),
+    ),
     StandIn("flash_attn", "flash-attention", partial=True, distinctive=True, private=True),
     StandIn(
         "ingroup_inds_cuda",
@@ -106,6 +113,11 @@ TABLE = [
     ),
     StandIn(
         "iou3d_nms_cuda", "OpenPCDet; CenterPoint", imports=("*.iou3d_nms_cuda", "iou3d_nms_cuda")
+    ),
+    StandIn(
+        "maskrcnn_benchmark",
+        "maskrcnn-benchmark; FCOS",
+        imports=("maskrcnn_benchmark._C", "fcos_core._C"),
     ),
     StandIn(
         "MultiScaleDeformableAttention",

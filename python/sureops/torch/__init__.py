@@ -17,6 +17,7 @@ from sureops._ops.filters.functions import *
 from sureops._ops.flow.functions import *
 from sureops._ops.grouping.functions import *
 from sureops._ops.neighbors.functions import *
+from sureops._ops.regions.functions import *
 from sureops._ops.sampling.functions import *
 from sureops._ops.scatter.functions import *
 from sureops._ops.shift.functions import *

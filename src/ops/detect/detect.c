@@ -3,6 +3,7 @@
 
 #include "check/values.h"
 #include "ops/detect/check.h"
+#include "ops/detect/nms.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/precision.h"
@@ -131,32 +132,49 @@ sure_status sure_multibox_loss_backward(
       ->backward(ctx, &problem, &packed, grad_losses, grad_loc, grad_conf);
 }
 
-sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
-                     const sure_tensor *idxs, double iou_threshold, sure_tensor *keep) {
-  SURE_BEGIN(ctx, idxs ? "batched_nms" : "nms");
+/* `idxs` in a dtype that kernels read. */
+static sure_tensor as_numbers(const sure_tensor *idxs) {
+  sure_tensor groups = *idxs;
+  groups.dtype = idxs->dtype == SURE_BOOL ? SURE_U8 : idxs->dtype;
+  return groups;
+}
+
+sure_status sure_check_nms(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
+                           const sure_tensor *idxs, double iou_threshold) {
   SURE_TRY(sure_check_boxes(ctx, "boxes", boxes));
   SURE_TRY(sure_check_per_box(ctx, "scores", scores, SURE_REALS, boxes));
-  sure_tensor groups;
-  if (idxs) { /* Detectors often keep the class in a float column beside the box. */
+  if (idxs) /* Detectors often keep the class in a float column beside the box. */
     SURE_TRY(sure_check_per_box(ctx, "idxs", idxs, SURE_REALS | SURE_ONLY(SURE_BOOL), boxes));
-    groups = *idxs;
-    groups.dtype = idxs->dtype == SURE_BOOL ? SURE_U8 : idxs->dtype;
-  }
   SURE_TRY(sure_check_amount(ctx, "boxes", boxes->shape[0], "rows", SURE_MAX_BOXES));
   SURE_TRY(sure_check_number(ctx, "iou_threshold", iou_threshold));
   SURE_TRY(sure_check_finite(ctx, "boxes", boxes));
   SURE_TRY(sure_check_not_nan(ctx, "scores", scores));
-  if (idxs)
-    SURE_TRY(sure_check_not_nan(ctx, "idxs", &groups));
+  if (!idxs)
+    return SURE_OK;
+  const sure_tensor groups = as_numbers(idxs);
+  return sure_check_not_nan(ctx, "idxs", &groups);
+}
 
-  sure_tensor found;
+sure_status sure_find_kept_boxes(sure_context *ctx, const sure_tensor *boxes,
+                                 const sure_tensor *scores, const sure_tensor *idxs,
+                                 double iou_threshold, sure_tensor *found) {
+  const sure_tensor groups = idxs ? as_numbers(idxs) : (sure_tensor){0};
   int64_t kept = 0;
-  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, boxes->shape, &found));
+  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, boxes->shape, found));
   if (boxes->shape[0] > 0)
     SURE_TRY(SURE_KERNELS(ctx, nms, sure_working_dtype(boxes->dtype))
-                 ->nms(ctx, boxes, scores, idxs ? &groups : NULL, iou_threshold, &found, &kept));
-  found.shape[0] = kept;
-  SURE_TRY(sure_output(ctx, "keep", keep, SURE_I64, 1, &kept));
+                 ->nms(ctx, boxes, scores, idxs ? &groups : NULL, iou_threshold, found, &kept));
+  found->shape[0] = kept;
+  return SURE_OK;
+}
+
+sure_status sure_nms(sure_context *ctx, const sure_tensor *boxes, const sure_tensor *scores,
+                     const sure_tensor *idxs, double iou_threshold, sure_tensor *keep) {
+  SURE_BEGIN(ctx, idxs ? "batched_nms" : "nms");
+  sure_tensor found;
+  SURE_TRY(sure_check_nms(ctx, boxes, scores, idxs, iou_threshold));
+  SURE_TRY(sure_find_kept_boxes(ctx, boxes, scores, idxs, iou_threshold, &found));
+  SURE_TRY(sure_output(ctx, "keep", keep, SURE_I64, 1, found.shape));
   return sure_copy(ctx, keep, &found);
 }
 

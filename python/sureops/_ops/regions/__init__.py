@@ -1,0 +1,1 @@
+"""RoIAlign, RoIPool, NMS in whole pixels, and the focal loss."""

@@ -1,0 +1,128 @@
+"""include/sureops/regions.h as PyTorch operators."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
+from sureops._torch.fakes import dynamic_size, like, size
+from sureops._torch.operator import define
+
+
+def _fake_rois(names: str, boxes: list[Tensor]) -> Tensor:
+    if not boxes:
+        raise refusal(names, "{boxes} is an empty list; expected one for each image")
+    dtype = torch.float64 if boxes[0].dtype == torch.float64 else torch.float32
+    return boxes[0].new_empty(sum(size(part, 0) for part in boxes), 5, dtype=dtype)
+
+
+boxes_to_rois = define("boxes_to_rois", _fake_rois)
+
+
+def _fake_bins(names: str, input: Tensor, rois: Tensor, output_size: list[int]) -> Tensor:
+    if len(output_size) != 2 or any(side < 1 for side in output_size):
+        raise refusal(names, f"{{output_size}} is {output_size}; expected two sizes of at least 1")
+    return input.new_empty(size(rois, 0), size(input, 1), *output_size)
+
+
+def _fake_map(grad_output: Tensor, input_shape: list[int]) -> Tensor:
+    return grad_output.new_empty(input_shape)
+
+
+def _align_backward(
+    names: str,
+    grad_out: Tensor,
+    input_shape: Sequence[int],
+    rois: Tensor,
+    output_size: list[int],
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+) -> dict[str, Tensor]:
+    settings = output_size, spatial_scale, sampling_ratio, aligned
+    return {"input": roi_align_backward(names, grad_out, rois, list(input_shape), *settings)}
+
+
+roi_align = define("roi_align", _fake_bins, Derivatives(_align_backward))
+roi_align_backward = define("roi_align_backward", _fake_map, NO_SECOND_DERIVATIVE)
+
+
+def _fake_pool(
+    names: str, input: Tensor, rois: Tensor, output_size: list[int]
+) -> tuple[Tensor, Tensor]:
+    out = _fake_bins(names, input, rois, output_size)
+    return out, torch.empty_like(out, dtype=torch.int32)
+
+
+def _pool_backward(
+    names: str,
+    grad_out: Tensor,
+    input_shape: Sequence[int],
+    rois: Tensor,
+    output_size: list[int],
+    argmax: Tensor,
+) -> dict[str, Tensor]:
+    shapes = list(input_shape), output_size
+    return {"input": roi_pool_backward(names, grad_out, rois, argmax, *shapes)}
+
+
+roi_pool = define("roi_pool", _fake_pool, Derivatives(_pool_backward))
+roi_pool_backward = define("roi_pool_backward", _fake_map, NO_SECOND_DERIVATIVE)
+
+pixel_nms = define("pixel_nms", lambda boxes: boxes.new_empty(dynamic_size(), dtype=torch.int64))
+
+
+def _fake_loss(inputs: Tensor, reduction: str) -> Tensor:
+    return inputs.new_empty(inputs.shape if reduction == "none" else ())
+
+
+def _dense_loss_backward(
+    names: str,
+    grad_out: Tensor,
+    inputs: Tensor,
+    targets: Tensor,
+    alpha: float,
+    gamma: float,
+    reduction: str,
+    needs: dict[str, bool],
+) -> dict[str, Tensor]:
+    grad_inputs, grad_targets = sigmoid_focal_loss_backward(
+        *(names, inputs, targets, alpha, gamma, reduction, grad_out),
+        grad_inputs=needs["inputs"],
+        grad_targets=needs["targets"],
+    )
+    return {"inputs": grad_inputs, "targets": grad_targets}
+
+
+sigmoid_focal_loss = define("sigmoid_focal_loss", _fake_loss, Derivatives(_dense_loss_backward))
+sigmoid_focal_loss_backward = define(
+    "sigmoid_focal_loss_backward",
+    lambda inputs, targets: like(inputs, targets),
+    NO_SECOND_DERIVATIVE,
+    optional_results=True,
+)
+
+
+def _class_loss_backward(
+    names: str,
+    grad_out: Tensor,
+    inputs: Tensor,
+    targets: Tensor,
+    weight: Tensor | None,
+    alpha: float,
+    gamma: float,
+    first_class: int,
+    reduction: str,
+) -> dict[str, Tensor]:
+    settings = alpha, gamma, first_class, reduction
+    return {
+        "inputs": class_focal_loss_backward(names, inputs, targets, weight, *settings, grad_out)
+    }
+
+
+class_focal_loss = define("class_focal_loss", _fake_loss, Derivatives(_class_loss_backward))
+class_focal_loss_backward = define(
+    "class_focal_loss_backward", lambda inputs: like(inputs)[0], NO_SECOND_DERIVATIVE
+)
