@@ -61,7 +61,8 @@ def run_elsewhere(kernel: Callable[..., Any], operator: str, arguments: tuple[An
     ]
     device = common_device(names, [(n, v) for n, kind, v in described if kind != "host input"])
     for name, _, value in described:
-        if isinstance(value, Tensor) and value.is_meta:
+        items = value if isinstance(value, (list, tuple)) else (value,)
+        if any(isinstance(item, Tensor) and item.is_meta for item in items):
             raise refusal(names, f"{{{name}}} is on meta, so it has no values to read")
     if device is not None and device.type == "cuda" and not is_current(device.index):
         # PyTorch must do the switch: its allocator would undo ours, and going back with
