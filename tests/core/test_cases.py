@@ -88,7 +88,8 @@ def test_a_missing_second_derivative_is_an_error(case):
     inputs = [arguments[name] for name in case.differentiable]
     gradients = backward(function_of(case)(**arguments), inputs, create_graph=True)
     with pytest.raises(RuntimeError, match=f"{case.name} has no second derivative"):
-        backward(gradients, inputs)
+        # To every leaf: a linear operator's gradient depends only on the incoming one.
+        torch.autograd.backward([gradient.sum() for gradient in gradients])
 
 
 @each_case(lambda case: case.indices or case.boundaries)

@@ -28,8 +28,8 @@ def suppression(draw, n):
 
 
 CASES = [
-    Case("roi_align", regions, differentiable=("input",)),
-    Case("roi_align", listed, "listed", differentiable=("input",), minor=True),
+    Case("roi_align", regions, differentiable=("input",), twice_differentiable=True),
+    Case("roi_align", listed, "listed", ("input",), twice_differentiable=True, minor=True),
     Case("roi_pool", regions, differentiable=("input",)),
     Case("pixel_nms", suppression, dynamic_shape=True),
     Case(

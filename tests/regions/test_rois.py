@@ -1,6 +1,7 @@
 """RoIAlign and RoIPool against the reference, on each path of the kernels."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -114,6 +115,13 @@ def test_boxes_that_overflow_give_finite_results(name):
     for scale in (1.0, 1e10, -1.0):
         results = with_gradient(getattr(ops, name), torch.rand(1, 1, 4, 5), rois, 3, scale)
         assert all(result.isfinite().all() for result in results)
+
+
+def test_higher_derivatives_of_align():
+    input, rois = torch.randn(2, 1, 3, 4).double().requires_grad_(), random_rois(3, 2, 3, 4)
+    function = partial(ops.roi_align, boxes=rois, output_size=2)
+    assert torch.autograd.gradcheck(function, input, check_forward_ad=True, fast_mode=True)
+    assert torch.autograd.gradgradcheck(function, input, check_fwd_over_rev=True, fast_mode=True)
 
 
 def test_nan_never_wins():

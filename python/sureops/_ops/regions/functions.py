@@ -29,8 +29,8 @@ def roi_align(
 
     Each box is divided into `output_size` bins, and a bin is the mean of a regular grid of bilinear
     samples. A sample more than a pixel beyond the map is 0; any other is clamped to it. The
-    arguments and results are those of `torchvision.ops.roi_align`. Only `input` has a derivative,
-    and no second one.
+    arguments and results are those of `torchvision.ops.roi_align`. `input` has derivatives of any
+    order, and `boxes` has none.
 
     Parameters
     ----------

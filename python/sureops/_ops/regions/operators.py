@@ -1,6 +1,7 @@
 """include/sureops/regions.h as PyTorch operators."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,8 +46,53 @@ def _align_backward(
     return {"input": roi_align_backward(names, grad_out, rois, list(input_shape), *settings)}
 
 
-roi_align = define("roi_align", _fake_bins, Derivatives(_align_backward))
-roi_align_backward = define("roi_align_backward", _fake_map, NO_SECOND_DERIVATIVE)
+# RoIAlign is linear, so it and its adjoint give all derivatives of both.
+
+
+def _align_jvp(
+    names: str,
+    tangent_input: Tensor,
+    rois: Tensor,
+    output_size: list[int],
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+) -> Any:
+    settings = output_size, spatial_scale, sampling_ratio, aligned
+    return roi_align(names, tangent_input, rois, *settings)
+
+
+def _adjoint_backward(
+    names: str,
+    grad_grad_input: Tensor,
+    rois: Tensor,
+    output_size: list[int],
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+) -> dict[str, Tensor]:
+    settings = output_size, spatial_scale, sampling_ratio, aligned
+    return {"grad_output": roi_align(names, grad_grad_input, rois, *settings)}
+
+
+def _adjoint_jvp(
+    names: str,
+    tangent_grad_output: Tensor,
+    rois: Tensor,
+    input_shape: list[int],
+    output_size: list[int],
+    spatial_scale: float,
+    sampling_ratio: int,
+    aligned: bool,
+) -> Any:
+    settings = output_size, spatial_scale, sampling_ratio, aligned
+    return roi_align_backward(names, tangent_grad_output, rois, input_shape, *settings)
+
+
+roi_align = define("roi_align", _fake_bins, Derivatives(_align_backward, _align_jvp))
+roi_align_backward = define(
+    "roi_align_backward", _fake_map, Derivatives(_adjoint_backward, _adjoint_jvp)
+)
 
 
 def _fake_pool(
