@@ -28,5 +28,5 @@ BUDGETS = [
     Budget("roi_pool", partial(pooled, ops.roi_pool), (2, 1, 2), (4, 0, 1)),
     Budget("class_focal_loss", partial(loss, "none"), (2, 1, 1), (2, 0, 1)),
     Budget("class_focal_loss, summed", partial(loss, "sum"), (3, 1, 2), (2, 0, 1)),
-    Budget("pixel_nms", suppress, (13, 1, 2), deferred_waits=1),
+    Budget("pixel_nms", suppress, (6, 1, 2), deferred_waits=1),
 ]

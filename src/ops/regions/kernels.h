@@ -30,6 +30,8 @@ typedef struct {
   sure_status (*backward)(sure_context *ctx, const sure_roi_problem *problem,
                           const sure_tensor *grad_output, const sure_tensor *argmax,
                           const sure_tensor *grad_input);
+  /* Sets every element of `t`: int32, float32 or float64, of any size and strides. */
+  sure_status (*fill)(sure_context *ctx, const sure_tensor *t, int64_t value);
 } sure_roi_kernels;
 
 /* A tensor that is absent has no dtype. The others are contiguous, each in its own dtype. */

@@ -7,14 +7,6 @@
 #include "runtime/memory.h"
 #include "runtime/precision.h"
 
-/* Sets every element of `t`, on any device, to `*value`. */
-static sure_status fill(sure_context *ctx, const sure_tensor *t, const int64_t *value) {
-  sure_tensor repeated = sure_view((void *)value, SURE_I64, t->ndim, t->shape);
-  for (int d = 0; d < t->ndim; d++)
-    repeated.stride[d] = 0;
-  return sure_copy(ctx, t, &repeated);
-}
-
 sure_status sure_boxes_to_rois(sure_context *ctx, const sure_tensor boxes[], int64_t boxes_count,
                                sure_tensor *rois) {
   SURE_BEGIN(ctx, "boxes_to_rois");
@@ -35,7 +27,7 @@ sure_status sure_boxes_to_rois(sure_context *ctx, const sure_tensor boxes[], int
       continue;
     const sure_tensor rows = sure_narrow(rois, 0, first, boxes[image].shape[0]);
     const sure_tensor numbers = sure_narrow(&rows, 1, 0, 1), corners = sure_narrow(&rows, 1, 1, 4);
-    SURE_TRY(fill(ctx, &numbers, &image));
+    SURE_TRY(SURE_KERNELS(ctx, roi, rois->dtype)->fill(ctx, &numbers, image));
     SURE_TRY(sure_copy(ctx, &corners, &boxes[image]));
   }
   return SURE_OK;
@@ -62,7 +54,7 @@ static sure_status forward(sure_context *ctx, sure_roi_problem *problem, const s
   if (problem->pools)
     SURE_TRY(sure_output(ctx, "argmax", argmax, SURE_I32, 4, shape.of));
   if (sure_numel(input) == 0 || sure_numel(out) == 0) {
-    SURE_TRY(problem->pools ? fill(ctx, argmax, &(int64_t){-1}) : SURE_OK);
+    SURE_TRY(problem->pools ? kernels->fill(ctx, argmax, -1) : SURE_OK);
     return sure_zero(ctx, out);
   }
 

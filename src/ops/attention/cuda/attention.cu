@@ -13,7 +13,8 @@ extern "C" {
 namespace sure::attention {
 namespace {
 
-constexpr int CORNERS = 4, WIDE = 4;
+constexpr int CORNERS = 4;
+template <class T> constexpr int WIDE = PACK<real_of<T>>; /* The channels of a lane. */
 constexpr int64_t SORTED_CORNERS = 1 << 19; /* At a time, which bounds the working memory. */
 
 /* One head of one query: row `row` of the points, the weights and the result. */
@@ -74,7 +75,7 @@ template <class Real> struct sample {
 };
 
 template <class T> bool is_wide(const sure_attention_problem &p, const void *data) {
-  return splits_into_packs<WIDE>((const T *)data, p.channels);
+  return splits_into_packs<WIDE<T>>((const T *)data, p.channels);
 }
 
 template <int N, class T>
@@ -100,7 +101,7 @@ sure_status gather(sure_context *ctx, const sure_attention_problem p, T *out) {
 
 template <class T>
 sure_status forward_as(sure_context *ctx, const sure_attention_problem &p, void *out) {
-  return is_wide<T>(p, p.value.data) && is_wide<T>(p, out) ? gather<WIDE>(ctx, p, (T *)out)
+  return is_wide<T>(p, p.value.data) && is_wide<T>(p, out) ? gather<WIDE<T>>(ctx, p, (T *)out)
                                                            : gather<1>(ctx, p, (T *)out);
 }
 
@@ -221,7 +222,7 @@ sure_status backward_as(sure_context *ctx, const sure_attention_problem &p,
   Real *atomic_sums = ctx->deterministic ? nullptr : (Real *)sums.data;
   const bool wide = is_wide<T>(p, p.value.data) && is_wide<Real>(p, atomic_sums);
   if (atomic_sums || g.points.dtype || g.weights.dtype)
-    SURE_TRY((wide ? backward_teams<WIDE, T> : backward_teams<1, T>)(ctx, p, g, atomic_sums));
+    SURE_TRY((wide ? backward_teams<WIDE<T>, T> : backward_teams<1, T>)(ctx, p, g, atomic_sums));
   if (!g.value.dtype)
     return SURE_OK;
   const int64_t corners = sure_numel(&p.weights) * CORNERS;

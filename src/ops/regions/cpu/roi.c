@@ -3,6 +3,7 @@
 #include "check/values.h"
 #include "ops/regions/cpu/blocks.inc"
 #include "ops/regions/cpu/taps.inc"
+#include "runtime/copy.h"
 #include "runtime/pacer.h"
 #include "runtime/prefetch.h"
 #include "runtime/workspaces.h"
@@ -74,4 +75,10 @@ static sure_status check_rois(sure_context *ctx, sure_roi_problem *p) {
   return SURE_OK;
 }
 
-const sure_roi_kernels SURE_VARIANT(roi) = {check_rois, forward, backward};
+static sure_status fill(sure_context *ctx, const sure_tensor *t, int64_t value) {
+  sure_tensor repeated = sure_view(&value, SURE_I64, t->ndim, t->shape);
+  memset(repeated.stride, 0, sizeof repeated.stride);
+  return sure_copy(ctx, t, &repeated);
+}
+
+const sure_roi_kernels SURE_VARIANT(roi) = {check_rois, forward, backward, fill};

@@ -279,7 +279,21 @@ sure_status backward(sure_context *ctx, const sure_roi_problem *p, const sure_te
                        *grad_input);
 }
 
-const sure_roi_kernels kernels = {check_rois, forward, backward};
+sure_status fill_view(sure_context *ctx, const sure_tensor *view, int64_t value) {
+  const sure_tensor t = *view;
+  const sure_loop loop = sure_loop_over(&t, nullptr);
+  return for_each(ctx, sure_numel(&t), [=] __device__(int64_t i) {
+    const int64_t offset = sure_loop_offsets(&loop, i).of[0];
+    if (t.dtype == SURE_I32)
+      store<int64_t>(t, offset, value);
+    else if (t.dtype == SURE_F64)
+      store<double>(t, offset, (double)value);
+    else
+      store<float>(t, offset, (float)value);
+  });
+}
+
+const sure_roi_kernels kernels = {check_rois, forward, backward, fill_view};
 SURE_CUDA_KERNELS(roi, kernels);
 
 } // namespace
