@@ -2,6 +2,8 @@
 #ifndef SURE_OPS_REGIONS_CHECK_H
 #define SURE_OPS_REGIONS_CHECK_H
 
+#include <math.h>
+
 #include "ops/regions/kernels.h"
 #include "runtime/error.h"
 
@@ -17,7 +19,7 @@ SURE_MUST_CHECK sure_status sure_check_roi_problem(sure_context *ctx, const char
 SURE_INLINE bool sure_roi_is_valid(const double roi[SURE_ROI_COLUMNS], int64_t images) {
   bool valid = roi[0] >= 0 && roi[0] < (double)images && roi[0] == (double)(int64_t)roi[0];
   for (int c = 1; c < SURE_ROI_COLUMNS; c++)
-    valid = valid && roi[c] - roi[c] == 0;
+    valid = valid && isfinite(roi[c]);
   return valid;
 }
 
