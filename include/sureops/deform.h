@@ -12,6 +12,7 @@
  *
  * `out` is that of an ordinary convolution. G divides C and M, and Q divides C. Only N may be 0.
  * The tensors are all float64, or any mix of float32, float16 and bfloat16, computed in float32.
+ * (On a GPU, a wide layer whose input and weight share a 16-bit dtype rounds its products to that.)
  * But `bias` may have further axes of size 1, and any real dtype; float64 only with float64.
  *
  * For the channels of offset group q, tap k is displaced on axis a by channel (q * K + k) * n + a

@@ -1,8 +1,5 @@
 /* Bilinear and trilinear sampling with zero padding, and its gradients, for one CUDA thread.
- * bilinear.h has the formula. An image is a volume whose axis 0 has size 1.
- *
- * The caller says where channels are: `index` is the element of one channel at corner 0, and
- * corner_offsets[e] the distance from there to corner e. */
+ * bilinear.h has the formula. An image is a volume whose axis 0 has size 1. */
 #ifndef SURE_ALGO_BILINEAR_CUH
 #define SURE_ALGO_BILINEAR_CUH
 
@@ -41,39 +38,8 @@ template <class Real> struct alignas(16) sample {
     return product;
   }
 
-  /* One channel's value. */
-  SURE_DEVICE Real gather(const sure_tensor &image, int64_t index,
-                          const int64_t *corner_offsets) const {
-    const unsigned used = weighted_corners();
-    Real sum = 0;
-    SURE_UNROLL for (int e = 0; e < CORNERS; e++) {
-      if (used >> e & 1)
-        sum = fma(weight(e), load<Real>(image, index + corner_offsets[e]), sum);
-    }
-    return sum;
-  }
-
-  /* The adjoint of gather(), by atomic adds. */
-  SURE_DEVICE void scatter_add(Real *grad_image, int64_t index, const int64_t *corner_offsets,
-                               Real grad) const {
-    const unsigned used = weighted_corners();
-    SURE_UNROLL for (int e = 0; e < CORNERS; e++) {
-      if (used >> e & 1)
-        atomic_add(&grad_image[index + corner_offsets[e]], weight(e) * grad);
-    }
-  }
-
-  /* dots[e] += grad * one channel of corner e. */
-  SURE_DEVICE void dot_corners(const sure_tensor &image, int64_t index,
-                               const int64_t *corner_offsets, Real grad, Real *dots) const {
-    SURE_UNROLL for (int e = 0; e < CORNERS; e++) {
-      if (corners >> e & 1)
-        dots[e] = fma(grad, load<Real>(image, index + corner_offsets[e]), dots[e]);
-    }
-  }
-
-  /* From those sums: dCoordinate on `axis`, yet to be multiplied by the scale, or for AXES dScale.
-   */
+  /* dCoordinate on `axis`, yet to be multiplied by the scale, or for AXES dScale. dots[e] is the
+   * sum over the channels of corner e times the sample's gradient. */
   SURE_DEVICE Real derivative(const Real *dots, int axis) const {
     return sure_bilinear_derivative<Real>(dots, fraction, AXES, axis);
   }

@@ -210,7 +210,7 @@ def test_a_convolution_calls_back_for_its_products(allocated, monkeypatch, dtype
         result = kernels.deform_conv(*arguments, True)
         seed = seed_for(result).as_subclass(Claimant)
         grads = kernels.deform_conv_backward(*arguments, seed, "inside", *[True] * 5)
-    assert accumulated == [0, 1, 0]
+    assert accumulated == [0, 0, 0]
     expected = with_gradients(layer.reference, tensors)
     torch.testing.assert_close((result, *grads), expected, rtol=1e-4, atol=1e-4)
 
@@ -240,15 +240,15 @@ def test_the_columns_of_a_convolution_stay_within_their_bound(allocated, monkeyp
         failing_product()  # One tile is enough.
 
     lend_product(monkeypatch, measure)
-    layer = Layer((8, 16, 16), 256, 2, images=1)
+    layer = Layer((8, 16, 16), 256, 2, images=1, kernel=(5, 5, 5), padding=(2, 2, 2))
     tensors = layer.tensors()
     seed = torch.ones(1, 2, *layer.size).as_subclass(Claimant)
     with pytest.raises(ZeroDivisionError):
         kernels.deform_conv_backward(
             *convolution(layer, tensors), seed, "inside", True, *[False] * 4
         )
-    bound = 3 * tensors[0].nbytes + 2**25 + 2**24  # The last is a chunk of the arena.
-    assert held[0] < bound <= 27 * tensors[0].nbytes
+    bound = 3 * tensors[0].nbytes + 2**27 + 2**24  # The last is a chunk of the arena.
+    assert held[0] < bound <= 125 * tensors[0].nbytes
 
 
 @needs_shim

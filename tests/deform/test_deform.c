@@ -261,6 +261,8 @@ TEST(gpu_tiles_shrink_to_the_memory_limit_and_cross_images) {
   sure_set_memory_limit(ctx, 4096);
   check_call(ctx, make_call((layer){2, 2, 4, 6, 2, 2, 4, 3, 1, 1}, SURE_F32), 1e-4);
   check_call(ctx, make_call((layer){3, 3, 2, 2, 1, 1, 2, 2, 1, 1}, SURE_F64), 1e-11);
+  sure_set_memory_limit(ctx, 20 << 10); /* Two tiles of 16-bit products. */
+  check_call(ctx, make_call((layer){2, 1, 32, 16, 1, 1, 6, 3, 1, 1}, SURE_F16), 2e-2);
 }
 
 static bool stop_at_once(void *user) {

@@ -1,8 +1,9 @@
 /* Deformable im2col, col2im, and the gradients of the offset and mask, on CUDA.
  *
- * A row is one output position of one image, and a tile is a run of rows. One thread locates each
- * of a tile's samples (a row, a tap and an offset group). Then up to a warp of adjacent threads
- * share its channels. Their loads coalesce, as the input is packed channels last. */
+ * A row is one output position of one image, and a tile is a run of rows. A sample is a row, a tap
+ * and an offset group. Each lane of a warp locates one sample. Then teams of adjacent lanes take
+ * these in turn, and share a sample's channels. Their loads coalesce, as the input is packed
+ * channels last. */
 
 namespace sure::deform {
 
@@ -35,15 +36,16 @@ struct sample_columns {
 template <class Real> struct tile {
   sure_deform_axis axis[AXES];
   int first_axis; /* 1 for images, which are volumes of depth 1. */
-  bool includes_minus_one;
+  bool includes_minus_one, has_packs;
   int64_t channels, offset_groups, taps, group_channels;
   int sample_channels;             /* C / Q */
   int log2_threads;                /* Of the threads that share a sample. */
   int64_t corner_offsets[CORNERS]; /* From a sample's origin. */
 
   int64_t first_row, rows;
-  sample<Real> *samples; /* [Q, K, rows] */
-  Real *columns;         /* [G, rows, K, C / G]: the samples' values, or their gradient. */
+  /* [G, rows, K, C / G]: the samples' values, or their gradient. Samples count as [Q, K, rows]. */
+  sure_tensor columns;
+  sure_tensor offset, mask; /* 5-D. A mask that is absent has no data. */
 
   __host__ __device__ int64_t sample_count() const { return offset_groups * taps * rows; }
   __host__ __device__ int sample_threads() const { return 1 << log2_threads; }
@@ -75,9 +77,8 @@ template <class Real> struct tile {
   }
 };
 
-template <class Real>
-SURE_DEVICE sample<Real> find_sample(const tile<Real> &t, const sure_tensor &offset,
-                                     const sure_tensor &mask, int64_t number) {
+template <class Real> SURE_DEVICE sample<Real> find_sample(const tile<Real> &t, int64_t number) {
+  const sure_tensor &offset = t.offset, &mask = t.mask;
   const output_position at = t.position_of(number % t.rows);
   const int64_t mask_channel = number / t.rows;
   Real coordinate[AXES];
@@ -101,38 +102,150 @@ SURE_DEVICE sample<Real> find_sample(const tile<Real> &t, const sure_tensor &off
   return found;
 }
 
+/* What one visit to the corners does. What has no data is left out. */
+template <class Real> struct visit {
+  sure_tensor input;                  /* Packed. Only the scatter does without it. */
+  bool writes_columns;                /* im2col, in place of dCols if there are any. */
+  sure_tensor grad_offset, grad_mask; /* Written from dCols. */
+  Real *grad_input;                   /* Laid out like `input`. dCols is added atomically. */
+
+  __host__ __device__ bool wants_slopes() const { return grad_offset.data || grad_mask.data; }
+};
+
+/* Handles N channels of a sample, from `index` of the input and `column` of the columns, which hold
+ * T and C. With N = 1 the input may have any dtype. Adds dCols times each corner to `dots`. */
+template <class T, class C, int N, bool BACKWARD, class Real = real_of<T>>
+SURE_DEVICE void visit_channels(const tile<Real> &t, const visit<Real> &v, const sample<Real> &s,
+                                int64_t index, C *column, Real *dots) {
+  const unsigned weighted = s.weighted_corners();
+  const unsigned read = BACKWARD && v.wants_slopes() ? s.corners : v.writes_columns ? weighted : 0;
+  pack<T, N> corners[CORNERS] = {};
+  SURE_UNROLL for (int e = 0; e < CORNERS; e++) {
+    if (!(read >> e & 1))
+      continue;
+    if constexpr (N == 1) {
+      corners[e].of[0] = load<Real>(v.input, index + t.corner_offsets[e]);
+    } else {
+      const pack<T, N> stored =
+          read_only((const pack<T, N> *)((const T *)v.input.data + index + t.corner_offsets[e]));
+      corners[e] = stored;
+    }
+  }
+  pack<C, N> grad = {};
+  if (BACKWARD && s.corners && (v.wants_slopes() || v.grad_input))
+    grad = *(const pack<C, N> *)column;
+  pack<Real, N> values = {};
+  SURE_UNROLL for (int e = 0; e < CORNERS; e++) {
+    if (BACKWARD && (s.corners >> e & 1)) {
+      SURE_UNROLL for (int i = 0; i < N; i++) {
+        dots[e] = fma(widen(grad.of[i]), widen(corners[e].of[i]), dots[e]);
+      }
+    }
+    if (!(weighted >> e & 1))
+      continue;
+    const Real weight = s.weight(e);
+    pack<Real, N> shares;
+    SURE_UNROLL for (int i = 0; i < N; i++) {
+      values.of[i] = fma(weight, widen(corners[e].of[i]), values.of[i]);
+      shares.of[i] = weight * widen(grad.of[i]);
+    }
+    if (BACKWARD && v.grad_input)
+      atomic_add_pack(v.grad_input + index + t.corner_offsets[e], shares);
+  }
+  if (v.writes_columns)
+    store_pack<N>(column, values);
+}
+
+/* Sums `dots` over each team into its sample's slopes, which go to the lane that located it. The
+ * teams' samples are those of the lanes from `first` on. */
 template <class Real>
-sure_status locate(sure_context *ctx, const tile<Real> &t, const sure_tensor &offset,
-                   const sure_tensor &mask) {
-  return for_each(ctx, t.sample_count(), [=] __device__(int64_t number) {
-    const sample<Real> found = find_sample(t, offset, mask, number);
-    t.samples[number] = found;
+SURE_DEVICE void return_slopes(const tile<Real> &t, const visit<Real> &v, const sample<Real> &s,
+                               const Real *dots, int first, pack<Real, AXES + 1> *slopes) {
+  const int teams = WARP >> t.log2_threads, lane = lane_id();
+  SURE_UNROLL for (int a = 0; a <= AXES; a++) {
+    if (a < t.first_axis || !(a == AXES ? v.grad_mask.data : v.grad_offset.data))
+      continue;
+    const Real sum = warp_reduce(s.derivative(dots, a), plus(), t.sample_threads());
+    const Real returned = shuffle(sum, (lane & (teams - 1)) << t.log2_threads);
+    if (lane >= first && lane < first + teams)
+      slopes->of[a] = returned;
+  }
+}
+
+/* `slopes` has one for each axis, and then the mask's. */
+template <class Real>
+SURE_DEVICE void write_slopes(const tile<Real> &t, const visit<Real> &v, int64_t number, Real scale,
+                              const pack<Real, AXES + 1> &slopes) {
+  const output_position at = t.position_of(number % t.rows);
+  const int64_t mask_channel = number / t.rows;
+  SURE_UNROLL for (int a = 0; a < AXES; a++) {
+    if (v.grad_offset.data && a >= t.first_axis)
+      store<Real>(v.grad_offset, at.in(v.grad_offset, t.offset_channel(mask_channel, a)),
+                  slopes.of[a] * scale);
+  }
+  if (v.grad_mask.data)
+    store<Real>(v.grad_mask, at.in(v.grad_mask, mask_channel), slopes.of[AXES]);
+}
+
+template <class Real> struct located {
+  sample<Real> at;
+  sample_columns columns;
+};
+
+template <class T, class C, int N, bool BACKWARD>
+sure_status visit_as(sure_context *ctx, const tile<real_of<T>> &t, const visit<real_of<T>> &v) {
+  using Real = real_of<T>;
+  /* A small tile gives each warp fewer samples, so that it still fills the GPU. */
+  const int teams = WARP >> t.log2_threads;
+  const int64_t spread = t.sample_count() / (multiprocessors(ctx) * 32 * teams);
+  const int rounds = (int)sure_min(sure_max(spread, 1), t.sample_threads()), each = rounds * teams;
+  return for_each_warp(ctx, sure_ceil_div(t.sample_count(), each), [=] __device__(int64_t warp) {
+    const int count = (int)sure_min(each, t.sample_count() - warp * each), lane = lane_id();
+    const int64_t number = warp * each + lane;
+    located<Real> own = {};
+    if (lane < count)
+      own = {find_sample(t, number), t.columns_of(number)};
+    pack<Real, AXES + 1> own_slopes = {};
+    for (int first = 0; first < count; first += teams) {
+      const int owner = first + (lane >> t.log2_threads);
+      const located<Real> s = teams == WARP ? own : shuffle(own, owner);
+      Real dots[CORNERS] = {};
+      for (int c = t.rank_in_sample(lane) * N; owner < count && c < t.sample_channels;
+           c += t.sample_threads() * N)
+        visit_channels<T, C, N, BACKWARD>(t, v, s.at, s.at.origin + c,
+                                          (C *)t.columns.data + s.columns.of(c), dots);
+      if (BACKWARD && v.wants_slopes())
+        return_slopes(t, v, s.at, dots, first, &own_slopes);
+    }
+    if (BACKWARD && v.wants_slopes() && lane < count)
+      write_slopes(t, v, number, own.at.scale, own_slopes);
   });
 }
 
-template <class Real>
-sure_status im2col(sure_context *ctx, const tile<Real> &t, const sure_tensor &input) {
-  return for_each(ctx, t.thread_count(), [=] __device__(int64_t thread) {
-    const sample<Real> s = t.samples[thread >> t.log2_threads];
-    const sample_columns columns = t.columns_of(thread >> t.log2_threads);
-    for (int c = t.rank_in_sample(thread); c < t.sample_channels; c += t.sample_threads())
-      t.columns[columns.of(c)] = s.gather(input, s.origin + c, t.corner_offsets);
-  });
+/* The channels that one access moves: 16 bytes of the columns, unless that would cross a group. */
+inline int pack_size(const sure_deform_problem &p, sure_dtype columns) {
+  const int64_t size = 16 / sure_dtype_size(columns);
+  return p.channels / p.groups % size || p.channels / p.offset_groups % size ? 1 : (int)size;
 }
 
-/* The adjoint of im2col(): adds dCols to `grad`, which is laid out like the packed input. */
-template <class Real>
-sure_status col2im_atomic(sure_context *ctx, const tile<Real> &t, Real *grad) {
-  return for_each(ctx, t.thread_count(), [=] __device__(int64_t thread) {
-    const sample<Real> s = t.samples[thread >> t.log2_threads];
-    const sample_columns columns = t.columns_of(thread >> t.log2_threads);
-    for (int c = t.rank_in_sample(thread); s.corners && c < t.sample_channels;
-         c += t.sample_threads())
-      s.scatter_add(grad, s.origin + c, t.corner_offsets, t.columns[columns.of(c)]);
-  });
+template <bool BACKWARD, class Real>
+sure_status visit_corners(sure_context *ctx, const tile<Real> &t, const visit<Real> &v) {
+  if (!t.has_packs)
+    return visit_as<Real, Real, 1, BACKWARD>(ctx, t, v);
+  if constexpr (std::is_same<Real, float>::value) {
+    if (t.columns.dtype == SURE_F16)
+      return visit_as<float16, float16, PACK<float16>, BACKWARD>(ctx, t, v);
+    if (t.columns.dtype == SURE_BF16)
+      return visit_as<bfloat16, bfloat16, PACK<bfloat16>, BACKWARD>(ctx, t, v);
+    if (v.input.dtype == SURE_F16)
+      return visit_as<float16, float, PACK<float>, BACKWARD>(ctx, t, v);
+    if (v.input.dtype == SURE_BF16)
+      return visit_as<bfloat16, float, PACK<float>, BACKWARD>(ctx, t, v);
+  }
+  return visit_as<Real, Real, PACK<Real>, BACKWARD>(ctx, t, v);
 }
 
-/* The memory that col2im_sorted() and its sort take for each sample. */
+/* The memory that col2im_sorted() and its sort take for each sample, beside the sample itself. */
 constexpr int64_t SORT_BYTES = 34;
 
 /* Deterministic col2im, by sorting and a segmented sum. Samples are sorted by origin, and the
@@ -143,11 +256,14 @@ sure_status col2im_sorted(sure_context *ctx, const tile<Real> &t, Real *grad, in
   SURE_SCRATCH_SCOPE(ctx);
   const int64_t count = t.sample_count(), margin = t.corner_offsets[CORNERS - 1];
   const uint64_t outside = (uint64_t)((elements + margin) / t.sample_channels);
+  sample<Real> *samples;
   uint64_t *keys;
   const int64_t *order;
+  SURE_TRY(scratch(ctx, &samples, count));
   SURE_TRY(scratch(ctx, &keys, count));
   SURE_TRY(for_each(ctx, count, [=] __device__(int64_t number) {
-    const sample<Real> s = t.samples[number];
+    const sample<Real> s = find_sample(t, number);
+    samples[number] = s;
     keys[number] = s.corners ? (uint64_t)((s.origin + margin) / t.sample_channels) : outside;
   }));
   SURE_TRY(sort_keys(ctx, keys, count, outside, &order));
@@ -159,49 +275,16 @@ sure_status col2im_sorted(sure_context *ctx, const tile<Real> &t, Real *grad, in
       if (key == outside || (first > 0 && keys[first - 1] == key))
         return;
       for (int64_t i = first; i < count && keys[i] == key; i++) {
-        const sample<Real> s = t.samples[order[i]];
+        const sample<Real> s = samples[order[i]];
         if (!(s.weighted_corners() >> corner & 1))
           continue;
         const sample_columns columns = t.columns_of(order[i]);
         for (int c = t.rank_in_sample(thread); c < t.sample_channels; c += t.sample_threads())
-          grad[s.origin + step + c] += s.weight(corner) * t.columns[columns.of(c)];
+          grad[s.origin + step + c] += s.weight(corner) * load<Real>(t.columns, columns.of(c));
       }
     }));
   }
   return SURE_OK;
-}
-
-/* From dCols, writes dOffset and dMask, or whichever has data. A warp reduction sums channels. */
-template <class Real>
-sure_status write_offset_mask_grads(sure_context *ctx, const tile<Real> &t,
-                                    const sure_tensor &input, const sure_tensor &grad_offset,
-                                    const sure_tensor &grad_mask) {
-  return for_each_warp(ctx, sure_ceil_div(t.thread_count(), WARP), [=] __device__(int64_t warp) {
-    const int64_t thread = warp * WARP + lane_id(), number = thread >> t.log2_threads;
-    const bool idle = number >= t.sample_count();
-    const sample<Real> s = idle ? sample<Real>{} : t.samples[number];
-    const sample_columns columns = t.columns_of(number);
-    Real dots[CORNERS] = {};
-    for (int c = t.rank_in_sample(thread); s.corners && c < t.sample_channels;
-         c += t.sample_threads())
-      s.dot_corners(input, s.origin + c, t.corner_offsets, t.columns[columns.of(c)], dots);
-    Real grads[AXES + 1] = {}; /* The last is the mask's. */
-    SURE_UNROLL for (int a = 0; a <= AXES; a++) {
-      if (a >= t.first_axis && (a == AXES ? grad_mask.data : grad_offset.data))
-        grads[a] = warp_reduce(s.derivative(dots, a), plus(), t.sample_threads());
-    }
-    if (idle || t.rank_in_sample(thread) != 0)
-      return;
-    const output_position at = t.position_of(number % t.rows);
-    const int64_t mask_channel = number / t.rows;
-    SURE_UNROLL for (int a = 0; a < AXES; a++) {
-      if (grad_offset.data && a >= t.first_axis)
-        store<Real>(grad_offset, at.in(grad_offset, t.offset_channel(mask_channel, a)),
-                    grads[a] * s.scale);
-    }
-    if (grad_mask.data)
-      store<Real>(grad_mask, at.in(grad_mask, mask_channel), grads[AXES]);
-  });
 }
 
 } // namespace sure::deform
