@@ -141,6 +141,7 @@ build/peers/.ready:
 	micromamba create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge python=3.11 \
 	  'pytorch=2.7.1=cpu*' 'torchvision=0.24=cpu*' pytorch_scatter=2.1.2 pytorch_cluster=1.6.3 \
 	  scipy pytest pip
+	$(@D)/bin/pip install -q spconv==2.3.8
 	touch $@
 
 docs: $(VENV)/.docs

@@ -65,4 +65,4 @@ def flash_attn_varlen_qkvpacked_func(
                 query, key, value, dropout_p=dropout_p, is_causal=causal, scale=softmax_scale
             )
             results.append(out.transpose(1, 2).flatten(0, 1).to(qkv.dtype))
-    return torch.cat(results)
+        return torch.cat(results)
