@@ -79,7 +79,8 @@ class SparseUNet(nn.Module):
         for up, merge in zip(self.up, self.merge, strict=True):
             skip = skips.pop()
             x = merge(up(x, skip) + skip)
-        return ops.gather_coo(self.head(x.features), voxel)
+        logits: Tensor = self.head(x.features)
+        return ops.gather_coo(logits, voxel)
 
 
 if __name__ == "__main__":

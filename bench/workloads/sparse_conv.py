@@ -117,13 +117,43 @@ def contest(
     return Contest(call, {"spconv": rival}, _same_up_to_order)
 
 
+def _scattered(count: int) -> Tensor:
+    return nn.functional.pad(torch.randint(2**12, (count, 3)) * torch.tensor([1, 4, 4]), (1, 0))
+
+
+def _sorted_surface(count: int) -> Tensor:
+    indices: Tensor = ops.strided_links(surface(count), SHAPE, 1, 1)[0]
+    return indices
+
+
+def growth(voxels: Callable[[int], Tensor]) -> Contest:
+    """In a grid of 2^40 cells, a tenth of the voxels may be at most 20 times as fast."""
+    layers = nn.Sequential(ops.SubmanifoldConv(16, 16), ops.SparseConv(16, 16, 3, 2, 1))
+
+    def convolve(count: int) -> Call:
+        indices = voxels(count)
+        arguments = torch.randn(len(indices), 16), indices, [2**12, 2**14, 2**14], 1
+        return torch.no_grad()(lambda: layers(ops.SparseVoxels(*arguments)))
+
+    return Contest(convolve(1_000_000), limits={"a tenth of the voxels": convolve(100_000)})
+
+
 def row(name: str, *args: Any, target: float | None = None, **options: Any) -> Workload:
     return Workload(f"sparse_conv, {name}", partial(contest, *args, **options), target)
 
 
+_GROWING: dict[str, Callable[[int], Tensor]] = {
+    "scattered": _scattered,
+    "a surface": surface,
+    "a sorted surface": _sorted_surface,
+}
 WORKLOADS = [
     row("64 to 64 with its links, kitti_000008", kitti, [(64, 64)], target=2),
     row("SECOND's backbone with backward, kitti_000008", kitti, SECOND, backward=True, target=2.5),
+    *(
+        Workload(f"sparse_conv, a million voxels, {name}", partial(growth, voxels), 1 / 20)
+        for name, voxels in _GROWING.items()
+    ),
     row("16 to 16, kitti_000008", kitti, [(16, 16)]),
     row("strided 16 to 32, kitti_000008", kitti, [(16, 32, 3, 2, 1)]),
     row("6 to 32, 5 x 5 x 5, 100,000 voxels", surface, [(6, 32)], kernel_size=5),

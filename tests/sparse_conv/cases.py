@@ -3,7 +3,7 @@
 import numpy as np
 
 import sureops
-from tests.cases import Case, G, K, M, ones, zeros
+from tests.cases import Case, G, K, M, ones, repeated, zeros
 
 
 def grid(draw, n):
@@ -65,6 +65,12 @@ def one_cell(rows, kernel_size):
     return {"indices": zeros(rows, 4), "spatial_shape": [1] * 3, "batch_size": 1, **settings}
 
 
+def one_window():
+    """Each voxel tries many taps for its one link."""
+    shape = [1, 16, 128]
+    return one_cell(8 * M, 1) | {"spatial_shape": shape, "kernel_size": shape}
+
+
 def one_row(channels):
     row, ends = ones(1, channels), {"source": zeros(4 * M), "target": zeros(4 * M)}
     tensors = dict.fromkeys(("features", "output", "grad_output"), row)
@@ -76,18 +82,26 @@ def convolved():
 
 
 def filled():
-    return one_cell(1, 1) | {"features": ones(1, K), "spatial_shape": [1, K, K]}
+    indices = np.stack([zeros(M), np.arange(M)], axis=1)
+    halves = {"features": repeated(1, M, 384, dtype="f2")}
+    halves["grad_output"] = repeated(1, 1, 384, M, dtype="f2")
+    return halves | {
+        "indices": indices,
+        "spatial_shape": [M],
+        "batch_size": 1,
+        "channels_first": True,
+    }
 
 
 LONG_CALLS = {
     "submanifold_links": lambda: one_cell(M, 31),
-    "strided_links": lambda: one_cell(2 * K, 31),
+    "strided_links": one_window,
     "sparse_conv": convolved,
     "sparse_conv_backward": convolved,
     "sparse_pool": lambda: one_row(64 * K),
     "sparse_pool_backward": lambda: one_row(64 * K),
     "sparse_to_dense": filled,
-    "sparse_to_dense_backward": lambda: {"grad_output": ones(1, M, 1), "indices": zeros(K, 2)},
+    "sparse_to_dense_backward": filled,
 }
 
 ABSURD_CALLS = {

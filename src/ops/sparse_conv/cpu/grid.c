@@ -5,6 +5,7 @@
 #include "ops/sparse_conv/check.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
+#include "runtime/pacer.h"
 #include "runtime/parallel.h"
 #include "simd/simd.h"
 

@@ -4,6 +4,7 @@
  * voxels, which gives the targets. */
 
 typedef struct {
+  sure_context *ctx;
   const sure_voxel_grid *grid;
   const sure_voxel *voxels;
   int64_t rows;
@@ -35,12 +36,14 @@ SURE_INLINE void link_axes(const sure_voxel_grid *grid, sure_voxel voxel, axis_l
 }
 
 static void list_outputs(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   const strided_job job = *(const strided_job *)arg;
+  sure_pacer pacer = {.ctx = job.ctx, .worker = worker};
   const sure_voxel_grid grid = *job.grid;
   axis_links on[SURE_GRID_AXES];
   for (int64_t row = begin * BLOCK; row < sure_min(end * BLOCK, job.rows); row++) {
     int32_t *next = job.starts + row / BLOCK * grid.taps;
+    if (sure_must_stop(&pacer, grid.taps))
+      return;
     link_axes(&grid, job.voxels[row], on);
     for (int i = 0; i < on[0].count; i++) {
       for (int j = 0; j < on[1].count; j++) {
@@ -103,7 +106,7 @@ static sure_status strided_links(sure_context *ctx, const sure_voxel_grid *grid,
   const int64_t rows = indices->shape[0], blocks = sure_ceil_div(rows, BLOCK), taps = grid->taps;
   sure_voxel *voxels;
   SURE_TRY(read_voxels(ctx, grid, indices, &voxels));
-  strided_job job = {.grid = grid, .voxels = voxels, .rows = rows, .results = results};
+  strided_job job = {.ctx = ctx, .grid = grid, .voxels = voxels, .rows = rows, .results = results};
   SURE_TRY(check_total(ctx, &job));
   SURE_TRY(SURE_SCRATCH(ctx, job.starts, blocks * taps));
   memset(job.starts, 0, (size_t)(blocks * taps) * sizeof *job.starts);
