@@ -5,9 +5,11 @@
 import collections.abc
 import importlib
 import inspect
+import io
 import math
 import pickle
 import pkgutil
+import time
 import urllib.parse
 
 import numpy as np
@@ -33,6 +35,17 @@ def loaders_and_signatures():
         assert find_loader("no_such_module") is None
     spec = inspect.getargspec(lambda a, b=1, *rest, **more: None)
     assert (spec.args, spec.varargs, spec.keywords, spec[3]) == (["a", "b"], "rest", "more", (1,))
+
+
+def clock_and_images():
+    from scipy.misc import imread, imresize
+
+    assert 0 < time.clock() <= time.process_time()
+    stored = io.BytesIO(b"P6 2 1 255 " + bytes(range(6)))
+    assert imread(stored).tolist() == [[[0, 1, 2], [3, 4, 5]]]
+    assert imread(stored, flatten=True).dtype == np.float32
+    for size in (200, 2.0, (2, 4)):
+        assert imresize([[-1.0, 3.0]], size, "nearest").tolist() == [[0, 0, 255, 255]] * 2
 
 
 def numpy_names():

@@ -45,3 +45,8 @@ def restore_getargspec(inspect: ModuleType) -> None:
         return arg_spec(*inspect.getfullargspec(func)[:4])
 
     add_names(inspect, getargspec=getargspec)
+
+
+def restore_clock(time: ModuleType) -> None:
+    """Until Python 3.7."""
+    add_names(time, clock=time.process_time)
