@@ -25,7 +25,7 @@ def resampling(
         "depthwise conv2d": partial(convolve, input, weight, None, up * down, 1, groups=shape[1])
     }
     moved = input.nbytes * (1 + (up / down) ** 2)
-    return Contest(ours, rivals, limits={"clone": input.clone}, bytes_moved=moved)
+    return Contest(ours, rivals, bytes_moved=moved)
 
 
 def unfused(input: Tensor, bias: Tensor) -> Tensor:
