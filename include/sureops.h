@@ -15,6 +15,7 @@
 #include "sureops/filters.h"
 #include "sureops/flow.h"
 #include "sureops/grouping.h"
+#include "sureops/matching.h"
 #include "sureops/neighbors.h"
 #include "sureops/regions.h"
 #include "sureops/sampling.h"

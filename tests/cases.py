@@ -54,6 +54,13 @@ class Draw:
         cuts = np.sort(self.index(count - parts * least + 1, parts - 1))
         return np.concatenate([[0], cuts + least * np.arange(1, parts), [count]])
 
+    def cloud_pairs(self, n, m, lengths=False):
+        """Two dense batches of three clouds, none of them empty."""
+        pairs = {"x": self.real(3, n + 1, 3), "y": self.real(3, m + 1, 3)}
+        if lengths:
+            pairs |= {"lengths_x": self.index(n, 3) + 1, "lengths_y": self.index(m, 3) + 1}
+        return pairs
+
     def batch(self, count, parts=3, least=0):
         """The same as ptr(), as the run of each row."""
         return np.repeat(np.arange(parts), np.diff(self.ptr(count, parts, least)))

@@ -77,6 +77,48 @@ SURE_API sure_status sure_aggregation_backward(
     const sure_tensor *position, const sure_tensor *weight, const sure_tensor *index,
     sure_tensor *grad_features, sure_tensor *grad_position, sure_tensor *grad_weight);
 
+/* Gathers from a batch of B clouds, as in PointNet++. An index counts within its cloud. */
+
+/** out[b, j, i] = features[b, j, index[b, i]], for channels that come before the points.
+ *
+ * @param features (B, c, n).
+ * @param index    (B, m) or (B, m, k), without padding.
+ * @param weight   NULL, or (B, m, k): each of the k is multiplied by it, and they are added up.
+ * @param out      (B, c, m), or (B, c, m, k) for such an index without `weight`.
+ */
+SURE_API sure_status sure_gather_points(sure_context *ctx, const sure_tensor *features,
+                                        const sure_tensor *index, const sure_tensor *weight,
+                                        bool widen, sure_tensor *out);
+
+/** The gradient of its features. Its dtype follows from `grad` and `weight`. `points` is n. */
+SURE_API sure_status sure_gather_points_backward(sure_context *ctx, const sure_tensor *grad,
+                                                 const sure_tensor *index,
+                                                 const sure_tensor *weight, int64_t points,
+                                                 bool widen, sure_tensor *grad_features);
+
+/** out[b, i] = features[b, index[b, i]], or zeros for padding.
+ *
+ * With both lengths the clouds follow each other instead: `features` is (n, c), `index` is (m) or
+ * (m, k), and cloud b has lengths[b] and index_lengths[b] of their rows. There is no padding then,
+ * but index 0 of an empty cloud reads zeros.
+ *
+ * @param features (B, n, c).
+ * @param index    (B, m) or (B, m, k).
+ * @param out      The shape of `index`, and then c.
+ */
+SURE_API sure_status sure_gather_rows(sure_context *ctx, const sure_tensor *features,
+                                      const sure_tensor *index, const sure_host_tensor *lengths,
+                                      const sure_host_tensor *index_lengths, bool widen,
+                                      sure_tensor *out);
+
+/** The gradient of its features. Its dtype follows from `grad`. `points` is n. */
+SURE_API sure_status sure_gather_rows_backward(sure_context *ctx, const sure_tensor *grad,
+                                               const sure_tensor *index,
+                                               const sure_host_tensor *lengths,
+                                               const sure_host_tensor *index_lengths,
+                                               int64_t points, bool widen,
+                                               sure_tensor *grad_features);
+
 /* Attention with g heads over a list of e edges, in any order. Edge r leads from row source[r] to
  * row target[r]. Both are int32 or int64, and have no padding. */
 

@@ -104,4 +104,85 @@ SURE_API sure_status sure_ball_query(sure_context *ctx, const sure_tensor *x, co
                                      const sure_tensor *order, double padding, bool int32,
                                      sure_tensor *index, sure_tensor *distance);
 
+/* The operators below take batches of floats. `x` is [B, n, d], and `y` is [B, m, d]. `lengths_x`
+ * and `lengths_y` are NULL, or [B] of int32 or int64: only so many points of each cloud count, and
+ * the others may hold anything. Indices count within a cloud, and are int64, or int32 with `int32`.
+ *
+ * With both lengths, the two searches also take clouds that follow each other: `x` [n, d] and
+ * `y` [m, d], with results [m, k]. `batch_wide` makes their indices rows of the whole batch. */
+
+/** What the slots of a row hold that have no neighbour. */
+typedef enum sure_fill {
+  SURE_FILL_NONE,   /**< -1. */
+  SURE_FILL_START,  /**< The cloud's first point. */
+  SURE_FILL_REPEAT, /**< The row's first neighbour, or else the cloud's first point. */
+  SURE_FILL_MARK,   /**< The same, but a row without neighbours starts with -1. */
+} sure_fill;
+
+/** For each query y[b, i], the `k` nearest points of x[b], nearest first.
+ *
+ * @param norm     2 for d2, or 1 for the sum of the absolute differences.
+ * @param fill     Unless it is SURE_FILL_NONE, a cloud with queries must have points.
+ * @param distance NULL, or [B, m, k] in the compute type, with `padding` in an empty slot.
+ * @param index    [B, m, k].
+ */
+SURE_API sure_status sure_knn_points(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                     const sure_host_tensor *lengths_x,
+                                     const sure_host_tensor *lengths_y, int64_t k, int64_t norm,
+                                     sure_fill fill, double padding, bool batch_wide, bool int32,
+                                     sure_tensor *distance, sure_tensor *index);
+
+/** For each query y[b, i], the first `k` points of x[b] with d2 < r * r.
+ *
+ * @param distance NULL, or [B, m, k] in the compute type: d2, or 0 in an empty slot.
+ * @param index    [B, m, k].
+ */
+SURE_API sure_status sure_radius_points(sure_context *ctx, const sure_tensor *x,
+                                        const sure_tensor *y, const sure_host_tensor *lengths_x,
+                                        const sure_host_tensor *lengths_y, int64_t k, double r,
+                                        sure_fill fill, bool batch_wide, bool int32,
+                                        sure_tensor *distance, sure_tensor *index);
+
+/** Each point's nearest in the other cloud, both ways: the terms of the Chamfer distance.
+ *
+ * A point of the padding, or without a partner, gets distance 0 and index -1.
+ *
+ * @param norm        As for sure_knn_points().
+ * @param allow_empty Whether only one cloud of a pair may be empty.
+ * @param distance_x  [B, n], in the compute type: from x[b, i] to y[b, index_x[b, i]].
+ * @param distance_y  [B, m], likewise with `index_y`.
+ */
+SURE_API sure_status sure_nearest_points(sure_context *ctx, const sure_tensor *x,
+                                         const sure_tensor *y, const sure_host_tensor *lengths_x,
+                                         const sure_host_tensor *lengths_y, int64_t norm,
+                                         bool allow_empty, bool int32, sure_tensor *distance_x,
+                                         sure_tensor *distance_y, sure_tensor *index_x,
+                                         sure_tensor *index_y);
+
+/** The gradients of the distances from y[b, i] to x[b, index[b, i, s]].
+ *
+ * With `norm` 1, a coordinate that the two share has slope -1 in `y`, and 1 in `x`.
+ *
+ * @param grad   [B, m, k] or [B, m], floats.
+ * @param index  The same shape, int32 or int64. -1 passes no gradient.
+ * @param grad_x NULL, or the shape and dtype of `x`. Likewise `grad_y`.
+ */
+SURE_API sure_status sure_point_distances_backward(sure_context *ctx, const sure_tensor *grad,
+                                                   const sure_tensor *x, const sure_tensor *y,
+                                                   const sure_tensor *index, int64_t norm,
+                                                   sure_tensor *grad_x, sure_tensor *grad_y);
+
+/** For each centre y[b, i], the first `k` points of x[b] in its cylinder. d is 3.
+ *
+ * With v = (point - centre) @ R, a point is inside if v1^2 + v2^2 < r^2 and low < v0 < high.
+ * Coordinates are not scaled.
+ *
+ * @param rotation [B, m, 3, 3] or [B, m, 9], finite floats: each centre's R.
+ * @param index    [B, m, k].
+ */
+SURE_API sure_status sure_cylinder_query(sure_context *ctx, const sure_tensor *x,
+                                         const sure_tensor *y, const sure_tensor *rotation,
+                                         int64_t k, double r, double low, double high,
+                                         sure_fill fill, bool int32, sure_tensor *index);
+
 #endif

@@ -41,4 +41,27 @@ SURE_API sure_status sure_fps_by_count(sure_context *ctx, const sure_tensor *src
                                        int64_t count_count, const sure_host_tensor *draws,
                                        bool as_int32, sure_tensor *out);
 
+/** Samples each cloud of a batch into a row of fixed length.
+ *
+ * @param points       [B, n, d], floats. With `lengths` it may also be [rows, d], for clouds that
+ *                     follow each other.
+ * @param lengths      [B], int32 or int64: the points of each cloud. Those beyond may hold
+ *                     anything. NULL for n.
+ * @param count        One value for all clouds, or one for each. K is the greatest.
+ * @param draws        [B], float64, on the device of `points`: cloud b starts at its point
+ *                     floor(draws[b] * length), or the nearest that it has. NULL for its first.
+ * @param repeat       Whether a cloud gives more samples than its length, as in
+ *                     sure_fps_by_count(). An empty cloud is then refused.
+ * @param skip_origin  The rule of PointNet++: start at the first point, whatever `draws` says, and
+ *                     then never take one whose squared norm is at most 1e-3. A cloud that runs out
+ *                     repeats the first point that it may take, or else its first.
+ * @param batch_wide   Whether `out` holds rows of the whole batch instead.
+ * @param out          [B, K], int64, or int32 with `int32`: positions within each cloud, then -1.
+ */
+SURE_API sure_status sure_fps_points(sure_context *ctx, const sure_tensor *points,
+                                     const sure_host_tensor *lengths, const int64_t count[],
+                                     int64_t count_count, const sure_tensor *draws, bool repeat,
+                                     bool skip_origin, bool batch_wide, bool int32,
+                                     sure_tensor *out);
+
 #endif

@@ -48,19 +48,15 @@ static int64_t width_of(const sure_scaled_points *sets, int count) {
   return width;
 }
 
-/* Sets `*found`, or in a call that cannot wait `scale->deferred`. */
-static sure_status measure_on_device(sure_context *ctx, const sure_scaled_points *sets, int count,
-                                     sure_magnitudes *found, sure_scale *scale) {
+/* For a call that cannot wait. Sets `scale->deferred`. */
+static sure_status defer_factor(sure_context *ctx, const sure_scaled_points *sets, int count,
+                                sure_scale *scale) {
   const sure_dtype dtype = sets[0].packed.dtype;
   sure_tensor on_device;
   SURE_TRY(check_all(ctx, sets, count));
   SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, (const int64_t[]){2}, &on_device));
   SURE_TRY(sure_zero(ctx, &on_device));
   SURE_TRY(measure_all(ctx, sets, count, on_device.data));
-  if (!ctx->defers) {
-    const sure_tensor on_host = sure_view(found, SURE_I64, 1, on_device.shape);
-    return sure_copy(ctx, &on_host, &on_device);
-  }
   double *factor;
   SURE_TRY(sure_scratch_on(ctx, ctx->device, 1, sizeof *factor, (void *)&factor));
   scale->deferred = factor;
@@ -84,14 +80,18 @@ sure_status sure_rescale_points(sure_context *ctx, sure_scaled_points *sets, int
   *scale = (sure_scale){.factor = 1};
   /* Packing comes first, as it refuses an absurd broadcast at once. */
   SURE_TRY(pack_all(ctx, sets, count, *dtype));
-  sure_magnitudes found = {0};
-  SURE_TRY(ctx->backend ? measure_on_device(ctx, sets, count, &found, scale)
-                        : measure_all(ctx, sets, count, &found));
-  if (scale->deferred)
+  if (ctx->backend && ctx->defers) {
+    SURE_TRY(defer_factor(ctx, sets, count, scale));
     return multiply_all(ctx, sets, count, *scale);
+  }
+  sure_magnitudes found = {0};
+  SURE_TRY(ctx->backend ? SURE_KERNELS(ctx, rescale, *dtype)->survey(ctx, sets, count, &found)
+                        : measure_all(ctx, sets, count, &found));
   const sure_shifts shifts = sure_safe_shifts(found, width_of(sets, count), *dtype);
-  if (shifts.high == (*dtype == SURE_F32 ? 128 : 1024)) /* An infinity or a NaN. */
-    return check_all(ctx, sets, count);
+  if (shifts.high == (*dtype == SURE_F32 ? 128 : 1024)) { /* An infinity or a NaN. */
+    SURE_TRY(check_all(ctx, sets, count));
+    return sure_await_checks(ctx);
+  }
   if (shifts.least > shifts.most && *dtype == SURE_F32) {
     *dtype = SURE_F64;
     return pack_all(ctx, sets, count, SURE_F64);

@@ -78,6 +78,9 @@ typedef struct {
   sure_status (*measure)(sure_context *ctx, const sure_tensor *t, sure_magnitudes *found);
   sure_status (*multiply)(sure_context *ctx, const sure_tensor *to, const sure_tensor *from,
                           sure_scale scale);
+  /* Only on a GPU: the magnitudes of one or two sets, into host memory, in one launch. It waits. */
+  sure_status (*survey)(sure_context *ctx, const sure_scaled_points *sets, int count,
+                        sure_magnitudes *found);
   /* Only on a GPU: sure_choose_factor(), into device memory. */
   sure_status (*choose_factor)(sure_context *ctx, const sure_magnitudes *found, int64_t width,
                                sure_dtype dtype, double *factor);

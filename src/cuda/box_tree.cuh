@@ -17,6 +17,11 @@ namespace sure {
 constexpr int TREE_WIDTH = 8; /* In more dimensions, boxes exclude too little. */
 constexpr int LEVEL_BITS = 5;
 
+/* The sort takes a pass for each 8 bits of a key, which is a cloud's number and then a Morton code
+ * of at least CODE_BITS. Any more that fit keep a few far points from crowding the rest together.
+ */
+constexpr int KEY_BITS = 40, CODE_BITS = 30;
+
 /* A point of up to TREE_WIDTH coordinates. Loops over it are unrolled, to keep it in registers. */
 template <class Real> struct small_point {
   Real of[TREE_WIDTH];
@@ -94,26 +99,33 @@ SURE_DEVICE uint64_t morton_code(const Real *point, const Real *corners, int wid
 template <class Real>
 SURE_MUST_CHECK sure_status sort_along_curve(sure_context *ctx, const Real *rows,
                                              const sure_clouds &clouds, box_tree<Real> *tree) {
-  const int64_t count = clouds.count, points = tree->points, *start, *order;
-  const int width = tree->width, cloud_bits = 64 - __builtin_clzll((uint64_t)count);
-  const int bits = (int)sure_min(23, sure_min(48, 64 - cloud_bits) / width), shift = bits * width;
+  const int64_t count = clouds.count, points = tree->points, *start = nullptr, *order;
+  const int width = tree->width, cloud_bits = 63 - __builtin_clzll(2 * (uint64_t)count - 1);
+  const int code_bits = (int)sure_min(sure_max(KEY_BITS - cloud_bits, CODE_BITS), 63 - cloud_bits);
+  const int bits = (int)sure_min(23, code_bits / width), shift = bits * width;
   const Real *corners;
   uint64_t *keys;
   int *index;
-  SURE_TRY(upload(ctx, &start, clouds.start, count));
+  Real *columns;
+  if (count > 1)
+    SURE_TRY(upload(ctx, &start, clouds.start, count));
   SURE_TRY(find_corners(ctx, rows, points, width, &corners));
   SURE_TRY(scratch(ctx, &keys, points));
   SURE_TRY(for_each(ctx, points, [=] __device__(int64_t row) {
-    keys[row] = (uint64_t)sure_last_at_most(start, count, row) << shift |
+    keys[row] = (uint64_t)(start ? sure_last_at_most(start, count, row) : 0) << shift |
                 morton_code(rows + row * width, corners, width, bits);
   }));
   SURE_TRY(sort_keys(ctx, keys, points, ((uint64_t)count << shift) - 1, &order));
   SURE_TRY(scratch(ctx, &index, points));
+  SURE_TRY(scratch(ctx, &columns, points * width));
   tree->index = index;
-  SURE_TRY(for_each(ctx, points, [=] __device__(int64_t position) {
-    index[position] = (int)(order[position] - start[keys[position] >> shift]);
-  }));
-  return to_columns(ctx, rows, points, width, order, &tree->columns);
+  tree->columns = columns;
+  return for_each(ctx, points, [=] __device__(int64_t position) {
+    const int64_t row = order[position];
+    index[position] = (int)(row - (start ? start[keys[position] >> shift] : 0));
+    for (int a = 0; a < width; a++)
+      columns[a * points + position] = rows[row * width + a];
+  });
 }
 
 template <class T, class Merge> SURE_DEVICE T merge_run(const T *run, int count, Merge merge) {
@@ -149,6 +161,9 @@ SURE_MUST_CHECK sure_status build_tree(sure_context *ctx, const Real *rows, int6
   tree->width = (int)width;
   tree->points = clouds.start[clouds.count];
   tree->nodes = tree->start_of(top + 1);
+  /* The keys and their order, each twice for the sort, and a margin for its counts and the boxes.
+   */
+  SURE_TRY(reserve_scratch(ctx, tree->points * (48 + (width + 1) * (int64_t)sizeof(Real))));
   SURE_TRY(sort_along_curve(ctx, rows, clouds, tree));
   SURE_TRY(scratch(ctx, &tree->low, width * tree->nodes));
   SURE_TRY(scratch(ctx, &tree->high, width * tree->nodes));

@@ -7,18 +7,15 @@
 
 namespace sure {
 
-/* The same points as [width][count], so that neighbouring lanes read neighbouring elements. Unless
- * `order` is null, position i takes row order[i]. */
+/* The same points as [width][count], so that neighbouring lanes read neighbouring elements. */
 template <class Real>
 SURE_MUST_CHECK sure_status to_columns(sure_context *ctx, const Real *rows, int64_t count,
-                                       int64_t width, const int64_t *order, const Real **columns) {
+                                       int64_t width, const Real **columns) {
   Real *to;
   SURE_TRY(scratch(ctx, &to, count * width));
   *columns = to;
-  return for_each(ctx, count * width, [=] __device__(int64_t i) {
-    const int64_t position = i % count;
-    to[i] = rows[(order ? order[position] : position) * width + i / count];
-  });
+  return for_each(ctx, count * width,
+                  [=] __device__(int64_t i) { to[i] = rows[i % count * width + i / count]; });
 }
 
 /* The bounding box of at least one point, as two rows: the least and the greatest coordinates.

@@ -27,6 +27,12 @@ BUDGETS = [
         (4, 0, 2),
     ),
     Budget("interpolation", interpolation, (4, 1, 2), (5, 0, 2)),
+    Budget(
+        "gather_points",
+        lambda: ops.gather_points(features().T[None], index()[None]),
+        (3, 1, 2),
+        (2, 0, 1),
+    ),
 ]
 
 # For `make gpu-code`.

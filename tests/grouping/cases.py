@@ -12,6 +12,15 @@ def table(draw, n):
     return {"features": draw.real(ROWS, CHANNELS), "index": draw.padded(ROWS, n, NEIGHBORS)}
 
 
+def channels_first(draw, n):
+    return {"features": draw.real(2, CHANNELS, ROWS), "index": draw.index(ROWS, 2, n, NEIGHBORS)}
+
+
+def channels_last(draw, n):
+    features = draw.real(2, ROWS, CHANNELS)
+    return {"features": features, "index": draw.padded(ROWS, 2, n), "channels_last": True}
+
+
 def with_points(draw, n):
     return table(draw, n) | {"points": draw.real(ROWS, 3), "centers": draw.real(n, 3)}
 
@@ -46,6 +55,10 @@ def from_points(draw, n):
 table_case = partial(Case, indices=("index",))
 linear_case = partial(table_case, differentiable=("features",), twice_differentiable=True)
 edges_case = partial(Case, indices=("target", "source"))
+
+dense_case = partial(
+    Case, differentiable=("features",), twice_differentiable=True, indices=("index",)
+)
 
 CASES = [
     linear_case("grouping", table),
@@ -87,6 +100,12 @@ CASES = [
         boundaries=("offset",),
         host_only=True,
     ),
+    dense_case("gather_points", channels_first),
+    dense_case("gather_points", channels_last, "last"),
+    dense_case(
+        "interpolate_points",
+        lambda draw, n: channels_first(draw, n) | {"weight": draw.real(2, n, NEIGHBORS)},
+    ),
 ]
 
 
@@ -102,7 +121,20 @@ def attention():
     return {"target": edges, "source": edges, "grad": ones(4 * M, 1), "rows": None, **tables}
 
 
+def weighted_points():
+    edges = (1, 4 * K, 4 * K)
+    values = {"features": ones(1, 16 * K, 1), "grad": ones(1, 16 * K, 4 * K), "points": 1}
+    return values | {"index": zeros(*edges), "weight": ones(*edges)}
+
+
+def batch_rows():
+    edges = (1, 64 * M)
+    return {"features": ones(1, 1, 4), "index": zeros(*edges), "grad": ones(*edges, 4), "points": 1}
+
+
 LONG_CALLS = {
+    **dict.fromkeys(["gather_points", "gather_points_backward"], weighted_points),
+    **dict.fromkeys(["gather_rows", "gather_rows_backward"], batch_rows),
     "grouping": lambda: {"features": ones(1, 4), "index": zeros(16 * M, 16)},
     "grouping_backward": lambda: (
         sums() | {"grad": ones(16, M, 4 * K), "grad_points": False, "grad_centers": False}
@@ -127,6 +159,7 @@ LONG_CALLS = {
 X = uniform(4, 3)
 
 ABSURD_CALLS = {
+    f"features has {HUGE} points": lambda: sureops.gather_points(ones(1, 1, HUGE), [[0]]),
     "index of shape.*memory limit": lambda: sureops.grouping(X, repeated(0, 2**20, 2**20)),
     f"rows is {HUGE}": lambda: sureops.attention_fusion([[1.0]], [[[1.0]]], [0], [0], HUGE),
     f"k is {HUGE}": lambda: sureops.dilate_neighbors([[0, 1]], HUGE, 0),

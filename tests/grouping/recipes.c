@@ -23,6 +23,15 @@ static const recipe recipes[] = {
     {"dilate_neighbors", "index=padded[m,(k+1)*D]<n k=k+1 dilation=D-1"},
     {"offset_to_ptr", "offset=offsets[b]<n points=?n"},
     {"offset_to_ptr", "offset=sorted[b]<n@float32"},
+    {"gather_points gather_points_backward",
+     "features=real[B,c,n+1] index=index[B,m,K]<n+1 grad=real[B,c,m,K] points=n+1"},
+    {"gather_points gather_points_backward", "features=real[B,c,n+1] index=index[B,m,K]<n+1 "
+                                             "weight=real[B,m,K] grad=real[B,c,m] points=n+1"},
+    {"gather_rows gather_rows_backward",
+     "features=real[b,n,c] index=padded[b,m]<n grad=real[b,m,c] points=n"},
+    {"gather_rows gather_rows_backward",
+     "features=real[n,c] index=index[m,K]<n lengths=offsets[1]<n index_lengths=offsets[1]<m "
+     "grad=real[m,K,c] points=n"},
 };
 
 const recipe_list grouping_recipes = {recipes, SURE_COUNT_OF(recipes)};

@@ -3,7 +3,7 @@
 from functools import partial
 
 import sureops
-from tests.cases import HUGE, Case, K, repeated, tangled, uniform
+from tests.cases import HUGE, Case, K, ones, repeated, tangled, uniform, zeros
 
 
 def by_batch(**settings):
@@ -31,6 +31,17 @@ def in_order(draw, n):
     return by_ptr(r=0.6, min_radius=0.2)(draw, n) | {"order": draw.order(n)}
 
 
+def dense(lengths=False, **settings):
+    return lambda draw, n: draw.cloud_pairs(n, 17, lengths) | settings
+
+
+def cylinders(draw, n):
+    sizes = {"r": 0.5, "low": -0.2, "high": 0.6, "k": 5}
+    return draw.cloud_pairs(n, 17) | {"rotation": draw.normal(3, 18, 3, 3), **sizes}
+
+
+dense_case = partial(Case, differentiable=("x", "y"))
+LENGTHS = ("lengths_x", "lengths_y")
 edges_case = partial(Case, boundaries=("batch_x", "batch_y"), dynamic_shape=True)
 graph_case = partial(Case, boundaries=("batch",), dynamic_shape=True)
 padded_case = partial(Case, boundaries=("ptr_x", "ptr_y"))
@@ -49,6 +60,12 @@ CASES = [
     padded_case("ball_query", by_ptr(r=0.6, min_radius=0.2)),
     padded_case("random_ball_query", in_order, "order", indices=("order",)),
     padded_case("random_ball_query", by_ptr(r=0.9), random=True, minor=True),
+    dense_case("knn_points", dense(k=5)),
+    dense_case("knn_points", dense(True, k=3, norm=1), "lengths", indices=LENGTHS, minor=True),
+    dense_case("radius_points", dense(True, r=0.5, k=6), indices=LENGTHS),
+    Case("radius_points", dense(r=0.3, k=6, repeat=True), "repeat", minor=True),
+    dense_case("nearest_points", dense()),
+    Case("cylinder_query", cylinders),
 ]
 
 
@@ -58,7 +75,25 @@ def search():
     return {"x": x, "y": x, "flow": "source_to_target", "batch_size": None, **sizes}
 
 
+def dense_search():
+    x = tangled(1, 128 * K, 128)
+    return {"x": x, "y": x, "k": 4, "r": 1.0, "norm": 2, "fill": "none"}
+
+
+def dense_gradients():
+    x, edges = ones(1, 4 * K, K), (1, 4 * K, 4 * K)
+    return {"x": x, "y": x, "grad": ones(*edges), "index": zeros(*edges), "norm": 2}
+
+
+def empty_cylinders():
+    x = ones(1, 256 * K, 3)
+    return {"x": x, "y": x, "rotation": ones(1, 256 * K, 9), "k": 1, "fill": "none"}
+
+
 LONG_CALLS = {
+    **dict.fromkeys(["knn_points", "radius_points", "nearest_points"], dense_search),
+    "point_distances_backward": dense_gradients,
+    "cylinder_query": empty_cylinders,
     **dict.fromkeys(["knn", "knn_graph", "knn_padded", "nearest"], search),
     **dict.fromkeys(["radius", "radius_graph", "radius_padded", "ball_query"], search),
 }
@@ -69,5 +104,6 @@ ABSURD_CALLS = {
     f"k is {HUGE}.*memory limit": lambda: sureops.knn_padded(X, X, HUGE),
     f"k is {2**60}.*memory limit": lambda: sureops.ball_query(X, X, 1.0, 2**60),
     f"x has {HUGE} points": lambda: sureops.knn(MANY_POINTS, X, 1),
+    f"k is {HUGE + 1}.*memory limit": lambda: sureops.knn_points(X[None], X[None], HUGE + 1),
     "memory limit": lambda: sureops.knn_graph(repeated(0.5, 2**20, 3), 2**20),
 }

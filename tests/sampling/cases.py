@@ -45,12 +45,25 @@ CASES = [
         "tensor",
         dynamic_shape=True,
     ),
+    Case("fps_points", lambda draw, n: {"points": draw.real(3, n + 9, 3), "count": 5}, random=True),
+    Case(
+        "fps_points",
+        lambda draw, n: {
+            "points": draw.real(3, n, 3),
+            "count": [30, 0, 2],
+            "lengths": draw.index(n + 1, 3),
+            "random_start": False,
+        },
+        "lengths",
+        indices=("lengths",),
+    ),
 ]
 
 
 LONG_CALLS = {
     "fps": lambda: {"src": tangled(128 * K, 64), "ratio": [1.0], "batch_size": None},
     "fps_by_count": lambda: {"src": uniform(4 * M, 3), "count": [4 * M]},
+    "fps_points": lambda: {"points": tangled(1, 128 * K, 64), "count": [128 * K]},
 }
 
 X, MANY_POINTS = uniform(4, 3), repeated(0.5, HUGE, 3)
@@ -58,4 +71,5 @@ X, MANY_POINTS = uniform(4, 3), repeated(0.5, HUGE, 3)
 ABSURD_CALLS = {
     r"src has .* points.*2\^30": lambda: sureops.fps(MANY_POINTS, ratio=0.5),
     f"count is {HUGE}.*memory limit": lambda: sureops.fps_by_count(X, HUGE),
+    f"count is {HUGE + 1}.*memory limit": lambda: sureops.fps_points(X[None], HUGE + 1),
 }

@@ -26,6 +26,14 @@ def is_tensor(value: Any) -> bool:
     return False
 
 
+def detached(value: Any) -> Any:
+    return value
+
+
+def is_captured(value: Any) -> bool:
+    return False
+
+
 def for_derivatives(**arguments: Any) -> dict[str, Any]:
     return {}
 
@@ -52,6 +60,9 @@ class Random:
 
     def uniform(self, *shape: int) -> Any:
         return self.generator.random(shape)
+
+    def uniform_beside(self, count: int, beside: Any) -> Any:
+        return self.uniform(count)
 
     def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
         return self.generator.permutation(length)

@@ -33,6 +33,22 @@ def is_tensor(value: Any) -> TypeGuard[Tensor]:
     return isinstance(value, Tensor)
 
 
+def detached(value: Any) -> Any:
+    """Return the same values, without a gradient."""
+    return value.detach() if isinstance(value, Tensor) else value
+
+
+def is_captured(value: Any) -> bool:
+    """Return whether the work on this tensor is being recorded into a CUDA graph."""
+    return (
+        isinstance(value, Tensor)
+        and value.is_cuda
+        and not torch.compiler.is_compiling()
+        and torch.cuda.is_initialized()
+        and torch.cuda.is_current_stream_capturing()
+    )
+
+
 def for_derivatives(**arguments: Any) -> dict[str, Any]:
     """Return the arguments that an operator takes beyond those of its C kernel."""
     return arguments
@@ -73,6 +89,13 @@ class Random:
     def uniform(self, *shape: int, dtype: torch.dtype = torch.float64) -> Any:
         """Return numbers in [0, 1), on the CPU."""
         return torch.rand(shape, dtype=dtype, **self.options)
+
+    def uniform_beside(self, count: int, beside: Any) -> Any:
+        """The same on the device of `beside`. A CUDA graph draws there, and so anew each time."""
+        if is_captured(beside) and "generator" not in self.options:
+            return torch.rand(count, dtype=torch.float64, device=beside.device)
+        draws = self.uniform(count)
+        return draws.to(beside.device) if isinstance(beside, Tensor) else draws
 
     def uniform_like(self, like: Tensor) -> Tensor:
         """The same for a shape that depends on the data. Arrays have no need of it."""

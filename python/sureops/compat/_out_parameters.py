@@ -1,19 +1,21 @@
 """For old extensions that leave their results in tensors which the caller made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops._torch.kernels import kernels
+from sureops._torch.modes import is_eager
 
 
 def check_target(names: str, name: str, target: Any, result: Tensor) -> None:
-    """Check all but the shape of a tensor that is to receive the floats of `result`."""
+    """Check all but the shape of a tensor that is to receive `result`."""
     if not isinstance(target, Tensor):
         raise refusal(names, f"{name} is of type {type(target).__name__}; expected a torch.Tensor")
-    if not target.is_floating_point():
+    if result.is_floating_point() and not target.is_floating_point():
         raise refusal(names, f"{name} has dtype {target.dtype}; expected {result.dtype}")
     if target.device != result.device:
         raise refusal(names, f"{name} is on {target.device}, but the inputs on {result.device}")
@@ -39,6 +41,33 @@ def check(names: str, name: str, target: Any, result: Tensor, **source: Tensor) 
     """Check that `target` can hold `result`. `source` is as for check_shape()."""
     check_target(names, name, target, result)
     check_shape(names, name, target, result.shape, **source)
+
+
+def _check_exactly(names: str, name: str, target: Any, result: Tensor) -> None:
+    if isinstance(target, Tensor) and (target.dtype, target.shape) != (result.dtype, result.shape):
+        raise refusal(
+            names,
+            f"{name} is {target.dtype} of shape {tuple(target.shape)}; expected {result.dtype} of "
+            f"shape {tuple(result.shape)}",
+        )
+    check_target(names, name, target, result)
+
+
+def deliver(names: str, added: Collection[str] = (), /, **pairs: tuple[Any, Tensor]) -> None:
+    """Store each (target, result), which must agree in dtype too. Those in `added` accumulate."""
+    for name, (target, result) in pairs.items():
+        _check_exactly(names, name, target, result)
+    with torch.no_grad():
+        for name, (target, result) in pairs.items():
+            (target.add_ if name in added else target.copy_)(result)
+
+
+def compute_into(operator: Callable[..., Tensor], names: str, out: Any, **arguments: Any) -> None:
+    """Let an operator fill `out`. Its kernel does so directly, unless the call is being watched."""
+    if isinstance(out, Tensor) and is_eager((out, *arguments.values())):
+        getattr(kernels, operator.__name__)(names, **arguments, out=out.detach())
+    else:
+        deliver(names, out=(out, operator(names, **arguments)))
 
 
 def fill(*pairs: tuple[Tensor, Tensor]) -> None:

@@ -75,6 +75,13 @@ TABLE = [
         imports=("*.bev_pool_ext",),
         partial=True,
     ),
+    StandIn("chamfer", "Point-MAE, PoinTr and GRNet; AtlasNet"),
+    StandIn(
+        "chamfer_3D",
+        "ChamferDistancePytorch",
+        imports=("chamfer_3D", "chamfer_2D", "chamfer_5D", "chamfer_6D"),
+        loads=(("chamfer_[2356]D", "chamfer*"),),
+    ),
     StandIn("channelnorm_cuda", "flownet2-pytorch"),
     StandIn("correlation_cuda", "flownet2-pytorch"),
     StandIn("cumm", "cumm, which spconv needs", partial=True, distinctive=True),
@@ -97,6 +104,8 @@ TABLE = [
         cuda_only=True,
     ),
     StandIn("distutils", "Python before 3.12", enabled_by="legacy"),
+    StandIn("emd", "MSN's auction, as in PoinTr", cuda_only=True),
+    StandIn("emd_cuda", "PyTorchEMD", cuda_only=True),
     StandIn(
         "faster_rcnn",
         "faster-rcnn.pytorch",
@@ -106,6 +115,11 @@ TABLE = [
     ),
     StandIn("flash_attn", "flash-attention", partial=True, distinctive=True, private=True),
     StandIn(
+        "gridding",
+        "GRNet's extensions, which PoinTr imports; they raise when called",
+        imports=("gridding", "gridding_distance", "cubic_feature_sampling"),
+    ),
+    StandIn(
         "ingroup_inds_cuda",
         "OpenPCDet, which imports it for every model; not computed",
         imports=("*.ingroup_inds_cuda",),
@@ -114,6 +128,9 @@ TABLE = [
     StandIn(
         "iou3d_nms_cuda", "OpenPCDet; CenterPoint", imports=("*.iou3d_nms_cuda", "iou3d_nms_cuda")
     ),
+    StandIn("knn_cuda", "KNN_CUDA", distribution=("KNN_CUDA", "0.2"), distinctive=True),
+    StandIn("knn_cuda_ext", "KNN_CUDA's kernel", imports=(), loads=(("knn", "knn.cu"),)),
+    StandIn("knn_pytorch", "GraspNet; DenseFusion"),
     StandIn(
         "maskrcnn_benchmark",
         "maskrcnn-benchmark; FCOS",
@@ -134,11 +151,42 @@ TABLE = [
         loads=(("fused", "fused_bias_act.cpp"),),
     ),
     StandIn(
+        "pointnet2_batch_cuda",
+        "OpenPCDet; openpoints",
+        imports=("pointnet2_batch_cuda", "*.pointnet2_batch_cuda"),
+    ),
+    StandIn(
+        "pointnet2_cuda",
+        "Pointnet2.PyTorch; PointRCNN",
+        module="pointnet2_batch_cuda",
+        imports=("pointnet2_cuda", "*.pointnet2_cuda"),
+    ),
+    StandIn(
+        "pointnet2_ext",
+        "VoteNet; GraspNet; Pointnet2_PyTorch",
+        imports=("pointnet2._ext", "pointnet2_ops._ext"),
+        loads=(("_ext", "ball_query_gpu.cu"),),
+        orphan=True,
+    ),
+    # Forks change its Python files, so those are kept.
+    StandIn(
+        "pointnet2_ops",
+        "Pointnet2_PyTorch",
+        distribution=("pointnet2_ops", "3.0.0"),
+        partial=True,
+    ),
+    StandIn(
+        "pointnet2_stack_cuda",
+        "OpenPCDet",
+        imports=("pointnet2_stack_cuda", "*.pointnet2_stack_cuda"),
+    ),
+    StandIn(
         "pointops",
         "Pointcept; Point Transformer V2",
         distribution=("pointops", "1.0"),
         signature=rb"pointops\._C\b|knn_query_cuda",
     ),
+    StandIn("pointops_cuda", "Point Transformer; openpoints"),
     StandIn(
         "pyg_lib",
         "pyg-lib",
@@ -147,6 +195,14 @@ TABLE = [
         partial=True,
         distinctive=True,
         policy="pyg_lib",
+    ),
+    StandIn(
+        "pytorch3d",
+        "PyTorch3D",
+        distribution=("pytorch3d", "0.7.9"),
+        partial=True,
+        distinctive=True,
+        private=True,
     ),
     StandIn("resample2d_cuda", "flownet2-pytorch"),
     StandIn(
@@ -160,6 +216,7 @@ TABLE = [
         imports=("*.roipoint_pool3d_cuda", "roipoint_pool3d_cuda"),
     ),
     StandIn("shift_cuda", "Shift-GCN", cuda_only=True),
+    StandIn("simple_knn", "Gaussian splatting", imports=("simple_knn._C",), orphan=True),
     StandIn(
         "spatial_correlation_sampler",
         "Pytorch-Correlation-extension",

@@ -16,6 +16,7 @@ from sureops._ops.detect.targets import *
 from sureops._ops.filters.functions import *
 from sureops._ops.flow.functions import *
 from sureops._ops.grouping.functions import *
+from sureops._ops.matching.functions import *
 from sureops._ops.neighbors.functions import *
 from sureops._ops.regions.functions import *
 from sureops._ops.sampling.functions import *

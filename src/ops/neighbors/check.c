@@ -26,7 +26,7 @@ static sure_status check_points(sure_context *ctx, sure_search_input *given, sur
 }
 
 static void set_rows(sure_point_set *set, const sure_tensor *packed) {
-  set->rows = packed->ndim == 1 ? sure_unsqueeze(packed, 1) : *packed;
+  set->rows = packed->ndim == 1 ? sure_unsqueeze(packed, 1) : sure_as_rows(packed);
 }
 
 /* Checks that the points and queries are finite, and packs them in range. */
@@ -93,6 +93,27 @@ sure_status sure_check_graph_search(sure_context *ctx, const sure_tensor *x,
   search->dtype = sure_point_dtype(x->dtype);
   search->self_search = true;
   return check_values(ctx, x, x, search);
+}
+
+sure_status sure_check_batch_search(sure_context *ctx, sure_batch *points, sure_batch *queries,
+                                    sure_search *search) {
+  sure_point_set *p = &search->points, *q = &search->queries;
+  p->name = points->name;
+  q->name = queries->name;
+  SURE_TRY(sure_batch_clouds(ctx, points, 0, &p->clouds));
+  SURE_TRY(sure_batch_clouds(ctx, queries, 1, &q->clouds));
+  search->dtype = compute_type(&points->points, &queries->points);
+  search->self_search =
+      sure_same_view(&points->points, &queries->points) && same_clouds(&p->clouds, &q->clouds);
+  SURE_TRY(sure_clear_padding(ctx, points));
+  SURE_TRY(sure_clear_padding(ctx, queries));
+  return check_values(ctx, &points->points, &queries->points, search);
+}
+
+sure_status sure_check_norm(sure_context *ctx, int64_t norm) {
+  if (norm == 1 || norm == 2)
+    return SURE_OK;
+  return sure_fail(ctx, SURE_BAD_VALUE, "{norm} is %" PRId64 "; it must be 1 or 2", norm);
 }
 
 sure_status sure_check_radius(sure_context *ctx, double r, sure_search *search) {

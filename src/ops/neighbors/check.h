@@ -2,6 +2,7 @@
 #ifndef SURE_OPS_NEIGHBORS_CHECK_H
 #define SURE_OPS_NEIGHBORS_CHECK_H
 
+#include "algo/batch.h"
 #include "ops/neighbors/kernels.h"
 #include "sureops/neighbors.h"
 
@@ -23,6 +24,12 @@ SURE_MUST_CHECK sure_status sure_check_graph_search(sure_context *ctx, const sur
                                                     const sure_host_tensor *ptr,
                                                     const int64_t *batch_size, sure_flow flow,
                                                     sure_search *search);
+
+/* The same for two batches that have been checked and paired. Their padding is cleared. */
+SURE_MUST_CHECK sure_status sure_check_batch_search(sure_context *ctx, sure_batch *points,
+                                                    sure_batch *queries, sure_search *search);
+
+SURE_MUST_CHECK sure_status sure_check_norm(sure_context *ctx, int64_t norm);
 
 /* Checks r >= 0, and sets the selection and the radii. */
 SURE_MUST_CHECK sure_status sure_check_radius(sure_context *ctx, double r, sure_search *search);

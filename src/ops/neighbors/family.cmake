@@ -1,3 +1,5 @@
-sure_sources(neighbors.c check.c cpu/plan.c)
+sure_sources(neighbors.c points.c rows.c check.c cpu/plan.c)
 sure_kernels(neighbors SOURCE cpu/search.c DTYPES f32 f64)
-sure_cuda_sources(cuda/search.cu)
+sure_kernels(cylinder SOURCE cpu/cylinder.c DTYPES f32 f64)
+sure_kernels(distance_gradients SOURCE cpu/gradients.c DTYPES f32 f64)
+sure_cuda_sources(cuda/cylinder.cu cuda/gradients.cu cuda/search.cu)

@@ -37,6 +37,14 @@ SURE_INLINE sure_ball sure_ball_of(sure_radii radii, double factor, sure_dtype d
   return ball;
 }
 
+/* What an empty slot holds. `start` is the index of the cloud's first point, and `first` that of
+ * the row's first neighbour, or -1. */
+SURE_INLINE int64_t sure_filler(sure_fill fill, int64_t slot, int64_t start, int64_t first) {
+  if (fill == SURE_FILL_NONE || (fill == SURE_FILL_MARK && slot == 0))
+    return -1;
+  return fill == SURE_FILL_START || first < 0 ? start : first;
+}
+
 /* x / |x|, which turns the cosine distance into 1 - x.y. A row of zeros stays zero. Squares of
  * float32 can neither overflow nor vanish in float64. */
 SURE_INLINE void sure_normalize_f32(float *to, const float *from, int64_t width) {

@@ -7,6 +7,7 @@
 #include "algo/rescale.h"
 #include "check/clouds.h"
 #include "runtime/isa.h"
+#include "sureops/neighbors.h"
 
 /* Up to this width, d2 is unfused and added up axis by axis. */
 enum { SURE_LOW_DIMENSIONS = 16 };
@@ -38,6 +39,7 @@ typedef struct {
   const char *name;
   sure_tensor rows; /* [n, width], finite and contiguous, in the compute type. */
   sure_clouds clouds;
+  void **kept_tree; /* NULL, or where the CPU keeps their tree for the call's next search. */
 } sure_point_set;
 
 /* A checked search. */
@@ -51,6 +53,10 @@ typedef struct {
   int64_t k;
   sure_radii radii;
   bool cosine;    /* With SURE_SELECT_NEAREST. */
+  bool manhattan; /* Likewise: "d2" is the sum of the absolute differences. */
+  bool squared;   /* Return d2 itself, not its root. Always with `manhattan`. */
+  bool local;     /* Indices count from the first point of their cloud. */
+  sure_fill fill;
   bool skip_same; /* Query i excludes point i. With SURE_SELECT_NEAREST, needs `self_search`. */
   /* NULL, or with SURE_SELECT_FIRST a permutation of the rows of the points. Its range is
    * checked; the kernels check for repeats. */
@@ -85,6 +91,30 @@ typedef struct {
   sure_status (*list_edges)(sure_context *ctx, void *state, int64_t *queries, int64_t *neighbors);
 } sure_neighbors_kernels;
 
-extern sure_variants sure_neighbors_variants;
+/* Tensors are contiguous, and `index` is not empty. */
+typedef struct {
+  sure_tensor x, y, rotation, index;
+  double r2, low, high;
+  sure_fill fill;
+} sure_cylinder_problem;
+
+typedef struct {
+  sure_status (*query)(sure_context *ctx, const sure_cylinder_problem *problem);
+} sure_cylinder_kernels;
+
+/* Tensors are contiguous, and none is empty. On the CPU `index` is an int32 snapshot. */
+typedef struct {
+  sure_tensor grad, x, y, index;
+  int64_t k;
+  bool manhattan;
+  void *grad_x, *grad_y; /* One may be NULL. */
+} sure_gradient_problem;
+
+typedef struct {
+  sure_status (*differentiate)(sure_context *ctx, const sure_gradient_problem *problem);
+} sure_distance_gradients_kernels;
+
+extern sure_variants sure_neighbors_variants, sure_cylinder_variants,
+    sure_distance_gradients_variants;
 
 #endif

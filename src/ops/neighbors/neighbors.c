@@ -4,6 +4,7 @@
 #include "sureops/neighbors.h"
 #include "check/shapes.h"
 #include "ops/neighbors/check.h"
+#include "ops/neighbors/rows.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 
@@ -59,17 +60,7 @@ static sure_status find_rows(sure_context *ctx, const sure_search *search, doubl
   SURE_TRY(sure_output(ctx, "index", index, int32 ? SURE_I32 : SURE_I64, rank, shape));
   if (distance)
     SURE_TRY(sure_output(ctx, "distance", distance, search->distance_dtype, rank, shape));
-  if (sure_numel(index) == 0)
-    return SURE_OK;
-  sure_tensor staged_index, staged_distance;
-  SURE_TRY(sure_stage(ctx, index, index->dtype, &staged_index));
-  if (distance)
-    SURE_TRY(sure_stage(ctx, distance, search->dtype, &staged_distance));
-  SURE_TRY(
-      SURE_KERNELS(ctx, neighbors, search->dtype)
-          ->fill_rows(ctx, search, &staged_index, distance ? &staged_distance : NULL, padding));
-  SURE_TRY(sure_unstage(ctx, index, &staged_index));
-  return distance ? sure_unstage(ctx, distance, &staged_distance) : SURE_OK;
+  return sure_fill_rows(ctx, search, padding, index, distance);
 }
 
 sure_status sure_knn(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,

@@ -26,6 +26,14 @@ static sure_status choose_start(sure_context *ctx, const sure_host_tensor *draws
   return SURE_OK;
 }
 
+sure_status sure_check_fps_size(sure_context *ctx, const char *name, int64_t number, int64_t size) {
+  if (size <= SURE_FPS_MAX_POINTS)
+    return SURE_OK;
+  return sure_fail(ctx, SURE_TOO_LARGE,
+                   "cloud %" PRId64 " of {%s} has %" PRId64 " points, but the limit is 2^30",
+                   number, name, size);
+}
+
 sure_status sure_check_fps_clouds(sure_context *ctx, const sure_tensor *src,
                                   sure_cloud_source source, const sure_host_tensor *draws,
                                   sure_fps_plan *plan) {
@@ -41,12 +49,11 @@ sure_status sure_check_fps_clouds(sure_context *ctx, const sure_tensor *src,
   SURE_TRY(SURE_SCRATCH(ctx, plan->requests, clouds->count));
   for (int64_t c = 0; c < clouds->count; c++) {
     sure_fps_cloud *cloud = &plan->requests[c];
-    *cloud = (sure_fps_cloud){
-        .first_row = clouds->start[c], .size = sure_cloud_size(clouds, c), .batch_entry = c};
-    if (cloud->size > SURE_FPS_MAX_POINTS)
-      return sure_fail(ctx, SURE_TOO_LARGE,
-                       "cloud %" PRId64 " of {src} has %" PRId64 " points, but the limit is 2^30",
-                       clouds->number[c], cloud->size);
+    *cloud = (sure_fps_cloud){.first_row = clouds->start[c],
+                              .size = sure_cloud_size(clouds, c),
+                              .batch_entry = c,
+                              .base = clouds->start[c]};
+    SURE_TRY(sure_check_fps_size(ctx, "src", clouds->number[c], cloud->size));
     if (draws)
       SURE_TRY(choose_start(ctx, draws, clouds->number[c], cloud));
   }
@@ -82,25 +89,37 @@ sure_status sure_check_fps_ratios(sure_context *ctx, const double *ratio, int64_
   return SURE_OK;
 }
 
-sure_status sure_check_fps_counts(sure_context *ctx, const int64_t *count, int64_t length,
-                                  const sure_clouds *clouds) {
-  SURE_TRY(check_one_or_each(ctx, "count", count, length, clouds->total));
-  int64_t greatest = 0;
+sure_status sure_check_count_list(sure_context *ctx, const int64_t *count, int64_t length,
+                                  int64_t clouds, int64_t *greatest) {
+  SURE_TRY(check_one_or_each(ctx, "count", count, length, clouds));
+  *greatest = 0;
   for (int64_t i = 0; i < length; i++) {
     if (count[i] < 0)
       return sure_fail(ctx, SURE_BAD_VALUE, "{count}%s is %" PRId64 "; it must be at least 0",
                        entry_text(length, i).text, count[i]);
-    greatest = sure_max(greatest, count[i]);
+    *greatest = sure_max(*greatest, count[i]);
   }
+  sure_blame_size(ctx, length == 1 ? "{count}" : "the most that {count} asks of a cloud",
+                  *greatest);
+  return SURE_OK;
+}
+
+sure_status sure_refuse_empty_cloud(sure_context *ctx, int64_t asked, int64_t number) {
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{count} asks for %" PRId64 " samples of cloud %" PRId64 ", which is empty",
+                   asked, number);
+}
+
+sure_status sure_check_fps_counts(sure_context *ctx, const int64_t *count, int64_t length,
+                                  const sure_clouds *clouds) {
+  int64_t greatest;
+  SURE_TRY(sure_check_count_list(ctx, count, length, clouds->total, &greatest));
   for (int64_t number = 0, c = 0; greatest > 0 && number < clouds->total; number++) {
     const int64_t asked = count[length == 1 ? 0 : number];
     if (c < clouds->count && clouds->number[c] == number)
       c++;
     else if (asked > 0)
-      return sure_fail(ctx, SURE_BAD_VALUE,
-                       "{count} asks for %" PRId64 " samples of cloud %" PRId64 ", which is empty",
-                       asked, number);
+      return sure_refuse_empty_cloud(ctx, asked, number);
   }
-  sure_blame_size(ctx, length == 1 ? "{count}" : "the most that {count} asks of a cloud", greatest);
   return SURE_OK;
 }

@@ -22,7 +22,17 @@ SURE_MUST_CHECK sure_status sure_check_fps_clouds(sure_context *ctx, const sure_
 SURE_MUST_CHECK sure_status sure_check_fps_ratios(sure_context *ctx, const double *ratio,
                                                   int64_t length, int64_t clouds);
 
-/* `count` has one value >= 0, or one for each cloud, and asks nothing of an empty cloud. */
+SURE_MUST_CHECK sure_status sure_check_fps_size(sure_context *ctx, const char *name, int64_t number,
+                                                int64_t size);
+
+/* `count` has one value >= 0, or one for each of the `clouds`. */
+SURE_MUST_CHECK sure_status sure_check_count_list(sure_context *ctx, const int64_t *count,
+                                                  int64_t length, int64_t clouds,
+                                                  int64_t *greatest);
+
+sure_status sure_refuse_empty_cloud(sure_context *ctx, int64_t asked, int64_t number);
+
+/* The same, and it asks nothing of an empty cloud. */
 SURE_MUST_CHECK sure_status sure_check_fps_counts(sure_context *ctx, const int64_t *count,
                                                   int64_t length, const sure_clouds *clouds);
 

@@ -13,5 +13,11 @@ ANSWERS = [
         (_ROWS, np.array([[3, 0], [3, 1]])),
         _ROWS[[[3, 0], [3, 1]], :],
         [[1], [1], [0], [2]],
-    )
+    ),
+    KnownAnswer(
+        "gather_points",
+        (_ROWS.T[None], np.array([[3, 0, 3]])),
+        _ROWS.T[None][..., [3, 0, 3]],
+        [1, 0, 0, 2],
+    ),
 ]

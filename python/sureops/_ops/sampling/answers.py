@@ -7,4 +7,7 @@ from sureops._answers import KnownAnswer, floats
 # Long enough to fill the widest vectors.
 _LINE = floats(np.arange(65)[:, None] * [1, 0, 0])
 
-ANSWERS = [KnownAnswer("fps_by_count", (_LINE, 3, None, False), [0, 64, 32])]
+ANSWERS = [
+    KnownAnswer("fps_by_count", (_LINE, 3, None, False), [0, 64, 32]),
+    KnownAnswer("fps_points", (_LINE[None], 3, None, False), [[0, 64, 32]]),
+]

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from sureops._errors import refusal
 from sureops._warnings import warn
 
-from ..backend import Array, Random, Seed, from_list, is_eager, public, shape_of
+from ..backend import Array, Random, Seed, from_list, is_captured, is_eager, public, shape_of
 from . import operators
-from .starts import clouds_to_draw_for
+from .starts import clouds_to_draw_for, clouds_within_limit
 
-__all__ = ["fps", "fps_by_count"]
+__all__ = ["fps", "fps_by_count", "fps_points"]
 
 
 def _warn_of_dense_batch(names: str, src: Any) -> None:
@@ -98,6 +99,12 @@ def fps(
     """
     _warn_of_dense_batch("fps", src)
     ptr = from_list("fps", "ptr", ptr)
+    if random_start and rng is None and is_captured(src):
+        raise refusal(
+            "fps",
+            "random_start draws on the CPU, so every replay of a CUDA graph would start at the "
+            "same points; use fps_by_count or fps_points, which draw on the GPU",
+        )
     draws = _draws("fps", rng, batch, ptr, batch_size) if random_start else None
     ratio = 0.5 if ratio is None else ratio
     return operators.fps("fps", src, batch, ptr, batch_size, ratio=ratio, draws=draws)
@@ -155,5 +162,69 @@ def fps_by_count(
     names = "fps_by_count"
     _warn_of_dense_batch(names, src)
     ptr = from_list(names, "ptr", ptr)
+    if random_start and rng is None and is_captured(src):
+        return operators.captured_fps_by_count(names, src, ptr, count, Random(names, rng))
     draws = _draws(names, rng, None, ptr, None) if random_start else None
     return operators.fps_by_count(names, src, ptr=ptr, count=count, draws=draws)
+
+
+@public
+def fps_points(
+    points: Array,
+    count: int | list[int],
+    lengths: Array | None = None,
+    random_start: bool = True,
+    *,
+    rng: Seed = None,
+) -> Array:
+    """Choose well-spread points of each cloud of a dense batch, by farthest point sampling.
+
+    After its first sample, a cloud keeps taking the point that is farthest from all taken so far,
+    as in `fps`. It gives at most as many samples as it has points.
+
+    Parameters
+    ----------
+    points : Tensor or ndarray
+        Finite floats, of shape (B, n, d).
+    count : int or list of int
+        The samples to take: one number for all clouds, or one for each.
+    lengths : Tensor or ndarray, optional
+        The number of points in each cloud, of shape (B,). Those beyond may hold anything.
+    random_start : bool, default True
+        Whether each cloud starts at a random point, or else at its first.
+    rng : int or Generator, optional
+        A seed or a generator. Without it, tensors draw from PyTorch's global generator, and arrays
+        from a fresh one.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Positions within each cloud, int64, of shape (B, max(count)), in the order taken. Unused
+        slots come last, and hold -1.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, a count is negative, or a length is outside [0, n].
+
+    See Also
+    --------
+    gather_points : Gathers the samples by `index`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import fps_points
+    >>> points = torch.tensor([[0.0, 1, 4, 9], [5, 6, 0, 0]])[..., None]
+    >>> fps_points(points, 3, torch.tensor([4, 2]), random_start=False).tolist()
+    [[0, 3, 2], [0, 1, -1]]
+    """
+    names = "fps_points"
+    shape = shape_of(points if lengths is None else lengths)
+    draws = None
+    if random_start and shape:
+        draws = Random(names, rng).uniform_beside(
+            clouds_within_limit(names, "points", shape[0]), points
+        )
+    counts = count if isinstance(count, (list, tuple)) else [count]
+    return operators.fps_points(names, points, lengths, counts, draws)

@@ -4,14 +4,15 @@ C takes ratios and counts as lists. Here they may also be tensors, which a trace
 the registered operators have a parameter for each form.
 """
 
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from sureops._torch.fakes import dynamic_size
+from sureops._torch.fakes import dynamic_size, size
 from sureops._torch.kernels import kernels
-from sureops._torch.operator import define_function
+from sureops._torch.operator import define, define_function
 
 from .starts import clouds_to_draw_for
 
@@ -61,12 +62,12 @@ def _fake_by_count(
     src: Tensor, ptr: Tensor | None, count: list[int], counts: Tensor | None, as_int32: bool
 ) -> Tensor:
     if counts is not None:
-        size = dynamic_size()
+        length = dynamic_size()
     elif len(count) == 1:
-        size = torch.sym_max(count[0] * (1 if ptr is None else ptr.numel() - 1), 0)
+        length = torch.sym_max(count[0] * (1 if ptr is None else ptr.numel() - 1), 0)
     else:
-        size = torch.sym_max(sum(count), 0)
-    return src.new_empty(size, dtype=torch.int32 if as_int32 else torch.int64)
+        length = torch.sym_max(sum(count), 0)
+    return src.new_empty(length, dtype=torch.int32 if as_int32 else torch.int64)
 
 
 _sample_count = define_function(
@@ -81,6 +82,28 @@ def fps_by_count(
         return _sample_count(names, src, ptr, [], count, draws, as_int32)
     count = count if isinstance(count, (list, tuple)) else [count]
     return _sample_count(names, src, ptr, count, None, draws, as_int32)
+
+
+def _fake_points(points: Tensor, lengths: Tensor | None, count: list[int], int32: bool) -> Tensor:
+    shape = size(points if lengths is None else lengths, 0), reduce(torch.sym_max, count, 0)
+    return points.new_empty(shape, dtype=torch.int32 if int32 else torch.int64)
+
+
+fps_points = define("fps_points", _fake_points)
+
+
+def captured_fps_by_count(names: str, src: Any, ptr: Any, count: Any, random: Any) -> Any:
+    """fps_by_count() with starts that are drawn on the GPU, so that each replay has new ones."""
+    points = src.flatten(1) if src.dim() > 1 else src[:, None]
+    points = points if points.is_floating_point() else points.double()
+    lengths = torch.tensor([len(src)], device="cpu") if ptr is None else ptr.diff()
+    counts = torch.as_tensor(count, device="cpu").flatten().tolist()
+    draws = random.uniform_beside(len(lengths), src)
+    names += " points=src lengths=ptr"
+    rows: Tensor = fps_points(names, points, lengths, counts, draws, repeat=True, batch_wide=True)
+    if len(set(counts)) < 2:
+        return rows.flatten()
+    return torch.cat([row[:wanted] for row, wanted in zip(rows, counts, strict=True)])
 
 
 def _one_per_cloud(names: str, batch: Tensor) -> Tensor:

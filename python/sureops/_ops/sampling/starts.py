@@ -21,9 +21,13 @@ def clouds_to_draw_for(names: str, batch: Any, ptr: Any, batch_size: Any) -> int
             owner, clouds = "batch", int(batch[-1]) + 1
     except (TypeError, ValueError, LookupError, OverflowError, RuntimeError):
         return 0
+    return clouds_within_limit(names, owner, max(clouds, 0))
+
+
+def clouds_within_limit(names: str, owner: str, clouds: int) -> int:
     if clouds > _MAX_RANDOM_CLOUDS:
         raise refusal(
             names,
             f"{{{owner}}} gives {clouds} clouds, but with {{random_start}} the limit is 2^26",
         )
-    return max(clouds, 0)
+    return clouds

@@ -1,6 +1,7 @@
 /* A packet of queries, one per SIMD lane as in packet ray tracing, and its distance kernels:
  *
  *   to a point   d2 = sum_a (q[a] - x[a])^2, or max(1 - q.x, 0) for unit rows (cosine)
+ *                or sum_a |q[a] - x[a]| (manhattan)
  *   to a box     d2 = sum_a (q[a] - clamp(q[a], low[a], high[a]))^2
  */
 #include "ops/neighbors/cpu/plan.h"
@@ -65,12 +66,19 @@ static void load_packet(packet *p, int64_t number) {
   }
 }
 
-typedef enum { UNFUSED, FUSED, COSINE } metric;
+typedef enum { UNFUSED, FUSED, COSINE, MANHATTAN } metric;
 
 SURE_INLINE metric metric_of(const sure_search_plan *plan) {
   if (plan->search->cosine)
     return COSINE;
+  if (plan->search->manhattan)
+    return MANHATTAN;
   return plan->width > SURE_LOW_DIMENSIONS ? FUSED : UNFUSED;
+}
+
+/* What one axis adds to an unfused distance. */
+SURE_INLINE sure_vec axis_term(metric kind, sure_vec diff) {
+  return kind == MANHATTAN ? sure_abs(diff) : diff * diff;
 }
 
 /* The distances to TILE points, the j-th of which starts at `base + offset[j]`. */
@@ -79,15 +87,15 @@ SURE_INLINE void tile_distances(const packet *p, metric kind, const sure_real *b
   sure_vec sum[TILE];
   SURE_UNROLL for (int j = 0; j < TILE; j++) {
     const sure_vec diff = p->query[0] - base[offset[j]];
-    sum[j] = kind == COSINE ? p->query[0] * base[offset[j]] : diff * diff;
+    sum[j] = kind == COSINE ? p->query[0] * base[offset[j]] : axis_term(kind, diff);
   }
   for (int64_t a = 1; a < p->width; a++) {
     const sure_vec query = p->query[a];
     base += axis_stride;
     SURE_UNROLL for (int j = 0; j < TILE; j++) {
       const sure_vec point = sure_splat(base[offset[j]]), diff = query - point;
-      if (kind == UNFUSED)
-        sum[j] += diff * diff;
+      if (kind == UNFUSED || kind == MANHATTAN)
+        sum[j] += axis_term(kind, diff);
       else
         sum[j] = kind == FUSED ? sure_fma(diff, diff, sum[j]) : sure_fma(query, point, sum[j]);
     }
@@ -114,8 +122,10 @@ static void indexed_distances(const packet *p, const sure_int *index, int64_t co
     indexed_distances_as(p, UNFUSED, index, count, to);
   else if (kind == FUSED)
     indexed_distances_as(p, FUSED, index, count, to);
-  else
+  else if (kind == COSINE)
     indexed_distances_as(p, COSINE, index, count, to);
+  else
+    indexed_distances_as(p, MANHATTAN, index, count, to);
 }
 
 /* The distances to `count` points of the tree. It writes whole tiles. Wide points are read by row,
@@ -148,17 +158,19 @@ typedef struct {
   sure_vec left, right;
 } child_bounds;
 
-SURE_INLINE child_bounds box_distances(const packet *p, bool fused, int64_t left, int64_t right) {
+SURE_INLINE child_bounds box_distances(const packet *p, metric kind, int64_t left, int64_t right) {
   const int64_t width = p->width;
   const sure_real *l = (const sure_real *)p->plan->tree.boxes + left * 2 * width;
   const sure_real *r = (const sure_real *)p->plan->tree.boxes + right * 2 * width;
-  child_bounds sum = {interval_d2(p->query[0], l[0], l[width]),
-                      interval_d2(p->query[0], r[0], r[width])};
+  const bool fused = kind == FUSED;
+  child_bounds sum = {axis_term(kind, interval_gap(p->query[0], l[0], l[width])),
+                      axis_term(kind, interval_gap(p->query[0], r[0], r[width]))};
   for (int64_t a = 1; a < width; a++) {
     const sure_vec to_left = interval_gap(p->query[a], l[a], l[width + a]);
     const sure_vec to_right = interval_gap(p->query[a], r[a], r[width + a]);
-    sum.left = fused ? sure_fma(to_left, to_left, sum.left) : sum.left + to_left * to_left;
-    sum.right = fused ? sure_fma(to_right, to_right, sum.right) : sum.right + to_right * to_right;
+    sum.left = fused ? sure_fma(to_left, to_left, sum.left) : sum.left + axis_term(kind, to_left);
+    sum.right =
+        fused ? sure_fma(to_right, to_right, sum.right) : sum.right + axis_term(kind, to_right);
   }
   return sum;
 }
@@ -169,8 +181,10 @@ SURE_INLINE child_bounds box_distances(const packet *p, bool fused, int64_t left
 SURE_INLINE child_bounds lower_bounds(const packet *p, int64_t left, int64_t right) {
   const metric kind = metric_of(p->plan);
   if (SURE_LIKELY(kind == UNFUSED))
-    return box_distances(p, false, left, right);
-  const child_bounds d2 = box_distances(p, true, left, right);
+    return box_distances(p, UNFUSED, left, right);
+  if (kind == MANHATTAN)
+    return box_distances(p, MANHATTAN, left, right);
+  const child_bounds d2 = box_distances(p, FUSED, left, right);
   if (kind == FUSED)
     return d2;
   const sure_real slack = 3 * (sure_real)(p->width + 4) * SURE_REAL_EPSILON;

@@ -87,7 +87,9 @@ static void choose_strategy(int64_t lanes, sure_search_plan *plan) {
   const sure_search *search = plan->search;
   const bool nearest = search->selection == SURE_SELECT_NEAREST;
   const double width = (double)plan->width, all = count_pairs(plan, INFINITY);
-  const double k = expected_hits(plan, all), point_ns = 0.25 * width + (nearest ? 1.0 : 0.5);
+  const double k = expected_hits(plan, all), point_ns = 0.25 * width + (plan->one_nearest ? 0.1
+                                                                        : nearest         ? 1.0
+                                                                                          : 0.5);
   /* A search by index goes through the tree twice, and sorts where a scan only lists. */
   const double leaf_point_ns = nearest ? 1.2 * point_ns : 2.4 * point_ns + 7;
   const double pruned = pruned_pairs(plan, k, plan->width);
@@ -183,6 +185,23 @@ static sure_coordinates columns_of(const sure_kd_tree *tree) {
   return (sure_coordinates){tree->columns, 1, tree->stride};
 }
 
+/* Builds the tree of a set's `rows`, unless an earlier search has kept it. */
+static sure_status build_tree(sure_context *ctx, const sure_point_set *set, const sure_tensor *rows,
+                              int64_t leaf_size, sure_kd_tree *tree) {
+  sure_kd_tree *kept = set->kept_tree ? *set->kept_tree : NULL;
+  if (kept) {
+    *tree = *kept;
+    return SURE_OK;
+  }
+  SURE_TRY(sure_kd_build(ctx, set->name, rows, &set->clouds, rows->dtype, leaf_size, tree));
+  if (set->kept_tree) {
+    SURE_TRY(SURE_SCRATCH(ctx, kept, 1));
+    *kept = *tree;
+    *set->kept_tree = kept;
+  }
+  return SURE_OK;
+}
+
 /* Leaves in `rows` the points as they are searched: in `order`, or normalised. */
 static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, sure_tensor *rows,
                                   sure_search_plan *plan) {
@@ -198,8 +217,7 @@ static sure_status arrange_points(sure_context *ctx, int64_t leaf_size, sure_ten
     SURE_TRY(transform_rows(ctx, plan, normalize_rows, rows));
   plan->points = rows_of(rows);
   if (plan->strategy == SURE_KD_SEARCH)
-    SURE_TRY(sure_kd_build(ctx, search->points.name, rows, &search->points.clouds, search->dtype,
-                           leaf_size, &plan->tree));
+    SURE_TRY(build_tree(ctx, &search->points, rows, leaf_size, &plan->tree));
   /* The box filter reads columns. A tree search by index may switch to it (scan_beats_tree). */
   if (plan->strategy == SURE_BOX_FILTER ||
       (plan->strategy == SURE_KD_SEARCH && search->selection == SURE_SELECT_FIRST &&
@@ -226,19 +244,20 @@ static sure_status arrange_queries(sure_context *ctx, int64_t leaf_size, const s
     return SURE_OK;
   sure_kd_tree tree = plan->tree;
   if (!shared || plan->strategy != SURE_KD_SEARCH)
-    SURE_TRY(sure_kd_build(ctx, queries->name, &rows, &queries->clouds, search->dtype, leaf_size,
-                           &tree));
+    SURE_TRY(build_tree(ctx, queries, &rows, leaf_size, &tree));
   plan->queries = columns_of(&tree);
   plan->query_index = tree.index;
   return SURE_OK;
 }
 
 sure_status sure_plan_search(sure_context *ctx, const sure_search *search, int64_t lanes,
-                             sure_search_plan *plan) {
+                             bool padded, sure_search_plan *plan) {
   *plan =
       (sure_search_plan){.search = search,
                          .ball = sure_ball_of(search->radii, search->scale.factor, search->dtype),
                          .width = search->queries.rows.shape[1]};
+  plan->one_nearest = padded && search->selection == SURE_SELECT_NEAREST && search->k == 1 &&
+                      !search->cosine && !search->skip_same && plan->width <= SURE_KD_SURFACE_WIDTH;
   SURE_TRY(pair_clouds(ctx, lanes, plan));
   choose_strategy(lanes, plan);
   const int64_t leaf_size = sure_max(lanes, SMALLEST_LEAF);

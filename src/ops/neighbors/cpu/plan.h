@@ -25,7 +25,8 @@ typedef struct {
 typedef struct {
   const sure_search *search;
   sure_search_strategy strategy;
-  bool adaptive; /* The tree may prune too little, so packets can turn to brute force. */
+  bool adaptive;    /* The tree may prune too little, so packets can turn to brute force. */
+  bool one_nearest; /* Rows of one slot in few dimensions, which nearest.inc fills. */
   sure_ball ball;
   int64_t width, packets;
   int64_t max_points; /* Of any cloud that has queries. */
@@ -43,7 +44,7 @@ typedef struct {
 } sure_search_plan;
 
 SURE_MUST_CHECK sure_status sure_plan_search(sure_context *ctx, const sure_search *search,
-                                             int64_t lanes, sure_search_plan *plan);
+                                             int64_t lanes, bool padded, sure_search_plan *plan);
 
 /* The number of points in the cloud that matches query cloud `c`. */
 SURE_INLINE int64_t sure_visible_points(const sure_search_plan *plan, int64_t c) {

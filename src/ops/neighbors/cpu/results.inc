@@ -20,7 +20,7 @@ static void store_transposed(sure_ivec *slots, void *to, int64_t row_stride) {
 
 /* Writes `best` as rows [SURE_LANES][size], and sets `count`. `distance` may be NULL. */
 static void unpack_best(collector *c, const packet *p, sure_int *index, sure_real *distance) {
-  const bool cosine = p->plan->search->cosine;
+  const bool rooted = !p->plan->search->cosine && !p->plan->search->squared;
   sure_ivec count = {0}, slots[SURE_LANES] = {{0}};
   for (int64_t first = 0; c->merged && first < c->k; first += SURE_LANES) {
     const sure_key *keys = c->best + first;
@@ -36,7 +36,7 @@ static void unpack_best(collector *c, const packet *p, sure_int *index, sure_rea
       continue;
     for (int64_t s = 0; s < n; s++) {
       const sure_vec value = sure_key_distance(keys + s, c->size);
-      slots[s] = (sure_ivec)(cosine ? value : sure_sqrt(value));
+      slots[s] = (sure_ivec)(rooted ? sure_sqrt(value) : value);
     }
     store_transposed(slots, distance + first, c->size);
   }
@@ -88,7 +88,7 @@ static void recompute_distances(const packet *p, int lane, const neighbor_list *
       diff -= p->query[a][lane];
       sum = metric_of(p->plan) == FUSED ? sure_fma(diff, diff, sum) : sum + diff * diff;
     }
-    sure_store_real_n(to + first, sure_sqrt(sum), n);
+    sure_store_real_n(to + first, p->plan->search->squared ? sum : sure_sqrt(sum), n);
   }
 }
 
@@ -119,7 +119,11 @@ SURE_INLINE void store_int64(int64_t *to, int64_t base, const sure_int *index, i
 /* Fills `slots` elements of an int32 or int64 result, from element `at`. */
 SURE_INLINE void store_indices(const packet *p, const neighbor_list *found, void *result,
                                bool int32, int64_t at, int64_t slots) {
-  const int64_t *row_of = p->plan->row_of, base = p->first_point, count = found->count;
+  const sure_fill fill = p->plan->search->fill;
+  const int64_t *row_of = p->plan->row_of, count = found->count;
+  const int64_t base = p->plan->search->local ? 0 : p->first_point;
+  const int64_t filler = sure_filler(fill, 1, base, count > 0 ? base + found->index[0] : -1);
+  const bool marked = SURE_UNLIKELY(fill == SURE_FILL_MARK) && count == 0;
   if (int32) {
     int32_t *to = (int32_t *)result + at;
     if (row_of)
@@ -129,7 +133,9 @@ SURE_INLINE void store_indices(const packet *p, const neighbor_list *found, void
       for (int64_t s = 0; s < count; s++)
         to[s] = (int32_t)base + (int32_t)found->index[s];
     for (int64_t s = count; s < slots; s++)
-      to[s] = -1;
+      to[s] = (int32_t)filler;
+    if (marked)
+      to[0] = -1;
     return;
   }
   int64_t *to = (int64_t *)result + at;
@@ -139,7 +145,17 @@ SURE_INLINE void store_indices(const packet *p, const neighbor_list *found, void
   else
     store_int64(to, base, found->index, count);
   if (count < slots)
-    store_int64(to + count, -1, NULL, slots - count);
+    store_int64(to + count, filler, NULL, slots - count);
+  if (marked)
+    to[0] = -1;
+}
+
+/* Undoes the scaling of the points. The square of the factor may itself be out of range. */
+SURE_INLINE void unscale(const sure_search *search, sure_real *distance, int64_t count) {
+  const sure_real factor = (sure_real)search->scale.factor;
+  const sure_real again = search->squared && !search->manhattan ? factor : 1;
+  for (int64_t s = 0; SURE_UNLIKELY(factor != 1) && s < count; s++)
+    distance[s] = distance[s] / factor / again;
 }
 
 SURE_INLINE void store_distances(const packet *p, int lane, const neighbor_list *found,
@@ -148,9 +164,7 @@ SURE_INLINE void store_distances(const packet *p, int lane, const neighbor_list 
     sure_copy_row(to, 1, found->distance, 1, found->count);
   else
     recompute_distances(p, lane, found, to);
-  const sure_real factor = (sure_real)p->plan->search->scale.factor;
-  for (int64_t s = 0; SURE_UNLIKELY(factor != 1) && s < found->count; s++)
-    to[s] /= factor;
+  unscale(p->plan->search, to, found->count);
   for (int64_t s = found->count; s < slots; s++)
     to[s] = padding;
 }

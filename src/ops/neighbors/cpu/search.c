@@ -12,6 +12,7 @@
 #include "ops/neighbors/cpu/collector.inc"
 #include "ops/neighbors/cpu/traversal.inc"
 #include "ops/neighbors/cpu/results.inc"
+#include "ops/neighbors/cpu/nearest.inc"
 // clang-format on
 
 enum { HIT_CACHE_BYTES = 1 << 20 }; /* Its budget is this plus twice the input. */
@@ -303,10 +304,11 @@ static sure_status fill_pass(search_job *job) {
   return run_pass(job, always_lists ? 0 : max_hits, fill_packets);
 }
 
-static sure_status start_job(sure_context *ctx, const sure_search *search, search_job *job) {
+static sure_status start_job(sure_context *ctx, const sure_search *search, bool padded,
+                             search_job *job) {
   const bool by_index = search->selection == SURE_SELECT_FIRST;
   *job = (search_job){.ctx = ctx};
-  SURE_TRY(sure_plan_search(ctx, search, SURE_LANES, &job->plan));
+  SURE_TRY(sure_plan_search(ctx, search, SURE_LANES, padded, &job->plan));
   job->may_list_hits = by_index && job->plan.max_points <= SURE_SMALL_CLOUD &&
                        (job->plan.strategy != SURE_KD_SEARCH || job->plan.adaptive);
   return SURE_OK;
@@ -315,7 +317,9 @@ static sure_status start_job(sure_context *ctx, const sure_search *search, searc
 static sure_status fill_rows(sure_context *ctx, const sure_search *search, const sure_tensor *index,
                              const sure_tensor *distance, double padding) {
   search_job job;
-  SURE_TRY(start_job(ctx, search, &job));
+  SURE_TRY(start_job(ctx, search, true, &job));
+  if (job.plan.one_nearest)
+    return find_nearest(ctx, &job.plan, index, distance, padding);
   job.padded = true;
   job.int32 = index->dtype == SURE_I32;
   job.index = index->data;
@@ -332,7 +336,7 @@ static sure_status count_edges(sure_context *ctx, const sure_search *search, voi
   const sure_clouds *clouds = &search->queries.clouds;
   search_job *job;
   SURE_TRY(SURE_SCRATCH(ctx, job, 1));
-  SURE_TRY(start_job(ctx, search, job));
+  SURE_TRY(start_job(ctx, search, false, job));
   *state = job;
   if (search->selection == SURE_SELECT_FIRST) {
     SURE_TRY(count_pass(job));

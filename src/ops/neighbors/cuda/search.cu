@@ -1,8 +1,10 @@
 /* k-NN and radius search on CUDA, with a warp per query: through a BVH if a cloud is large and
- * has few dimensions, else by tiled brute force.
+ * has few dimensions, else by tiled brute force. A few nearest points in small clouds take only a
+ * thread per query.
  *
  * A radius search that returns edges takes a count pass, a prefix sum and a fill pass. A strided
  * ball query counts and fills in one kernel. */
+#include "cuda/packs.cuh"
 #include "ops/neighbors/cuda/collector.inc"
 #include "ops/neighbors/cuda/traversal.inc"
 extern "C" {
@@ -14,6 +16,7 @@ namespace sure {
 namespace {
 
 constexpr int64_t BVH_MIN_POINTS = 4096;
+constexpr int THREAD_SLOTS = 4, THREAD_WIDTH = 4; /* The limits for a thread per query. */
 
 /* A non-empty cloud of queries, and the matching cloud of points. */
 struct cloud_pair {
@@ -29,10 +32,12 @@ struct search_job {
   sure_scale scale;
   sure_ball ball; /* Unless the scale is deferred. */
   metric kind;
-  bool skip_same;
+  bool skip_same, squared, local;
+  sure_fill fill;
   int64_t k, width, points, queries, groups, clouds, max_edges;
-  const cloud_pair *pairs;
-  const int64_t *row_of; /* With `order`: the row of each point. */
+  const cloud_pair *pairs; /* Null in a dense batch, */
+  cloud_pair unit;         /* where pair c is this with every `first` multiplied by c. */
+  const int64_t *row_of;   /* With `order`: the row of each point. */
 
   bool counting;
   int64_t *offsets; /* [queries + 1]: where each row starts; but while `counting`, its length. */
@@ -49,31 +54,53 @@ template <class Real> struct search_plan {
   search_job job; /* First, so that its address can stand for the plan of either type. */
   bool has_tree, in_tree_order;
   box_tree<Real> tree;
-  const Real *query_rows;         /* With a tree. */
-  const Real *columns;            /* Without one. */
+  const Real *point_rows;         /* For a thread per query. */
+  const Real *query_rows;         /* For that, and with a tree. */
+  const Real *columns;            /* For brute force. */
   const group_axis<Real> *groups; /* Likewise: [groups][width]. */
 };
 
+SURE_INLINE cloud_pair nth_pair(cloud_pair unit, int64_t c) {
+  unit.first_query *= c;
+  unit.first_point *= c;
+  unit.first_group *= c;
+  unit.first_edge *= c;
+  return unit;
+}
+
 SURE_DEVICE cloud_pair find_cloud_pair(const search_job &job, int64_t cloud_pair::*start,
                                        int64_t i) {
+  if (!job.pairs)
+    return nth_pair(job.unit, i / (job.unit.*start));
   const cloud_pair *later = job.pairs + 1;
   return job
       .pairs[partition_point(job.clouds - 1, [&](int64_t c) { return later[c].*start <= i; })];
 }
 
-/* Writes slot `at` of the result, with padding if `found.index` is negative. */
+template <class Real> SURE_DEVICE Real as_returned(const search_job &job, Real d2) {
+  const Real factor = (Real)sure_scale_factor(job.scale);
+  if (job.kind == metric::cosine)
+    return d2;
+  if (job.kind == metric::manhattan)
+    return d2 / factor;
+  return job.squared ? d2 / factor / factor : sqrt(d2) / factor;
+}
+
+/* Writes a slot of the row that starts at `at`, with padding if `found.index` is negative. `first`
+ * is the index of the row's first neighbour, or -1. */
 template <class Real>
 SURE_DEVICE void store_neighbor(const search_job &job, const cloud_pair &cloud, int64_t row,
-                                int64_t at, candidate<Real> found) {
-  const int64_t point = cloud.first_point + found.index;
-  store<int64_t>(job.index, at, found.index < 0 ? -1 : job.row_of ? job.row_of[point] : point);
+                                int64_t at, int64_t slot, candidate<Real> found, int first = -1) {
+  const int64_t base = job.local ? 0 : cloud.first_point, point = base + found.index;
+  at += slot;
+  store<int64_t>(job.index, at,
+                 found.index < 0 ? sure_filler(job.fill, slot, base, first < 0 ? -1 : base + first)
+                 : job.row_of    ? job.row_of[point]
+                                 : point);
   if (job.edge_queries)
     job.edge_queries[at] = row;
   if (job.distance)
-    ((Real *)job.distance)[at] = found.index < 0 ? (Real)job.padding
-                                 : job.kind == metric::cosine
-                                     ? found.d2
-                                     : sqrt(found.d2) / (Real)sure_scale_factor(job.scale);
+    ((Real *)job.distance)[at] = found.index < 0 ? (Real)job.padding : as_returned(job, found.d2);
 }
 
 /* The slot that takes this rank among `hit_count`, or -1. */
@@ -131,13 +158,16 @@ SURE_DEVICE void search_query(const search_job &job, const cloud_pair &cloud, in
     at = job.offsets ? job.offsets[row] : cloud.first_edge + (row - cloud.first_query) * hit_count;
     slots = hit_count = job.offsets ? job.offsets[row + 1] - at : hit_count;
   }
+  int first = -1;
   for (int64_t left = hit_count; traversal.any(left > 0);) {
     hits.start(false, left);
     traversal.run(hits);
+    hits.publish_list();
+    first = done == 0 && hits.kept > 0 ? hits.best[0].index : first;
     for (int i = lane_id(); i < hits.kept; i += WARP) {
       const int64_t slot = slot_of(done + i, hit_count, job.k);
       if (slot >= 0)
-        store_neighbor(job, cloud, row, at + slot, hits.best[i]);
+        store_neighbor(job, cloud, row, at, slot, hits.best[i]);
     }
     if (hits.kept > 0)
       hits.lower_bound = hits.best[hits.kept - 1];
@@ -145,7 +175,7 @@ SURE_DEVICE void search_query(const search_job &job, const cloud_pair &cloud, in
     left = hits.kept < hits.capacity ? 0 : left - hits.kept;
   }
   for (int64_t slot = done + lane_id(); slot < slots; slot += WARP)
-    store_neighbor(job, cloud, row, at + slot, candidate<Real>::lowest());
+    store_neighbor(job, cloud, row, at, slot, candidate<Real>::lowest(), first);
   __syncwarp();
 }
 
@@ -177,7 +207,49 @@ sure_status launch_brute_force(sure_context *ctx, const search_plan<Real> plan) 
   });
 }
 
+/* The threads of a warp mostly share a cloud, so they read each point by one broadcast. */
+template <class Real, int SLOTS>
+sure_status launch_threads(sure_context *ctx, const search_job job, const Real *points,
+                           const Real *queries) {
+  return for_each(ctx, job.queries, [=] __device__(int64_t row) {
+    const cloud_pair cloud = find_cloud_pair(job, &cloud_pair::first_query, row);
+    const int width = (int)job.width;
+    const bool manhattan = job.kind == metric::manhattan;
+    const Real *point = points + cloud.first_point * width;
+    Real query[THREAD_WIDTH];
+    candidate<Real> best[SLOTS];
+    SURE_UNROLL for (int a = 0; a < THREAD_WIDTH; a++) query[a] =
+        a < width ? queries[row * width + a] : 0;
+    SURE_UNROLL for (int s = 0; s < SLOTS; s++) best[s] = {(Real)INFINITY, -1};
+#pragma unroll 4
+    for (int j = 0; j < (int)cloud.points; j++, point += width) {
+      Real d2 = 0;
+      SURE_UNROLL for (int a = 0; a < THREAD_WIDTH; a++) {
+        const Real diff = query[a] - (a < width ? read_only(point + a) : 0);
+        d2 += manhattan ? fabs(diff) : diff * diff;
+      }
+      if (d2 < best[SLOTS - 1].d2) {
+        SURE_UNROLL for (int s = SLOTS - 1; s >= 0; s--) {
+          if (s > 0 && d2 < best[s - (s > 0)].d2)
+            best[s] = best[s - (s > 0)];
+          else if (d2 < best[s].d2)
+            best[s] = {d2, j};
+        }
+      }
+    }
+    SURE_UNROLL for (int s = 0; s < SLOTS; s++) {
+      if (s < job.k)
+        store_neighbor(job, cloud, row, row * job.k, s, best[s], best[0].index);
+    }
+  });
+}
+
 template <class Real> sure_status run(sure_context *ctx, const search_plan<Real> &plan) {
+  if (plan.point_rows)
+    return plan.job.k == 1
+               ? launch_threads<Real, 1>(ctx, plan.job, plan.point_rows, plan.query_rows)
+               : launch_threads<Real, THREAD_SLOTS>(ctx, plan.job, plan.point_rows,
+                                                    plan.query_rows);
   return plan.has_tree ? launch_bvh(ctx, plan) : launch_brute_force(ctx, plan);
 }
 
@@ -203,7 +275,17 @@ sure_status pair_clouds(sure_context *ctx, const sure_search *search, search_job
     *largest = sure_max(*largest, pair.points);
   }
   job->clouds = queries->count;
-  return upload<cloud_pair>(ctx, &job->pairs, pairs, job->clouds);
+  job->unit = pairs[0];
+  job->unit.first_query = pairs[0].queries;
+  job->unit.first_point = pairs[0].points;
+  job->unit.first_group = sure_ceil_div(pairs[0].queries, GROUP);
+  job->unit.first_edge = pairs[0].queries * pairs[0].max_hits;
+  for (int64_t c = 0; c < job->clouds; c++) {
+    const cloud_pair regular = nth_pair(job->unit, c);
+    if (job->max_edges == INT64_MAX || memcmp(&regular, &pairs[c], sizeof regular) != 0)
+      return upload<cloud_pair>(ctx, &job->pairs, pairs, job->clouds);
+  }
+  return SURE_OK;
 }
 
 sure_status check_no_repeat(sure_context *ctx, const sure_tensor order) {
@@ -281,7 +363,8 @@ sure_status group_queries(sure_context *ctx, const search_job job, const Real *r
 }
 
 template <class Real>
-sure_status make_plan(sure_context *ctx, const sure_search *search, search_plan<Real> *plan) {
+sure_status make_plan(sure_context *ctx, const sure_search *search, bool padded,
+                      search_plan<Real> *plan) {
   *plan = {};
   search_job &job = plan->job;
   job.dtype = search->dtype;
@@ -290,11 +373,15 @@ sure_status make_plan(sure_context *ctx, const sure_search *search, search_plan<
   job.scale = search->scale;
   job.ball = sure_ball_of(job.radii, job.scale.factor, job.dtype);
   job.skip_same = search->skip_same;
+  job.squared = search->squared;
+  job.local = search->local;
+  job.fill = search->fill;
   job.k = search->k;
   job.width = search->queries.rows.shape[1];
   job.points = search->points.rows.shape[0];
   job.queries = search->queries.rows.shape[0];
   job.kind = search->cosine                    ? metric::cosine
+             : search->manhattan               ? metric::manhattan
              : job.width > SURE_LOW_DIMENSIONS ? metric::fused
                                                : metric::unfused;
   int64_t largest;
@@ -308,12 +395,19 @@ sure_status make_plan(sure_context *ctx, const sure_search *search, search_plan<
   plan->query_rows = points;
   if (!same_rows)
     SURE_TRY(prepare_rows(ctx, search->queries.rows, nullptr, search->cosine, &plan->query_rows));
-  plan->has_tree = !search->cosine && job.width <= TREE_WIDTH && largest >= BVH_MIN_POINTS;
+  plan->has_tree =
+      job.kind == metric::unfused && job.width <= TREE_WIDTH && largest >= BVH_MIN_POINTS;
   plan->in_tree_order = same_rows;
   if (plan->has_tree)
     return build_tree(ctx, points, job.width, search->points.clouds, top_level(largest),
                       &plan->tree);
-  SURE_TRY(to_columns(ctx, points, job.points, job.width, nullptr, &plan->columns));
+  if (padded && job.selection == SURE_SELECT_NEAREST && !search->cosine && !job.skip_same &&
+      job.k <= THREAD_SLOTS && job.width <= THREAD_WIDTH && largest > 0 &&
+      (largest < BVH_MIN_POINTS || job.queries >= BVH_MIN_POINTS)) {
+    plan->point_rows = points;
+    return SURE_OK;
+  }
+  SURE_TRY(to_columns(ctx, points, job.points, job.width, &plan->columns));
   return group_queries(ctx, job, plan->query_rows, &plan->groups);
 }
 
@@ -321,7 +415,7 @@ template <class Real>
 sure_status fill_rows_as(sure_context *ctx, const sure_search *search, const sure_tensor *index,
                          const sure_tensor *distance, double padding) {
   search_plan<Real> plan;
-  SURE_TRY(make_plan(ctx, search, &plan));
+  SURE_TRY(make_plan(ctx, search, true, &plan));
   plan.job.index = *index;
   plan.job.distance = distance ? distance->data : nullptr;
   plan.job.padding = padding;
@@ -333,7 +427,7 @@ sure_status count_edges_as(sure_context *ctx, const sure_search *search, void **
                            int64_t *count) {
   search_plan<Real> *plan;
   SURE_TRY(SURE_SCRATCH(ctx, plan, 1));
-  SURE_TRY(make_plan(ctx, search, plan));
+  SURE_TRY(make_plan(ctx, search, false, plan));
   search_job &job = plan->job;
   *state = &job;
   *count = job.max_edges;

@@ -10,7 +10,7 @@ constexpr int GROUP = BLOCK / WARP; /* The queries of a block. */
 
 template <class Real> using group_axis = pack<Real, GROUP>;
 
-enum class metric { unfused, fused, cosine };
+enum class metric { unfused, fused, cosine, manhattan };
 
 /* A block owns GROUP queries. Each thread computes one point's distances to all of them, into
  * shared memory; then each warp collects those of its own query. */
@@ -30,9 +30,10 @@ template <class Real> struct brute_force_traversal {
       const group_axis<Real> y = queries[a];
       SURE_UNROLL for (int q = 0; q < GROUP; q++) {
         const Real diff = y.of[q] - x;
-        sum[q] = KIND == metric::unfused ? sum[q] + diff * diff
-                 : KIND == metric::fused ? fma(diff, diff, sum[q])
-                                         : fma(y.of[q], x, sum[q]);
+        sum[q] = KIND == metric::unfused     ? sum[q] + diff * diff
+                 : KIND == metric::manhattan ? sum[q] + fabs(diff)
+                 : KIND == metric::fused     ? fma(diff, diff, sum[q])
+                                             : fma(y.of[q], x, sum[q]);
       }
     }
     SURE_UNROLL for (int q = 0; q < GROUP; q++) d2[q][threadIdx.x] =
@@ -49,6 +50,8 @@ template <class Real> struct brute_force_traversal {
           compute_distances<metric::unfused>(first + threadIdx.x, d2);
         else if (kind == metric::fused)
           compute_distances<metric::fused>(first + threadIdx.x, d2);
+        else if (kind == metric::manhattan)
+          compute_distances<metric::manhattan>(first + threadIdx.x, d2);
         else
           compute_distances<metric::cosine>(first + threadIdx.x, d2);
       }

@@ -45,9 +45,9 @@ SURE_INLINE void store_sample(const sure_tensor *out, const sure_fps_cloud *clou
                               int64_t row) {
   const int64_t offset = (cloud->first_sample + i) * out->stride[0];
   if (out->dtype == SURE_I64)
-    ((int64_t *)out->data)[offset] = cloud->first_row + row;
+    ((int64_t *)out->data)[offset] = cloud->base + row;
   else
-    ((int32_t *)out->data)[offset] = (int32_t)(cloud->first_row + row);
+    ((int32_t *)out->data)[offset] = (int32_t)(cloud->base + row);
 }
 
 /* Fills blocks [begin, end) with a cloud's points, in row order. */
@@ -62,7 +62,7 @@ static progress start_pruning(const cloud_job *job, const sure_fps_cloud *cloud,
                               sure_real *memory) {
   return (progress){
       .cloud = build_buckets(job->tree, sure_kd_root(job->tree, cloud->batch_entry), memory),
-      .next = {SURE_REAL_TOP, cloud->start}};
+      .next = {SURE_REAL_TOP, sure_fps_start(job->problem->draws, cloud)}};
 }
 
 SURE_INLINE void sample_cloud(const cloud_job *job, int64_t c, int worker, int64_t width,
@@ -71,7 +71,7 @@ SURE_INLINE void sample_cloud(const cloud_job *job, int64_t c, int worker, int64
   const sure_real *points = points_of(job->problem, cloud);
   const int64_t blocks = sure_ceil_div(cloud->size, BLOCK);
   sure_real *memory = job->memory + (job->started ? c : worker) * job->worker_length;
-  progress start = {.next = {SURE_REAL_TOP, cloud->start}};
+  progress start = {.next = {SURE_REAL_TOP, sure_fps_start(job->problem->draws, cloud)}};
   if (pruned)
     start = job->started ? job->started[c] : start_pruning(job, cloud, memory);
   else
@@ -164,7 +164,7 @@ static sure_status parallel_scan(sure_context *ctx, const sure_fps_problem *prob
   SURE_TRY(SURE_SCRATCH(ctx, job.blocks, sure_size_mul(blocks, block_length(width))));
   SURE_TRY(SURE_SCRATCH(ctx, job.best, workers));
   SURE_TRY(sure_parallel_for(ctx, blocks, 4 * block_ns, scan_part, &job));
-  candidate next = {SURE_REAL_TOP, cloud->start};
+  candidate next = {SURE_REAL_TOP, sure_fps_start(problem->draws, cloud)};
   for (int64_t i = 0; i < cloud->count; i++) {
     store_sample(&problem->out, cloud, i, next.row);
     if (i % POLL_EVERY == 0)

@@ -5,12 +5,13 @@
  *
  * Steps are sequential, so the strategies differ in how threads synchronise between them:
  *
- *   sample_block_per_cloud  a block owns a cloud, and needs only barriers
+ *   sample_in_registers     a block holds a small cloud, and needs one barrier a sample
+ *   sample_block_per_cloud  a block owns a cloud in global memory
  *   sample_with_buckets     the same, but it skips the BVH leaves that cannot change
  *   sample_launch_per_step  many blocks share a cloud, with a launch per sample
  */
 #include "cuda/box_tree.cuh"
-#include "cuda/elements.cuh"
+#include "cuda/packs.cuh"
 extern "C" {
 #include "ops/sampling/kernels.h"
 }
@@ -41,6 +42,7 @@ template <class Real> struct fps_job {
   Real *distance;
   int64_t points, width, cloud_count;
   const sure_fps_cloud *clouds;
+  const double *draws;
   sure_tensor out;
 
   SURE_DEVICE const Real *point(const sure_fps_cloud &cloud, int64_t row) const {
@@ -48,7 +50,7 @@ template <class Real> struct fps_job {
   }
 
   SURE_DEVICE void store_sample(const sure_fps_cloud &cloud, int64_t i, int64_t row) const {
-    store<int64_t>(out, (cloud.first_sample + i) * out.stride[0], cloud.first_row + row);
+    store<int64_t>(out, (cloud.first_sample + i) * out.stride[0], cloud.base + row);
   }
 
   SURE_DEVICE Real update_distance(int64_t at, Real d2) const {
@@ -62,6 +64,89 @@ template <class Real> struct fps_job {
 /* After this many samples every distance is 0. */
 SURE_INLINE int64_t steps_of(const sure_fps_cloud &cloud) {
   return sure_min(cloud.count, cloud.size);
+}
+
+/* The clouds of a dense batch follow from the first two, which saves uploading them. */
+struct regular_clouds {
+  static constexpr int LISTED_STARTS = 64;
+  sure_fps_cloud first, step;
+  int starts[LISTED_STARTS]; /* Added to the starts of the first clouds. */
+
+  __host__ __device__ sure_fps_cloud at(int64_t c) const {
+    sure_fps_cloud cloud = first;
+    cloud.first_row += c * step.first_row;
+    cloud.first_sample += c * step.first_sample;
+    cloud.base += c * step.base;
+    cloud.start += c * step.start;
+    /* A variable index would move the array from the kernel's arguments to local memory. */
+    SURE_UNROLL for (int i = 0; i < LISTED_STARTS; i++) cloud.start += i == c ? starts[i] : 0;
+    return cloud;
+  }
+
+  bool describe(const sure_fps_cloud *clouds, int64_t count) {
+    const sure_fps_cloud second = clouds[count > 1];
+    first = clouds[0];
+    step.first_row = second.first_row - first.first_row;
+    step.first_sample = second.first_sample - first.first_sample;
+    step.base = second.base - first.base;
+    step.start = count > LISTED_STARTS ? second.start - first.start : 0;
+    for (int64_t c = 0; c < count; c++) {
+      const sure_fps_cloud &given = clouds[c];
+      if (count <= LISTED_STARTS)
+        starts[c] = (int)(given.start - first.start);
+      const sure_fps_cloud cloud = at(c);
+      if (cloud.first_row != given.first_row || cloud.size != given.size ||
+          cloud.first_sample != given.first_sample || cloud.count != given.count ||
+          cloud.start != given.start || cloud.base != given.base)
+        return false;
+    }
+    return true;
+  }
+};
+
+/* Each thread holds POINTS points of up to three axes, and their distances. The warps' candidates
+ * go to alternate halves of shared memory, so that a step needs only one barrier. */
+template <class Real, int THREADS, int POINTS>
+sure_status sample_in_registers(sure_context *ctx, const fps_job<Real> job,
+                                const regular_clouds regular) {
+  return for_each_block<THREADS>(ctx, job.cloud_count, [=] __device__(int64_t c) {
+    constexpr int WARPS = THREADS / WARP;
+    __shared__ candidate<Real> of_warp[2][WARPS];
+    const sure_fps_cloud cloud = job.clouds ? job.clouds[c] : regular.at(c);
+    const Real *points = job.point(cloud, 0);
+    const int width = (int)job.width, steps = (int)steps_of(cloud);
+    Real mine[POINTS][3], distance[POINTS];
+    SURE_UNROLL for (int p = 0; p < POINTS; p++) {
+      const int row = p * THREADS + (int)threadIdx.x;
+      distance[p] = row < cloud.size ? (Real)INFINITY : -1;
+      SURE_UNROLL for (int a = 0; a < 3; a++) mine[p][a] =
+          row < cloud.size && a < width ? read_only(points + row * width + a) : 0;
+    }
+    for (int i = 0, row = (int)sure_fps_start(job.draws, &cloud);;) {
+      if (threadIdx.x == 0)
+        job.store_sample(cloud, i, row);
+      if (++i == steps)
+        break;
+      Real sample[3];
+      SURE_UNROLL for (int a = 0; a < 3; a++) sample[a] =
+          a < width ? read_only(points + row * width + a) : 0;
+      candidate<Real> best = candidate<Real>::none();
+      SURE_UNROLL for (int p = 0; p < POINTS; p++) {
+        const Real x = sample[0] - mine[p][0], y = sample[1] - mine[p][1],
+                   z = sample[2] - mine[p][2];
+        distance[p] = minimum()(distance[p], x * x + y * y + z * z);
+        if (distance[p] > best.distance)
+          best = {distance[p], p * THREADS + (int)threadIdx.x};
+      }
+      best = warp_reduce(best, farther());
+      if (lane_id() == 0)
+        of_warp[i % 2][warp_id()] = best;
+      __syncthreads();
+      row = warp_reduce(of_warp[i % 2][lane_id() % WARPS], farther(), WARPS).row;
+    }
+    for (int64_t i = steps + threadIdx.x; i < cloud.count; i += THREADS)
+      job.store_sample(cloud, i, 0);
+  });
 }
 
 /* Updates the distances of one of `parts` shares of a cloud, and returns its farthest point. */
@@ -86,7 +171,7 @@ template <class Real, int THREADS>
 sure_status sample_block_per_cloud(sure_context *ctx, const fps_job<Real> job) {
   return for_each_block<THREADS>(ctx, job.cloud_count, [=] __device__(int64_t c) {
     const sure_fps_cloud cloud = job.clouds[c];
-    for (int64_t i = 0, row = cloud.start; i < steps_of(cloud); i++) {
+    for (int64_t i = 0, row = sure_fps_start(job.draws, &cloud); i < steps_of(cloud); i++) {
       if (i > 0)
         row = scan_points(job, cloud, row, 0, 1).row;
       if (threadIdx.x == 0)
@@ -112,7 +197,8 @@ sure_status sample_launch_per_step(sure_context *ctx, const fps_job<Real> job, i
       candidate<Real> best = candidate<Real>::none();
       for (int64_t other = threadIdx.x; i > 0 && other < parts; other += BLOCK)
         best = farther()(best, last[c * parts + other]);
-      const int64_t row = i > 0 ? block_reduce(best, farther()).row : cloud.start;
+      const int64_t row =
+          i > 0 ? block_reduce(best, farther()).row : sure_fps_start(job.draws, &cloud);
       best = scan_points(job, cloud, row, part, parts);
       if (threadIdx.x == 0) {
         next[block] = best;
@@ -188,7 +274,7 @@ sure_status sample_with_buckets(sure_context *ctx, const fps_job<Real> job,
     const int64_t first = cloud.first_row / WARP;
     const int count = (int)(sure_ceil_div(cloud.first_row + cloud.size, WARP) - first);
     const leaf_list<Real> leaves = {first, count, farthest + first + c, affected + first + c};
-    for (int64_t i = 0, row = cloud.start; i < steps_of(cloud); i++) {
+    for (int64_t i = 0, row = sure_fps_start(job.draws, &cloud); i < steps_of(cloud); i++) {
       if (i > 0)
         row = next_by_buckets(job, tree, cloud, leaves, row, i == 1);
       if (threadIdx.x == 0)
@@ -203,8 +289,9 @@ template <class Real> sure_status repeat_first_rows(sure_context *ctx, const fps
     const sure_fps_cloud *later = job.clouds + 1;
     const sure_fps_cloud cloud = job.clouds[partition_point(
         job.cloud_count - 1, [&](int64_t c) { return later[c].first_sample <= at; })];
-    if (at - cloud.first_sample >= cloud.size)
-      job.store_sample(cloud, at - cloud.first_sample, 0);
+    const int64_t i = at - cloud.first_sample;
+    if (i >= cloud.size && i < cloud.count)
+      job.store_sample(cloud, i, 0);
   });
 }
 
@@ -223,7 +310,20 @@ template <class Real> sure_status sample_as(sure_context *ctx, const sure_fps_pr
   job.width = problem->points.shape[1];
   job.cloud_count = problem->cloud_count;
   job.out = problem->out;
-  SURE_TRY(upload(ctx, &job.clouds, problem->clouds, job.cloud_count));
+  job.draws = problem->draws;
+  /* 16 points of float64 would not fit a thread's registers. */
+  constexpr int MOST_POINTS = sizeof(Real) == 4 ? 16 : 8;
+  const bool fits = job.width <= 3 && largest <= LARGE_BLOCK * MOST_POINTS;
+  regular_clouds regular = {};
+  if (!fits || !regular.describe(problem->clouds, job.cloud_count))
+    SURE_TRY(upload(ctx, &job.clouds, problem->clouds, job.cloud_count));
+  if (fits && largest <= SMALL_CLOUD)
+    return sample_in_registers<Real, SMALL_BLOCK, SMALL_CLOUD / SMALL_BLOCK>(ctx, job, regular);
+  if (fits)
+    return largest <= LARGE_BLOCK * 8
+               ? sample_in_registers<Real, LARGE_BLOCK, 8>(ctx, job, regular)
+               : sample_in_registers<Real, LARGE_BLOCK, MOST_POINTS>(ctx, job, regular);
+
   SURE_TRY(scratch(ctx, &job.distance, job.points));
   SURE_TRY(fill(ctx, job.distance, job.points, (Real)INFINITY));
   if (runs_out)
@@ -231,7 +331,7 @@ template <class Real> sure_status sample_as(sure_context *ctx, const sure_fps_pr
   if (job.width <= TREE_WIDTH && largest >= PRUNED_POINTS && steps >= PRUNED_SAMPLES)
     return sample_with_buckets(ctx, job, *problem->batch);
 
-  SURE_TRY(to_columns(ctx, job.rows, job.points, job.width, nullptr, &job.columns));
+  SURE_TRY(to_columns(ctx, job.rows, job.points, job.width, &job.columns));
   const int64_t parts = sure_min(sure_ceil_div(largest, BLOCK), MAX_PARTS / job.cloud_count);
   if (largest * job.width >= MULTI_BLOCK_ELEMENTS && parts >= MIN_PARTS)
     return sample_launch_per_step(ctx, job, parts, steps);

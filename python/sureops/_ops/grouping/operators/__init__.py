@@ -8,3 +8,5 @@ from .indices import offset_to_ptr as offset_to_ptr
 from .linear import grouping as grouping
 from .linear import interpolation as interpolation
 from .linear import subtraction as subtraction
+from .points import gather_points as gather_points
+from .points import gather_rows as gather_rows

@@ -12,8 +12,7 @@ from sureops._ops.sampling.operators import fps_by_count
 from sureops._ops.scatter.operators.linear import gather_slots, sum_slots
 from sureops._torch.operator import define_function
 from sureops._torch.public import one_step
-
-from ._arguments import (
+from sureops.compat._point_arguments import (
     boundaries,
     check_coordinates,
     check_integer,

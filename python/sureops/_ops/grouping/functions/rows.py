@@ -1,24 +1,12 @@
-"""Grouping, interpolation and attention. docs/operators/grouping.md gives their rules."""
+"""Gathers and sums over the rows of one table."""
 
 from collections.abc import Sequence
 
 from sureops._errors import refusal
 
-from ..backend import Array, is_tensor, public, shape_of
-from ..neighbors import operators as searches
-from . import operators
-
-__all__ = [
-    "aggregation",
-    "attention_fusion",
-    "attention_relation",
-    "dilate_neighbors",
-    "grouping",
-    "interpolation",
-    "knn_interpolation",
-    "offset_to_ptr",
-    "subtraction",
-]
+from ...backend import Array, is_tensor, public, shape_of
+from ...neighbors import operators as searches
+from .. import operators
 
 
 def check_same_rows(names: str, features: Sequence[int], points: Sequence[int]) -> None:

@@ -1,8 +1,9 @@
-"""Checks arguments, and turns offsets into the boundaries that the kernels take."""
+"""Argument checks of the point-cloud stand-ins, and their offsets as the kernels' boundaries."""
 
 import operator
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from sureops._errors import refusal
@@ -29,6 +30,13 @@ def check_tensor(function: str, name: str, value: Any) -> Tensor:
     return value
 
 
+def check_rank(function: str, name: str, value: Any, rank: int) -> Tensor:
+    tensor = check_tensor(function, name, value)
+    if tensor.dim() != rank:
+        raise refusal(function, f"{name} has shape {tuple(tensor.shape)}; expected {rank} axes")
+    return tensor
+
+
 def check_coordinates(function: str, name: str, value: Any) -> Tensor:
     xyz = check_tensor(function, name, value)
     if xyz.dim() != 2 or xyz.shape[1] != 3:
@@ -40,6 +48,37 @@ def check_coordinates(function: str, name: str, value: Any) -> Tensor:
     if not xyz.is_floating_point():
         raise refusal(function, f"{name} has dtype {xyz.dtype}; expected floats")
     return xyz
+
+
+def check_clouds(function: str, name: str, value: Any, width: int = 3) -> Tensor:
+    """Check a dense batch of coordinates, and return it without a gradient."""
+    xyz = check_tensor(function, name, value)
+    if xyz.dim() != 3 or xyz.shape[2] != width:
+        is_transposed = xyz.dim() == 3 and xyz.shape[1] == width
+        advice = f". If the coordinates are on axis 1, pass {name}.mT" if is_transposed else ""
+        raise refusal(
+            function,
+            f"{name} has shape {tuple(xyz.shape)}; expected (clouds, points, {width}){advice}",
+        )
+    return xyz.detach()
+
+
+def check_sizes(function: str, name: str, value: Any, /, **sizes: Any) -> Tensor:
+    """Check a tensor against the size arguments of an old kernel. Return it without a gradient."""
+    tensor = check_tensor(function, name, value)
+    shape = tuple([check_integer(function, axis, size, 0) for axis, size in sizes.items()])
+    if tensor.shape != shape:
+        raise refusal(
+            function, f"{name} has shape {tuple(tensor.shape)}, but ({', '.join(sizes)}) is {shape}"
+        )
+    return tensor.detach()
+
+
+def widened(*tensors: Tensor) -> list[Tensor]:
+    """Convert floats to float64 if any is, else to float32. Others are left to be refused."""
+    is_double = any(tensor.dtype == torch.float64 for tensor in tensors)
+    dtype = torch.float64 if is_double else torch.float32
+    return [tensor.to(dtype) if tensor.is_floating_point() else tensor for tensor in tensors]
 
 
 def boundaries(function: str, prefix: str, offset: Any, points: int | None) -> Tensor:

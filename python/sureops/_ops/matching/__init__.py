@@ -1,0 +1,1 @@
+"""Distances between point clouds: Chamfer and Earth Mover's."""
