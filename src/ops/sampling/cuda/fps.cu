@@ -311,8 +311,9 @@ template <class Real> sure_status sample_as(sure_context *ctx, const sure_fps_pr
   job.cloud_count = problem->cloud_count;
   job.out = problem->out;
   job.draws = problem->draws;
-  /* 16 points of float64 would not fit a thread's registers. */
-  constexpr int MOST_POINTS = sizeof(Real) == 4 ? 16 : 8;
+  /* More would not fit a thread's registers. */
+  constexpr int MOST_POINTS = sizeof(Real) == 4 ? 16 : 4;
+  constexpr int SOME_POINTS = MOST_POINTS < 8 ? MOST_POINTS : 8;
   const bool fits = job.width <= 3 && largest <= LARGE_BLOCK * MOST_POINTS;
   regular_clouds regular = {};
   if (!fits || !regular.describe(problem->clouds, job.cloud_count))
@@ -320,8 +321,8 @@ template <class Real> sure_status sample_as(sure_context *ctx, const sure_fps_pr
   if (fits && largest <= SMALL_CLOUD)
     return sample_in_registers<Real, SMALL_BLOCK, SMALL_CLOUD / SMALL_BLOCK>(ctx, job, regular);
   if (fits)
-    return largest <= LARGE_BLOCK * 8
-               ? sample_in_registers<Real, LARGE_BLOCK, 8>(ctx, job, regular)
+    return largest <= LARGE_BLOCK * SOME_POINTS
+               ? sample_in_registers<Real, LARGE_BLOCK, SOME_POINTS>(ctx, job, regular)
                : sample_in_registers<Real, LARGE_BLOCK, MOST_POINTS>(ctx, job, regular);
 
   SURE_TRY(scratch(ctx, &job.distance, job.points));
