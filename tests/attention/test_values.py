@@ -48,6 +48,15 @@ def test_attention_with_any_number_of_points(points):
     assert_as_reference("ms_deform_attn", *pyramid(queries=35, points=points))
 
 
+@pytest.mark.parametrize("starts", [[0, 106, 110], [0, 0, 106], [0, 106, 3]])
+@pytest.mark.parametrize("queries", [106, 110, 113])
+def test_queries_that_may_be_the_pixels(starts, queries):
+    _, _, _, locations, weights = pyramid(1, queries, 5, points=1)
+    levels = torch.tensor([[2, 53], [1, 4], [3, 1]]), torch.tensor(starts)
+    value = torch.randn(1, 113, 5, 3).double()
+    assert_as_reference("ms_deform_attn", value, *levels, locations, weights)
+
+
 def test_attention_agrees_with_grid_sample():
     image, grid = torch.randn(2, 5, 6, 9), torch.rand(2, 11, 4, 2) * 1.4 - 0.2
     expected = torch.nn.functional.grid_sample(image, 2 * grid - 1, align_corners=False).sum(3)

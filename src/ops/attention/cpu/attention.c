@@ -15,6 +15,7 @@ enum {
   BATCH = SURE_BILINEAR_BATCH,
   MAX_TILE_CHANNELS = 1 << 14, /* In all rows of a tile, unless it has one query. */
   PREFETCH_QUERIES = 12,
+  STRIP_QUERIES = 24,
   SPARE_BYTES = 24 << 20, /* What workspaces may take beyond the size of `value`. */
 };
 
@@ -76,8 +77,9 @@ static void write_rows(const operand *t, int64_t row, int64_t column, int64_t ro
   }
 }
 
-/* One head's rows are too far apart for the hardware's prefetchers. */
-static void prefetch_rows(const operand *t, int64_t row, int64_t rows) {
+/* One head's rows are too far apart for the hardware's prefetchers. This is inline because GCC
+ * deletes a call of a function that only prefetches. */
+SURE_INLINE void prefetch_rows(const operand *t, int64_t row, int64_t rows) {
   if (!t->data)
     return;
   const int64_t bytes = sure_min(t->width * t->element_size, INT64_C(8) * SURE_CACHE_LINE);
@@ -112,6 +114,7 @@ typedef struct {
   int64_t parts; /* Into which the queries of a head are split. */
   /* Whether `value` and its gradient are used where they lie, or else through a compact copy. */
   bool in_place;
+  bool by_strips;
   const places *places; /* For the samples of a tile, or of a query if that has more. */
   sure_workspaces spaces;
   int64_t buffers_at, rows_at, value_at, grad_value_at;
@@ -221,7 +224,7 @@ static bool move_map(const job *j, map_move move, int64_t row, head_map map, sur
   return true;
 }
 
-static void prefetch_queries(const job *j, int64_t row, int64_t queries) {
+SURE_INLINE void prefetch_queries(const job *j, int64_t row, int64_t queries) {
   prefetch_rows(&j->points, row, queries);
   prefetch_rows(&j->weights, row, queries);
   prefetch_rows(&j->rows, row, queries);
@@ -257,6 +260,53 @@ static bool run_queries(const job *j, tile_range r, head_map value, head_map gra
   return true;
 }
 
+typedef struct {
+  int64_t first_row; /* That of query 0, in an operand. */
+  head_map value, grad_value;
+  sure_pacer *pace;
+} head_task;
+
+/* Queries [first, end), while fetching those `ahead` later. Returns false if cancelled. */
+static bool run_range(const job *j, const head_task *task, int64_t first, int64_t end,
+                      int64_t ahead) {
+  const sure_attention_problem *p = j->problem;
+  for (int64_t q = first; q < end; q += j->tile_queries) {
+    const tile_range r = {.row = task->first_row + q * p->heads,
+                          .first_query = q,
+                          .queries = sure_min(j->tile_queries, end - q)};
+    if (q + ahead + r.queries <= p->queries)
+      prefetch_queries(j, r.row + ahead * p->heads, r.queries);
+    if (!run_queries(j, r, task->value, task->grad_value, task->pace))
+      return false;
+  }
+  return true;
+}
+
+/* Whether the queries can be the levels' pixels, as in an encoder. */
+static bool queries_are_pixels(const sure_attention_problem *p) {
+  int64_t end = 0;
+  for (int64_t l = 0; l < p->levels && sure_level_at(p, l).start == end; l++)
+    end = sure_level_end(sure_level_at(p, l));
+  return end == p->queries;
+}
+
+/* Such queries sample near themselves. Going down each level in narrow strips keeps the rows that
+ * they share in the cache. */
+static bool run_strips(const job *j, const head_task *task) {
+  const sure_attention_problem *p = j->problem;
+  for (int64_t l = 0, done = 0; done < p->queries; l++) {
+    const sure_level level = sure_level_at(p, l);
+    const int64_t width = level.size[SURE_ATTENTION_X];
+    const int64_t strip = sure_ceil_div(width, sure_ceil_div(width, STRIP_QUERIES));
+    done = sure_level_end(level);
+    for (int64_t x = 0; x < width; x += strip)
+      for (int64_t q = level.start + x; q < done; q += width)
+        if (!run_range(j, task, q, q + sure_min(strip, width - x), width))
+          return false;
+  }
+  return true;
+}
+
 /* Images vary fastest, since neighbouring heads share cache lines of the results. */
 static void run_heads(const void *arg, int64_t begin, int64_t end, int worker) {
   const job *j = arg;
@@ -284,17 +334,12 @@ static void run_heads(const void *arg, int64_t begin, int64_t end, int worker) {
       if (!move_map(j, CLEAR_MAP, first_pixel, grad_value, &pace))
         return;
     }
+    const head_task task = {image * p->queries * p->heads + head, value, grad_value, &pace};
     const int64_t share = sure_ceil_div(p->queries, j->parts);
-    const int64_t last = sure_min((part + 1) * share, p->queries);
-    for (int64_t q = part * share; q < last; q += j->tile_queries) {
-      const tile_range r = {.row = (image * p->queries + q) * p->heads + head,
-                            .first_query = q,
-                            .queries = sure_min(j->tile_queries, last - q)};
-      prefetch_queries(j, r.row + sure_min(PREFETCH_QUERIES, last - q - 1) * p->heads,
-                       sure_min(r.queries, last - q - PREFETCH_QUERIES));
-      if (!run_queries(j, r, value, grad_value, &pace))
-        return;
-    }
+    if (!(j->by_strips ? run_strips(j, &task)
+                       : run_range(j, &task, part * share, sure_min((part + 1) * share, p->queries),
+                                   PREFETCH_QUERIES)))
+      return;
     if (j->grad_value.data && !move_map(j, STORE_MAP, first_pixel, grad_value, &pace))
       return;
   }
@@ -319,7 +364,7 @@ static sure_status list_places(sure_context *ctx, job *j) {
   return SURE_OK;
 }
 
-/* Plans and runs a job whose operands are set. No choice made here changes a result. */
+/* Plans and runs a job whose operands are set. No result depends on the number of threads. */
 static sure_status run(sure_context *ctx, job j, const sure_tensor *grad_value) {
   const sure_attention_problem *p = j.problem;
   const int64_t heads = p->images * p->heads;
@@ -333,6 +378,7 @@ static sure_status run(sure_context *ctx, job j, const sure_tensor *grad_value) 
    * read a few times. */
   j.in_place = !j.value.converts && p->channels == j.padded_channels &&
                (p->heads == 1 || corners < 4 * (double)p->pixels);
+  j.by_strips = j.parts == 1 && queries_are_pixels(p);
   SURE_TRY(list_places(ctx, &j));
   if (j.grad_value.data && j.in_place)
     SURE_TRY(sure_zero(ctx, grad_value));

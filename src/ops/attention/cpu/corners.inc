@@ -40,8 +40,10 @@ SURE_INLINE channel_block block_at(head_map map, int64_t channel) {
 /* Samples cross an edge too irregularly for a branch. */
 SURE_INLINE sure_real *row_of(channel_block block, sure_int cell) {
   uintptr_t row = block.origin + (sure_uint)cell * block.pitch;
-  __asm__("" : "+r"(row)); /* Computed before the test, which then becomes a conditional move. */
-  return (sure_real *)(cell ? row : block.padding); /* NOLINT(performance-no-int-to-ptr) */
+  __asm__("" : "+r"(row)); /* These two fences leave the compiler only a conditional move. */
+  row = cell ? row : block.padding;
+  __asm__("" : "+r"(row));
+  return (sure_real *)row; /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* Runs function(arguments..., channel, vectors) over all channels, with a constant `vectors`. */
