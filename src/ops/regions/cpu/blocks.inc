@@ -20,9 +20,15 @@ SURE_INLINE planes planes_from(planes p, int64_t offset) {
   return p;
 }
 
-/* Fills `count` blocks, and may overwrite the rest of their last SURE_LANES. Channels that do not
- * exist are 0. */
+/* Fills `count` blocks, and may overwrite the rest of their last SURE_LANES. The lanes of channels
+ * that do not exist are 0, or copies. */
 static void load_blocks(planes from, int64_t count, block *to) {
+  if (from.channels == 1) { /* As in a mask, where a transpose would move mostly zeros. */
+    for (int64_t i = 0; i < count; i++)
+      for (int v = 0; v < VECTORS; v++)
+        to[i].of[v] = sure_splat(sure_get(from.data + i * from.stride));
+    return;
+  }
   for (int v = 0; v < VECTORS; v++) {
     const int64_t channels = sure_max(0, sure_min(from.channels - v * SURE_LANES, SURE_LANES));
     const sure_elem *data = from.data + (channels ? v * SURE_LANES * from.channel_stride : 0);
