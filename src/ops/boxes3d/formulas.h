@@ -122,12 +122,6 @@ SURE_INLINE sure_vec sure_shared_area(const sure_box3d *a, const sure_box3d *b) 
       sure_select(sure_eq(s, zero), sure_splat(1), a->cos * b->cos + a->sin * b->sin);
   /* From b's centre to two adjacent corners. The other two are opposite. */
   const sure_vec ux = c * b->half.x, uy = s * b->half.x, vx = -s * b->half.y, vy = c * b->half.y;
-  const sure_vec x[] = {at.x + (ux + vx), at.x - (ux - vx), at.x - (ux + vx), at.x + (ux - vx)};
-  const sure_vec y[] = {at.y + (uy + vy), at.y - (uy - vy), at.y - (uy + vy), at.y + (uy - vy)};
-  sure_vec edges[4];
-  SURE_UNROLL for (int i = 0; i < 4; i++) {
-    edges[i] = sure_clamped_edge_integral(&a->half, x[i], y[i], x[(i + 1) % 4], y[(i + 1) % 4]);
-  }
   /* Separating axes. The integrals of disjoint boxes cancel only up to rounding. */
   const sure_vec abs_c = sure_abs(c), abs_s = sure_abs(s);
   const sure_mask touch =
@@ -135,9 +129,15 @@ SURE_INLINE sure_vec sure_shared_area(const sure_box3d *a, const sure_box3d *b) 
       sure_lt(sure_abs(at.y), a->half.y + sure_abs(uy) + sure_abs(vy)) &
       sure_lt(sure_abs(at.x * c + at.y * s), b->half.x + abs_c * a->half.x + abs_s * a->half.y) &
       sure_lt(sure_abs(at.y * c - at.x * s), b->half.y + abs_s * a->half.x + abs_c * a->half.y);
-  const sure_vec area = sure_vmax((edges[0] + edges[2]) + (edges[1] + edges[3]), zero);
-  const sure_vec most = sure_vmin(sure_footprint_area(a), sure_footprint_area(b));
-  return sure_select(touch, sure_vmin(area, most), zero);
+  const sure_vec most =
+      sure_select(touch, sure_vmin(sure_footprint_area(a), sure_footprint_area(b)), zero);
+  const sure_vec x[] = {at.x + (ux + vx), at.x - (ux - vx), at.x - (ux + vx), at.x + (ux - vx)};
+  const sure_vec y[] = {at.y + (uy + vy), at.y - (uy - vy), at.y - (uy + vy), at.y + (uy - vy)};
+  sure_vec edges[4];
+  SURE_UNROLL for (int i = 0; i < 4; i++) {
+    edges[i] = sure_clamped_edge_integral(&a->half, x[i], y[i], x[(i + 1) % 4], y[(i + 1) % 4]);
+  }
+  return sure_vmin(sure_vmax((edges[0] + edges[2]) + (edges[1] + edges[3]), zero), most);
 }
 
 /* The result of sure_rotated_iou() for two results of sure_solid_box(). */

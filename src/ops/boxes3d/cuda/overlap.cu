@@ -67,7 +67,8 @@ template <class Real> struct suppression {
     return formulas<Real>::sure_envelopes_meet(&a.envelope, &b.envelope) | (threshold < 0);
   }
   SURE_DEVICE bool suppresses(const item &a, const item &b) const {
-    return overlap(a, b, rule) > threshold;
+    return formulas<Real>::sure_overlap_of(&a.box, &b.box, SURE_OVERLAP_MODE_IOU, (Real)rule.eps) >
+           threshold;
   }
 };
 
