@@ -83,16 +83,15 @@ def search(points: int, boxes: int, *, mask: bool) -> Contest:
 
 def roiaware(channels: int, reduce: str) -> Contest:
     points, boxes = _scene(16_384, 128)
-    pool, shape = ops.RoIAwarePool3d(12, reduce=reduce), (128, 12, 12, 12, channels)
+    pool = ops.RoIAwarePool3d(12, reduce=reduce)
     ours = with_backward(lambda x: pool(points, x, boxes), torch.randn(len(points), channels))
-    return Contest(ours, limits={"zeros": partial(torch.zeros, shape)})
+    return Contest(ours)
 
 
 def roipoint() -> Contest:
     points, boxes = _scene(16_384, 128)
     ours = partial(ops.roipoint_pool3d, points, torch.randn(len(points), 130), boxes, 512)
-    shape = 128, 512, 133
-    return Contest(ours, limits={"zeros": partial(torch.zeros, shape)}, bytes_moved=35e6)
+    return Contest(ours, bytes_moved=35e6)
 
 
 WORKLOADS = [
