@@ -1,5 +1,6 @@
 """Sparse convolution, beside spconv. Every call finds its own links."""
 
+import ctypes
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -49,6 +50,17 @@ def _spconv() -> Any:
     if spconv:  # Its CPU build asks for a CUDA stream in the backward pass.
         spconv.ops.get_current_stream = lambda: 0
     return spconv
+
+
+def _serially(call: Call) -> Any:
+    """Run with one thread in spconv's own loops. With more, its CPU build adds to wrong rows."""
+    openmp = ctypes.CDLL(peer("spconv.core_cc").__file__)
+    before = openmp.omp_get_max_threads()
+    openmp.omp_set_num_threads(1)
+    try:
+        return call()
+    finally:
+        openmp.omp_set_num_threads(before)
 
 
 def _our_layer(channels_in: int, channels_out: int, *window: Any, kernel_size: int) -> nn.Module:
@@ -109,12 +121,16 @@ def contest(
     indices = voxels().to(device)
     arguments = torch.randn(len(indices), layers[0][0]).to(device, dtype), indices, SHAPE, 1
     ours = nn.ModuleList(_our_layer(*layer, kernel_size=kernel_size) for layer in layers)
-    rival = None
-    if spconv := _spconv():
-        theirs = _their_layers(spconv, layers, ours, kernel_size).to(device, dtype)
-        rival = _step(partial(spconv.SparseConvTensor, *arguments), theirs, backward)
     call = _step(partial(ops.SparseVoxels, *arguments), ours.to(device, dtype), backward)
-    return Contest(call, {"spconv": rival}, _same_up_to_order)
+    if not (spconv := _spconv()):
+        return Contest(call, {"spconv": None})
+    theirs = _their_layers(spconv, layers, ours, kernel_size).to(device, dtype)
+    rival = _step(partial(spconv.SparseConvTensor, *arguments), theirs, backward)
+    if device != "cpu":
+        return Contest(call, {"spconv": rival}, _same_up_to_order)
+    serial = partial(_serially, rival)
+    rivals: dict[str, Call | None] = {"spconv": rival, "spconv, serial loops": serial}
+    return Contest(call, rivals, lambda result, _: _same_up_to_order(result, serial()))
 
 
 def _scattered(count: int) -> Tensor:

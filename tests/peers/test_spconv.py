@@ -1,5 +1,6 @@
 """Networks exchange their state_dict with the real spconv 2, and then agree with it."""
 
+import ctypes
 import importlib
 
 import pytest
@@ -32,6 +33,8 @@ def network(spconv):
 def test_checkpoints_are_exchanged(saver, monkeypatch, tmp_path):
     # Its CPU build asks for a CUDA stream in the backward pass.
     monkeypatch.setattr(real.ops, "get_current_stream", lambda: 0)
+    # With several threads, it adds to wrong rows now and then.
+    ctypes.CDLL(importlib.import_module("spconv.core_cc").__file__).omp_set_num_threads(1)
     torch.manual_seed(saver)
     models = network(real), network(ours)
     torch.save(models[saver].state_dict(), tmp_path / "model.pt")
