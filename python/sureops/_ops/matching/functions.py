@@ -57,7 +57,9 @@ def chamfer_distance(
     [6.0]
     """
     names = "chamfer_distance"
-    from_x, from_y, _, _ = searches.nearest_points(names, x, y, lengths_x, lengths_y, norm)
+    from_x, from_y, _, _ = searches.nearest_points(
+        names, x, y, lengths_x, lengths_y, norm, int32=True
+    )
     mean_x = operators.mean_distance(names, from_x, lengths_x)
     return mean_x + operators.mean_distance(names, from_y, lengths_y)
 

@@ -73,6 +73,21 @@ SURE_INLINE best_lanes scan_run(const query_lanes *q, int64_t width, metric kind
   return merge_best(even, odd);
 }
 
+/* The same for two packets and rows of three coordinates, so that each point is broadcast once. */
+SURE_INLINE void scan_twice(const query_lanes q[2], const sure_real *point, int64_t count,
+                            best_lanes best[2]) {
+  best_lanes a = {sure_splat(SURE_REAL_TOP), sure_splat_int(0)}, b = a;
+  sure_ivec index = {0};
+  for (int64_t j = 0; j < count; j++, point += 3, index += 1) {
+    const sure_vec to_a = to_point(&q[0], 3, UNFUSED, point, 1);
+    const sure_vec to_b = to_point(&q[1], 3, UNFUSED, point, 1);
+    a = (best_lanes){sure_vmin(to_a, a.d2), sure_select_int(sure_lt(to_a, a.d2), index, a.index)};
+    b = (best_lanes){sure_vmin(to_b, b.d2), sure_select_int(sure_lt(to_b, b.d2), index, b.index)};
+  }
+  best[0] = a;
+  best[1] = b;
+}
+
 /* Depth-first branch and bound. The child that is nearer to most lanes goes first. */
 SURE_INLINE best_lanes descend_tree(const query_lanes *q, int64_t width, metric kind,
                                     const sure_kd_tree *tree, int64_t cloud, sure_pacer *pace) {
@@ -115,15 +130,18 @@ SURE_INLINE best_lanes descend_tree(const query_lanes *q, int64_t width, metric 
 /* Writes a packet's results to `rows`, or without them to the rows from `first`. */
 SURE_INLINE void store_nearest(const nearest_job *job, best_lanes best, int64_t base,
                                const sure_int *rows, int64_t first, int64_t lanes) {
+  if (!rows && lanes == SURE_LANES && job->distance &&
+      sure_dtype_size(job->index->dtype) == sizeof(sure_int)) {
+    sure_store_int((sure_int *)job->index->data + first, best.index + (sure_int)base);
+    sure_store_real(job->distance + first, best.d2);
+    return;
+  }
   sure_int index[2 * SURE_LANES] = {0};
   sure_store_int(index, best.index);
   if (job->index->dtype == SURE_I32) {
     int32_t *to = (int32_t *)job->index->data + first;
-    if (!rows && sizeof(sure_int) == sizeof *to)
-      sure_store_bytes(to, best.index + (sure_int)base, lanes * (int64_t)sizeof *to);
-    else
-      for (int64_t lane = 0; lane < lanes; lane++)
-        to[rows ? rows[lane] : lane] = (int32_t)(base + index[lane]);
+    for (int64_t lane = 0; lane < lanes; lane++)
+      to[rows ? rows[lane] : lane] = (int32_t)(base + index[lane]);
   } else if (rows) {
     for (int64_t lane = 0; lane < lanes; lane++)
       ((int64_t *)job->index->data)[first + rows[lane]] = base + index[lane];
@@ -163,6 +181,8 @@ SURE_INLINE query_lanes load_queries(const sure_coordinates *queries, int64_t wi
 }
 
 SURE_INLINE sure_vec as_returned(const sure_search *search, sure_vec d2) {
+  if (SURE_LIKELY(search->squared && search->scale.factor == 1))
+    return d2;
   sure_real distance[SURE_LANES];
   sure_store_real(distance, search->squared ? d2 : sure_sqrt(d2));
   unscale(search, distance, SURE_LANES);
@@ -189,6 +209,20 @@ SURE_INLINE void nearest_packets_as(const nearest_job *job, int64_t begin, int64
       const sure_coordinates rows = {(const sure_real *)plan->points.data + first_point * width,
                                      width, 1};
       const query_lanes q = load_queries(&plan->queries, width, first, lanes);
+      base = search->local ? 0 : first_point;
+      if (width == 3 && kind == UNFUSED && !order && number + 1 < end &&
+          first + 2 * (int64_t)SURE_LANES <= clouds->start[c + 1]) {
+        const query_lanes both[] = {q, load_queries(&plan->queries, 3, first + lanes, SURE_LANES)};
+        best_lanes found[2];
+        scan_twice(both, rows.data, points, found);
+        SURE_UNROLL for (int i = 0; i < 2; i++) {
+          found[i].d2 = as_returned(search, found[i].d2);
+          store_nearest(job, found[i], base, NULL, first + i * lanes, SURE_LANES);
+        }
+        (void)sure_must_stop(&pace, 6 * points);
+        number++;
+        continue;
+      }
       if (plan->strategy == SURE_KD_SEARCH) {
         best = descend_tree(&q, width, kind, &plan->tree, plan->point_cloud[c], &pace);
       } else {
@@ -196,7 +230,6 @@ SURE_INLINE void nearest_packets_as(const nearest_job *job, int64_t begin, int64
         (void)sure_must_stop(&pace, points * width);
       }
       best.d2 = as_returned(search, best.d2);
-      base = search->local ? 0 : first_point;
     }
     store_nearest(job, best, base, order ? order + first : NULL, order ? clouds->start[c] : first,
                   lanes);

@@ -11,6 +11,7 @@
 enum {
   SMALLEST_LEAF = 8,
   POLL_EVERY = 1 << 16,
+  TINY_CLOUD = 128,  /* No tree repays a search for one point, nor does estimating it. */
   SMALL_CAP = 16,    /* Up to this, the cost model takes every ball to be full. */
   TYPICAL_HITS = 64, /* Its guess for a search that is too small to sample. */
   PAIRS_PER_SAMPLE = 2048,
@@ -32,7 +33,7 @@ static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_search_pla
       p++;
     plan->point_cloud[c] = p < points->count && points->number[p] == queries->number[c] ? p : -1;
     plan->first_packet[c] = plan->packets;
-    plan->packets += sure_ceil_div(sure_cloud_size(queries, c), lanes);
+    plan->packets += (sure_cloud_size(queries, c) + lanes - 1) >> __builtin_ctzll((uint64_t)lanes);
     plan->max_points = sure_max(plan->max_points, sure_visible_points(plan, c));
   }
   plan->first_packet[queries->count] = plan->packets;
@@ -86,6 +87,10 @@ static double pruned_pairs(const sure_search_plan *plan, double k, int64_t dimen
 static void choose_strategy(int64_t lanes, sure_search_plan *plan) {
   const sure_search *search = plan->search;
   const bool nearest = search->selection == SURE_SELECT_NEAREST;
+  if (plan->one_nearest && plan->max_points <= TINY_CLOUD) {
+    plan->packet_ns = 20 + (double)plan->max_points;
+    return;
+  }
   const double width = (double)plan->width, all = count_pairs(plan, INFINITY);
   const double k = expected_hits(plan, all), point_ns = 0.25 * width + (plan->one_nearest ? 0.1
                                                                         : nearest         ? 1.0
