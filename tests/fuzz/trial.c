@@ -92,13 +92,17 @@ static void release(void *user, sure_device device, void *memory) {
   free(memory);
 }
 
-static uint64_t checksum(const block *b) {
-  uint64_t sum = 0, word;
+/* This is a large part of a trial's time, so it keeps four sums going, and is not instrumented. */
+__attribute__((no_sanitize("address", "thread", "undefined"))) static uint64_t
+checksum(const block *b) {
+  uint64_t sums[4] = {0}, words[4];
   size_t at = 0;
-  for (; at + sizeof word <= b->bytes; at += sizeof word) {
-    memcpy(&word, b->start + at, sizeof word);
-    sum = (sum ^ sum >> 29 ^ word) * 0x9E3779B97F4A7C15U;
+  for (; at + sizeof words <= b->bytes; at += sizeof words) {
+    memcpy(words, b->start + at, sizeof words);
+    for (int i = 0; i < 4; i++)
+      sums[i] = (sums[i] ^ sums[i] >> 29 ^ words[i]) * 0x9E3779B97F4A7C15U;
   }
+  uint64_t sum = sums[0] + 3 * sums[1] + 5 * sums[2] + 7 * sums[3];
   for (; at < b->bytes; at++)
     sum = sum * 257 + (unsigned char)b->start[at];
   return sum;

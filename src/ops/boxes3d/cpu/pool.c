@@ -47,10 +47,10 @@ static void pool_point(const roiaware_job *job, int64_t cell, int32_t count, int
   if (cells->argmax) {
     int32_t *restrict argmax = cells->argmax + cell * channels;
     for (int64_t c = 0; c < channels; c++)
-      argmax[c] = is_first | sure_beats_maximum(row[c], pooled[c]) ? point : argmax[c];
+      argmax[c] = (is_first | sure_beats_maximum(row[c], pooled[c])) ? point : argmax[c];
   }
   for (int64_t c = 0; c < channels; c++)
-    pooled[c] = is_first | sure_beats_maximum(row[c], pooled[c]) ? row[c] : pooled[c];
+    pooled[c] = (is_first | sure_beats_maximum(row[c], pooled[c])) ? row[c] : pooled[c];
 }
 
 static void pool_box(const roiaware_job *job, int64_t b, int32_t *counts, sure_pacer *pace) {
