@@ -55,13 +55,13 @@ test: build
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
 .PHONY: cuda shim test-shim test-shim-asan gpu-cost gpu-code gpu-build test-gpu rehearse-gpu
 with_library = SUREOPS_CUDA_LIBRARY=$(abspath $(1))/libsureops_$(2).so
-C_TESTS = $(or $(FAMILY:%=test_%),$(basename $(notdir $(wildcard tests/*/test_*.c))))
+ALL_C_TESTS = $(basename $(notdir $(wildcard tests/*/test_*.c)))
+C_TESTS = $(or $(FAMILY:%=test_%),$(filter-out test_small_stack,$(ALL_C_TESTS)))
 each_c_test = for test in $(C_TESTS); do echo $$test; $(2) $(1)/tests/c/$$test || exit; done
 # Refusals do not depend on the instruction set, but CUDA has checks of its own.
 MIRRORED_PYTEST = -m pytest -q -m 'not cpu_only' -k 'not any_isa or test_errors or test_bad_input' \
   $(wildcard $(FAMILY:%=tests/%) $(FAMILY:%=tests/cuda/test_%.py)) $(ARGS)
 OTHER_MODES := SUREOPS_MIRROR=deferred,deterministic SUREOPS_SHIM_SEED=1
-ASAN := $(BUILD)-shim-asan
 GPU := build/gpu
 LOGS ?= out/gpu
 ARCHITECTURES ?= native
@@ -86,13 +86,10 @@ gpu-code: $(VENV)/.cuda $(if $(LIBRARY),,gpu-build)
 	@$(BIN)/python -m tests.cuda.machine_code $(or $(LIBRARY),$(GPU)/libsureops_cuda.so)
 gpu-code: ARCHITECTURES = 90
 
-test-shim-asan: | $(VENV)/.ready
-	cmake -S . -B $(ASAN) -G Ninja -DSUREOPS_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python $(CMAKE_ARGS) \
-	  -DSUREOPS_ISAS=baseline -DSUREOPS_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug \
-	  -DSUREOPS_WERROR=OFF >/dev/null
-	@cmake --build $(ASAN) --target sureops_shim test_device_code $(C_TESTS)
-	$(ASAN)/test_device_code
-	@$(call each_c_test,$(ASAN),$(call with_library,$(ASAN),shim))
+test-shim-asan: asan-build
+	@cmake --build build/asan --target sureops_shim test_device_code
+	build/asan/test_device_code
+	@$(call each_c_test,build/asan,$(call with_library,build/asan,shim))
 
 # These two install nothing: they use $(PYTHON), and the PyTorch, CMake and Ninja that are there.
 # $(GPU) gets all that a machine with a GPU needs beside the checkout, so it can be built elsewhere.
@@ -115,11 +112,12 @@ rehearse-gpu: shim
 	$(BIN)/python -m tests.cuda.stages $(BUILD)/libsureops_shim.so --logs $(LOGS) \
 	  --family $(or $(FAMILY),shift) --patience 10 --seconds 3600 || { tail -n 30 $(LOGS)/*.log; false; }
 
-# Needs Debian's gcc-aarch64-linux-gnu and qemu-user.
+# Needs Debian's gcc-aarch64-linux-gnu and qemu-user. The two tests that it leaves out take minutes
+# there, and try code that every instruction set shares.
 test-arm: | $(VENV)/.ready
 	cmake -S . -B build/arm -G Ninja --toolchain cmake/aarch64.cmake -DSUREOPS_TESTS=ON $(CMAKE_ARGS)
 	cmake --build build/arm
-	ctest --test-dir build/arm --output-on-failure --parallel
+	ctest --test-dir build/arm --output-on-failure --parallel -E 'refilled_inputs|small_stack'
 
 # An sdist, and a wheel built from it. With nvcc, that has code for every GPU of the toolkit.
 SUREOPS_CUDA_ARCHITECTURES ?= all

@@ -1,6 +1,7 @@
 # The C tests and the fuzzer under Clang's sanitizers, and their coverage. See docs/testing.md.
 comma := ,
 CLANG ?= clang
+CLANGXX ?= clang++
 LLVM_COV ?= llvm-cov
 LLVM_PROFDATA ?= llvm-profdata
 CHECK_ISAS ?= $(if $(filter x86_64,$(shell uname -m)),avx2,neon)
@@ -12,8 +13,8 @@ CHECK_FLAGS := -O1 -gline-tables-only -Dalways_inline=unused -D'_Pragma(x)=' \
 
 # $(call configure,FOLDER,C FLAGS,CMAKE ARGUMENTS)
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=$(CLANG) \
-  -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$(CHECK_FLAGS) $(2)" -DSUREOPS_TESTS=ON \
-  -DSUREOPS_ISAS='$(CHECK_ISAS)' $(3) $(CMAKE_ARGS)
+  -DCMAKE_CXX_COMPILER=$(CLANGXX) -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$(CHECK_FLAGS) $(2)" \
+  -DSUREOPS_TESTS=ON -DSUREOPS_ISAS='$(CHECK_ISAS)' $(3) $(CMAKE_ARGS)
 
 .PHONY: asan-build asan fuzz tsan coverage
 export UBSAN_OPTIONS ?= print_stacktrace=1

@@ -13,6 +13,9 @@ file(GLOB programs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/*/test_*.c)
 if(SUREOPS_SANITIZE MATCHES thread) # It races on purpose.
   list(FILTER programs EXCLUDE REGEX test_refilled_inputs)
 endif()
+if(SUREOPS_SANITIZE) # Instrumented frames say nothing about the real ones.
+  list(FILTER programs EXCLUDE REGEX test_small_stack)
+endif()
 foreach(program IN LISTS programs)
   get_filename_component(name ${program} NAME_WE)
   add_executable(${name} ${program})

@@ -8,9 +8,9 @@
 #include "trial.h"
 
 enum { GUARD = 1 << 20 };
-#if defined(NDEBUG) && !defined(SURE_SANITIZED)
+#ifdef NDEBUG
 enum { STACK = 64 << 10 };
-#else /* Unoptimised and instrumented frames are larger. */
+#else /* Unoptimised frames are larger. */
 enum { STACK = 1 << 20 };
 #endif
 

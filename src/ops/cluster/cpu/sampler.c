@@ -44,6 +44,8 @@ static void sample_rows(const void *arg, int64_t begin, int64_t end, int worker)
   sure_pacer pace = {.ctx = job->ctx, .worker = worker};
   for (int64_t i = begin; i < end && !pace.stopped; i++) {
     const sure_sample_row *row = &job->rows[i];
+    if (row[1].offset == row->offset) /* An empty result has no address. */
+      continue;
     uint64_t stream = sure_random_stream(job->seed, i);
     sure_sample_distinct(&pace, &stream, row->first, row->end - row->first,
                          row[1].offset - row->offset, job->scratch + worker * job->pitch,

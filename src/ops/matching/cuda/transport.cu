@@ -146,7 +146,7 @@ sure_status differentiate_as(sure_context *ctx, const sure_cloud_pairs p, const 
                              const void *grad, void *grad_x, void *grad_y) {
   const Real *plan = (const Real *)match, *factors = (const Real *)grad;
   const int64_t passes = sure_ceil_div(p.width, 3);
-  SURE_TRY(for_each(ctx, passes * p.clouds * p.n, [=] __device__(int64_t item) {
+  const auto pull_on_x = [=] __device__(int64_t item) {
     const int64_t row = item % (p.clouds * p.n), axis = item / (p.clouds * p.n) * 3;
     const int64_t b = row / p.n, i = row % p.n;
     const int64_t m = i < sure_length_x(&p, b) ? sure_length_y(&p, b) : 0;
@@ -163,7 +163,8 @@ sure_status differentiate_as(sure_context *ctx, const sure_cloud_pairs p, const 
       if (axis + a < p.width)
         ((Real *)grad_x)[row * p.width + axis + a] = m ? (Real)(2 * factors[b] * sum[a]) : 0;
     }
-  }));
+  };
+  SURE_TRY(for_each(ctx, passes * p.clouds * p.n, pull_on_x));
   return for_each_warp(ctx, passes * p.clouds * p.m, [=] __device__(int64_t item) {
     const int64_t row = item / passes, axis = item % passes * 3, b = row / p.m, j = row % p.m;
     const int64_t n = j < sure_length_y(&p, b) ? sure_length_x(&p, b) : 0;
