@@ -100,6 +100,6 @@ ABSURD_CALLS = {
     "pos of shape.*memory limit": lambda: sureops.grid_cluster(MANY_POINTS, [1.0] * 3),
     f"num_nodes is {HUGE}": lambda: sureops.graclus_cluster([0], [1], num_nodes=HUGE),
     f"is {2**60}.*memory limit": lambda: sureops.graclus_cluster([0], [2**60]),
-    "out of shape.*memory limit": lambda: sureops.neighbor_sampler([0], [0, HUGE], 1),
+    "number of samples.*memory limit": lambda: sureops.neighbor_sampler([0], [0, HUGE], 1),
     f"walk_length is {HUGE}": lambda: sureops.random_walk([0], [0], [0], HUGE),
 }

@@ -39,7 +39,8 @@ def correlated():
 
 
 def warped():
-    return {"input": ones(K, 1, K, K), "grad_output": ones(K, 1, K, K), "flow": ones(K, 2, K, K)}
+    images = ones(256, 1, K, K)
+    return {"input": images, "grad_output": images, "flow": ones(256, 2, K, K)}
 
 
 LONG_CALLS = {
@@ -48,7 +49,7 @@ LONG_CALLS = {
     "warp": warped,
     "warp_backward": warped,
     "channel_norm": lambda: {"input": ones(1, G, 1, K)},
-    "channel_norm_backward": lambda: warped() | {"output": ones(K, 1, K, K)},
+    "channel_norm_backward": lambda: warped() | {"output": ones(256, 1, K, K)},
 }
 
 PIXEL = ones(1, 1, 1, 1)

@@ -30,17 +30,21 @@ CASES = [
 
 def wide_clouds():
     x = tangled(1, 4 * K, 4 * K)
-    return {"x": x, "y": x, "match": ones(1, 4 * K, 4 * K), "grad": ones(1), "iterations": 9}
+    return {"x": x, "y": x, "iterations": 9}
+
+
+def matched_clouds():
+    return wide_clouds() | {"match": ones(1, 4 * K, 4 * K), "grad": ones(1)}
 
 
 LONG_CALLS = {
     **dict.fromkeys(["approximate_match", "auction_match"], wide_clouds),
-    **dict.fromkeys(["match_cost", "match_cost_backward"], wide_clouds),
+    **dict.fromkeys(["match_cost", "match_cost_backward"], matched_clouds),
     "mean_distance": lambda: {"distance": ones(K, G // K // 2)},
 }
 
 ABSURD_CALLS = {
     f"x has {HUGE} points": lambda: sureops.earth_mover_distance(ones(1, HUGE, 3), ones(1, 1, 3)),
-    "match of shape.*memory limit": lambda: sureops.approximate_match(ones(1, M, 3), ones(1, M, 3)),
+    "match needs.*memory limit": lambda: sureops.approximate_match(ones(1, M, 3), ones(1, M, 3)),
     f"iterations is {HUGE}": lambda: sureops.auction_match(ones(1, 1, 3), ones(1, 1, 3), 1, HUGE),
 }

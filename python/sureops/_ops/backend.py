@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    # The last is for lists and whatever else NumPy can read.
-    Array = TypeVar("Array", NDArray[Any], Tensor, Any)
+    # `Any` is for lists and whatever else NumPy can read. mypy takes the last that fits.
+    Array = TypeVar("Array", Any, NDArray[Any], Tensor)
     NewArray: TypeAlias = Any  # The result of a function that takes no array.
     Seed: TypeAlias = int | np.random.Generator | torch.Generator | None
 else:

@@ -219,6 +219,7 @@ sure_status sure_neighbor_sampler(sure_context *ctx, const sure_host_tensor *sta
   if (!sure_is_new(out) && out->device.type != SURE_CPU)
     return sure_fail(ctx, SURE_BAD_DEVICE, "{out} is on %s; expected cpu",
                      sure_device_text(out->device).text);
+  sure_blame_size(ctx, "the number of samples", rows[nodes.shape[0]].offset);
   SURE_TRY(sure_output(ctx, "out", out, SURE_I64, 1, &rows[nodes.shape[0]].offset));
   SURE_TRY(sure_stage(ctx, out, SURE_I64, &staged));
   SURE_TRY(sure_sample_rows(ctx, rows, nodes.shape[0], (uint64_t)seed, staged.data));

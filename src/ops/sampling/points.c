@@ -63,7 +63,8 @@ static sure_status hide_origin(sure_context *ctx, sure_batch *batch, sure_fps_pr
   const sure_tensor given = batch->points;
   const sure_dtype dtype = sure_working_dtype(given.dtype);
   SURE_TRY(sure_scratch_tensor(ctx, dtype, given.ndim, given.shape, &batch->points));
-  SURE_TRY(sure_scratch_on(ctx, ctx->device, problem->cloud_count, sizeof **firsts, firsts));
+  SURE_TRY(
+      sure_scratch_on(ctx, ctx->device, problem->cloud_count, sizeof **firsts, (void *)firsts));
   SURE_TRY(sure_copy(ctx, &batch->points, &given));
   problem->points = sure_as_rows(&batch->points);
   return SURE_KERNELS(ctx, fps_origin, dtype)->hide(ctx, problem, *firsts);

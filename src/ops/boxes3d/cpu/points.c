@@ -31,7 +31,7 @@ typedef struct {
 
 /* Before it wraps around. It never decreases with `x`, which is all that the index relies on. */
 SURE_INLINE sure_ivec slab_of(sure_vec x, sure_real density) {
-  return sure_to_int(sure_floor(sure_clamp_around_0(x * density, sure_splat(1 << 29))));
+  return sure_to_int(sure_floor(sure_clamp_around_0(x * density, sure_splat(0x1p29F))));
 }
 
 /* Makes a slab about as wide as the geometric mean of the boxes' half sizes. */
@@ -174,13 +174,14 @@ static sure_status first_box(sure_context *ctx, const sure_scenes *scenes, int64
   return SURE_OK;
 }
 
-/* An item is one box against a block of its cloud. Boxes vary fastest. */
+/* An item is one box against a block of its cloud. Boxes vary fastest, so an item may be the first
+ * to touch a huge page and take far longer than its estimate; hence the pacer. */
 static void fill_mask(const void *arg, int64_t begin, int64_t end, int worker) {
-  (void)worker;
   typedef uint8_t byte_lanes __attribute__((vector_size(SURE_LANES)));
   const points_job job = *(const points_job *)arg;
   const int64_t count = job.points.count, blocks = sure_ceil_div(count, MASK_BLOCK);
-  for (int64_t item = begin; item < end; item++) {
+  sure_pacer pace = {.ctx = job.ctx, .worker = worker};
+  for (int64_t item = begin; item < end && !sure_must_stop(&pace, MASK_BLOCK); item++) {
     const int64_t block = item / job.box_count, cloud = block / blocks;
     const int64_t row = cloud * job.box_count + item % job.box_count;
     const sure_box3d box =
@@ -205,7 +206,7 @@ static void fill_mask(const void *arg, int64_t begin, int64_t end, int worker) {
 
 static sure_status mask(sure_context *ctx, const sure_scenes *scenes, uint8_t *out) {
   const int64_t clouds = scenes->points.shape[0], count = scenes->points.shape[1];
-  points_job job = {.scenes = scenes, .box_count = scenes->boxes.shape[1], .out = out};
+  points_job job = {.ctx = ctx, .scenes = scenes, .box_count = scenes->boxes.shape[1], .out = out};
   SURE_TRY(sure_transpose_points(ctx, &scenes->points, &job.points));
   const int64_t tiles = sure_ceil_div(sure_min(count, MASK_BLOCK), SURE_LANES);
   return sure_parallel_for(ctx, clouds * sure_ceil_div(count, MASK_BLOCK) * job.box_count,
