@@ -14,7 +14,7 @@
 #endif
 #if defined(__CUDA_ARCH__)
 #define SURE_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
+#elif defined(__cplusplus) /* nvcc's pass for the host, or the emulator. */
 #define SURE_UNROLL
 #else
 #define SURE_UNROLL _Pragma("GCC unroll 32")

@@ -29,8 +29,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   list(APPEND language -Wno-bitwise-instead-of-logical -fno-sanitize=function,vptr)
 endif()
 set(flags ${language} -g1 -fno-exceptions -fno-threadsafe-statics -fno-strict-aliasing)
-# Without forced inlining and unrolling, instrumented kernels compile several times faster.
-list(APPEND flags -Dalways_inline=unused "-D_Pragma(x)=" -Wno-builtin-macro-redefined)
+# Without forced inlining, instrumented kernels compile several times faster.
+list(APPEND flags -Dalways_inline=unused)
 if(SUREOPS_SANITIZE MATCHES "address")
   list(APPEND flags -O0)
 else()
