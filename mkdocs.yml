@@ -20,6 +20,7 @@ nav:
       - migration.md
       - models.md
       - pyg.md
+      - examples.md
       - cli.md
       - errors.md
       - cuda.md

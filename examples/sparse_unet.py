@@ -1,7 +1,7 @@
 """Semantic segmentation of a point cloud with a small sparse U-Net (Graham et al., 2018).
 
 A cloud with labels trains a model and tests it on held-out parts. One without is segmented by the
-saved model. With no cloud, a labelled scene is generated.
+saved model. With no cloud, it trains on a generated scene and is tested on a second one.
 """
 
 from itertools import pairwise

@@ -1,12 +1,17 @@
-"""Reads a Pascal VOC folder: XML files in Annotations/ and pictures in JPEGImages/."""
+"""Reads a Pascal VOC folder: XML files in Annotations/ and pictures in JPEGImages/, or the like."""
 
+import codecs
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_ANNOTATION_FOLDERS = ("annotations", "annotation", "annots", "xmls", "xml", "labels")
+_PICTURE_FOLDERS = ("jpegimages", "images", "image", "imgs", "img", "pngimages")
+_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 
 
 class BrokenFileError(Exception):
@@ -35,14 +40,33 @@ def _thing(element: ElementTree.Element, row: int, size: tuple[int, int]) -> Thi
     try:
         if not name:
             raise ValueError("<name> is missing")
+        if "\N{REPLACEMENT CHARACTER}" in name:
+            raise ValueError(
+                "<name> is in an encoding that the file does not declare; save as UTF-8"
+            )
         box = [_number(element, f"bndbox/{tag}") / size[i % 2] for i, tag in enumerate(_CORNERS)]
     except ValueError as error:
         raise ValueError(f"object {row}: {error}") from None
     return Thing(name, box, (element.findtext("difficult") or "").strip().lower() in ("1", "true"))
 
 
+def _decode(data: bytes) -> str:
+    """ElementTree itself refuses encodings such as GBK and Shift JIS."""
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""", data)
+    encoding = declared[1].decode() if declared else "utf-8-sig"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif encoding.lower() == "utf-16":  # .NET declares that, and then saves UTF-8.
+        encoding = "utf-8"
+    try:
+        # Such bytes are usually in <path>, which is not read. _thing() refuses them in a name.
+        return data.decode(encoding, errors="replace")
+    except LookupError:
+        raise ValueError(f"it declares the unknown encoding {encoding!r}") from None
+
+
 def _root(path: Path) -> ElementTree.Element:
-    root = ElementTree.fromstring(path.read_bytes().strip(b" \t\r\n"))
+    root = ElementTree.fromstring(_decode(path.read_bytes()).strip())
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()  # Without a namespace.
     if root.tag != "annotation":
@@ -59,6 +83,8 @@ def _picture(root: ElementTree.Element, path: Path, pictures: dict[str, Path]) -
     try:
         with Image.open(found) as file:
             picture = file.convert("RGB")
+    except UnidentifiedImageError:
+        raise ValueError(f"{found.name} cannot be read: it is not a picture") from None
     except (OSError, Image.DecompressionBombError) as error:
         raise ValueError(f"{found.name} cannot be read: {error}") from None
     stated = [(root.findtext(f"size/{tag}") or "").strip() for tag in ("width", "height")]
@@ -75,16 +101,19 @@ def _picture(root: ElementTree.Element, path: Path, pictures: dict[str, Path]) -
 def find_files(folder: Path) -> tuple[list[Path], dict[str, Path]]:
     """Return the annotations, and the pictures by stem. Both may also lie in `folder` itself."""
 
-    def listed(subfolder: str, suffixes: set[str]) -> list[Path]:
-        place = folder / subfolder if (folder / subfolder).is_dir() else folder
-        paths = sorted(place.glob("[!.]*"))
-        return [path for path in paths if path.suffix.lower() in suffixes]
+    def listed(subfolders: tuple[str, ...], suffixes: set[str]) -> list[Path]:
+        entries = sorted(folder.glob("*"))
+        places = [path for name in subfolders for path in entries if path.name.lower() == name]
+        for place in (*places, folder):
+            paths = sorted(place.glob("[!.]*"))
+            if found := [path for path in paths if path.suffix.lower() in suffixes]:
+                return found
+        return []
 
-    annotations = listed("Annotations", {".xml"})
+    annotations = listed((*_ANNOTATION_FOLDERS, *_PICTURE_FOLDERS), {".xml"})
     if not annotations:
         raise BrokenFileError(f"{folder}: found no XML files there or in Annotations/")
-    pictures = listed("JPEGImages", {".jpg", ".jpeg", ".png", ".bmp", ".webp"})
-    return annotations, {path.stem: path for path in pictures}
+    return annotations, {path.stem: path for path in listed(_PICTURE_FOLDERS, _PICTURE_SUFFIXES)}
 
 
 def read(path: Path, pictures: dict[str, Path], side: int) -> tuple[Image.Image, list[Thing]]:
@@ -95,6 +124,8 @@ def read(path: Path, pictures: dict[str, Path], side: int) -> tuple[Image.Image,
         things = [_thing(item, row, picture.size) for row, item in enumerate(root.iter("object"))]
     except ElementTree.ParseError as error:
         raise BrokenFileError(f"{path}: not valid XML: {error}") from None
-    except (OSError, ValueError, LookupError) as error:
+    except OSError as error:
+        raise BrokenFileError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
         raise BrokenFileError(f"{path}: {error}") from None
     return picture.resize((side, side)), things

@@ -36,6 +36,20 @@ def test_it_learns_and_then_segments_another_cloud(run, tmp_path):
     predicted = (tmp_path / "labels.txt").read_text().split()
     assert np.mean(np.array(other.classes)[other.labels] == predicted) > 0.8
 
+    # A class that the model does not know comes first, so the two number their classes otherwise.
+    truth = np.array(other.classes)[other.labels]
+    truth[:600] = "bridge"
+    rows = [f"{x},{y},{z},{name}" for (x, y, z), name in zip(other.points, truth, strict=True)]
+    (tmp_path / "other.csv").write_text("\n".join(["x,y,z,class", *rows, "nan,0,0,ground"]))
+    report = run("other.csv", "--predict", "--save-labels", "labels.txt")
+    right = np.mean(truth == (tmp_path / "labels.txt").read_text().split()[:-1])
+    assert "skipped 1 that" in report
+    assert "class bridge: 0.0% of 600" in report
+    assert float(re.search(r"accuracy: ([\d.]+)%", report)[1]) == pytest.approx(
+        100 * right, abs=0.1
+    )
+    assert "held-out accuracy: " in run("other.csv", "--steps", "1")
+
 
 def test_problems_end_it_with_one_line(run, tmp_path):
     np.save("bare.npy", np.random.default_rng(0).random((50, 3)))

@@ -5,6 +5,7 @@ import torch
 from PIL import Image
 
 import ssd
+import voc
 from tests.support import threads
 
 pytestmark = pytest.mark.any_isa
@@ -61,3 +62,31 @@ def test_each_broken_file_gets_one_line(tmp_path, capsys):
     assert all(reason in complaints for reason in reasons)
     with pytest.raises(SystemExit, match="found no XML files"):
         ssd.main([f"--voc={tmp_path / 'missing'}"])
+
+
+@pytest.mark.parametrize(
+    ("annotations", "pictures"),
+    [("annotations", "images"), ("ANNOTS", "Images"), (".", "jpegimages"), ("images", "images")],
+)
+@pytest.mark.parametrize(
+    ("declared", "encoding"),
+    [("GBK", "gbk"), ("Shift_JIS", "sjis"), ("utf-16", "utf-16"), ("utf-16", "utf-8")],
+)
+def test_other_folders_and_encodings(tmp_path, annotations, pictures, declared, encoding):
+    for folder in (annotations, pictures):
+        (tmp_path / folder).mkdir(exist_ok=True)
+    text = f'<?xml version="1.0" encoding="{declared}"?>\n' + _ANNOTATION.replace("cat", "猫")
+    (tmp_path / annotations / "a.XML").write_bytes(text.encode(encoding))
+    Image.new("L", (80, 40)).save(tmp_path / pictures / "a.JPG")
+    (path,), found = voc.find_files(tmp_path)
+    assert [thing.name for thing in voc.read(path, found, 48)[1]] == ["猫"]
+
+
+def test_an_undeclared_encoding_matters_only_in_a_name(tmp_path):
+    Image.new("L", (80, 40)).save(tmp_path / "a.png")
+    path, pictures = tmp_path / "a.xml", {"a": tmp_path / "a.png"}
+    path.write_bytes(_ANNOTATION.replace("<size>", "<path>D:/图片</path><size>").encode("gbk"))
+    assert [thing.name for thing in voc.read(path, pictures, 48)[1]] == ["cat"]
+    path.write_bytes(_ANNOTATION.replace("cat", "vélo").encode("cp1252"))
+    with pytest.raises(voc.BrokenFileError, match="encoding that the file does not declare"):
+        voc.read(path, pictures, 48)

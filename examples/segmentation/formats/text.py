@@ -4,11 +4,12 @@ import codecs
 import csv
 import re
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segmentation.cloud import CloudError
+from segmentation.cloud import CloudError, Table
 
 _DELIMITERS = (";", "\t", "|", ",", " ")  # Commas come late, since they may be decimal marks.
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
@@ -72,9 +73,9 @@ def _find_header(preamble: list[str], delimiter: str) -> list[str]:
     return header
 
 
-def read_table(data: bytes) -> tuple[list[str], NDArray[np.str_], list[int]]:
-    """Return the column names (none without a header), the cells, and each row's line number."""
-    lines = _decode(data).replace("\u2212", "-").replace("\x1a", "").splitlines()
+def read(path: Path) -> Table:
+    """The cells stay text."""
+    lines = _decode(path.read_bytes()).replace("\u2212", "-").replace("\x1a", "").splitlines()
     first, delimiter = _find_first_row(lines)
     header = _find_header(lines[:first], delimiter)
     rows, line_numbers = [], []
@@ -92,11 +93,18 @@ def read_table(data: bytes) -> tuple[list[str], NDArray[np.str_], list[int]]:
         # Under a header, last cells may be left out; anything else would shift the columns.
         if used(cells) > width or (not header and len(cells) < width):
             raise CloudError(f"line {number} has {used(cells)} columns, but the first has {width}")
-    return (
-        header[:width],
-        np.array([(cells + [""] * width)[:width] for cells in rows]),
-        line_numbers,
-    )
+    padded = np.array([(cells + [""] * width)[:width] for cells in rows])
+    return Table(header[:width], list(padded.T), line_numbers)
+
+
+def write(path: Path, table: Table) -> None:
+    """Only a CSV file gets a header, since readers of the other kinds expect none."""
+    is_csv = path.suffix.lower() == ".csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, delimiter="," if is_csv else " ", lineterminator="\n")
+        if is_csv:
+            writer.writerow(table.names)
+        writer.writerows(zip(*(column.astype(str) for column in table.columns), strict=True))
 
 
 def to_numbers(cells: NDArray[np.str_], line_numbers: list[int]) -> NDArray[np.float64]:
