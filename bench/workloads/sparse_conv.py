@@ -53,14 +53,19 @@ def _spconv() -> Any:
 
 
 def _serially(call: Call) -> Any:
-    """Run with one thread in spconv's own loops. With more, its CPU build adds to wrong rows."""
-    openmp = ctypes.CDLL(peer("spconv.core_cc").__file__)
-    before = openmp.omp_get_max_threads()
-    openmp.omp_set_num_threads(1)
+    """With more than one thread, spconv's CPU build adds to wrong rows.
+
+    It uses PyTorch's OpenMP or its own, depending on how PyTorch was built.
+    """
+    own = ctypes.CDLL(peer("spconv.core_cc").__file__).omp_set_num_threads
+    before = torch.get_num_threads()
+    for set_threads in (torch.set_num_threads, own):
+        set_threads(1)
     try:
         return call()
     finally:
-        openmp.omp_set_num_threads(before)
+        for set_threads in (torch.set_num_threads, own):
+            set_threads(before)
 
 
 def _our_layer(channels_in: int, channels_out: int, *window: Any, kernel_size: int) -> nn.Module:
@@ -129,7 +134,7 @@ def contest(
     if device != "cpu":
         return Contest(call, {"spconv": rival}, _same_up_to_order)
     serial = partial(_serially, rival)
-    rivals: dict[str, Call | None] = {"spconv": rival, "spconv, serial loops": serial}
+    rivals: dict[str, Call | None] = {"spconv": rival, "spconv, one thread": serial}
     return Contest(call, rivals, lambda result, _: _same_up_to_order(result, serial()))
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+from functools import partial
 
 import pytest
 import torch
@@ -30,10 +31,12 @@ def network(spconv):
 
 
 @pytest.mark.parametrize("saver", [0, 1], ids=["from spconv", "to spconv"])
-def test_checkpoints_are_exchanged(saver, monkeypatch, tmp_path):
+def test_checkpoints_are_exchanged(saver, monkeypatch, request, tmp_path):
     # Its CPU build asks for a CUDA stream in the backward pass.
     monkeypatch.setattr(real.ops, "get_current_stream", lambda: 0)
-    # With several threads, it adds to wrong rows now and then.
+    # With several threads, from PyTorch's OpenMP or its own, it adds to wrong rows now and then.
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
     ctypes.CDLL(importlib.import_module("spconv.core_cc").__file__).omp_set_num_threads(1)
     torch.manual_seed(saver)
     models = network(real), network(ours)
