@@ -127,6 +127,10 @@ static sure_status read_argument(sure_python_call *call, int i, PyObject *object
 }
 
 sure_status sure_read_arguments(sure_python_call *call, PyObject *const *arguments) {
+  call->writes_argument = false;
+  for (int i = 0; i < call->binding->parameter_count; i++)
+    if (call->binding->parameters[i].kind == SURE_OUTPUT)
+      call->writes_argument |= arguments[i] != Py_None && !PyBool_Check(arguments[i]);
   for (int i = 0; i < call->binding->parameter_count; i++)
     SURE_TRY(read_argument(call, i, arguments[i]));
   return SURE_OK;

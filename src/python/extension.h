@@ -13,6 +13,7 @@ typedef struct {
   PyObject *input_error, *allocation_error, *describe, *allocators, *tensor_type, *dtypes, *threads,
       *elsewhere;
   PyObject *lend_gpu; /* Or NULL. */
+  bool has_const_data_ptr;
   sure_mirror mirror; /* Or NULL, as it is outside tests. */
   void (*gomp_parallel)(void (*work)(void *), void *arg, unsigned threads, unsigned flags);
 } sure_host;
@@ -26,6 +27,7 @@ typedef struct {
   PyObject *borrowed;    /* A list of temporaries that views point into, or NULL. */
   PyObject *write_backs; /* A list of functions to call after a success, or NULL. */
   bool off_cpu;          /* A tensor is on a device that the call cannot run on. */
+  bool writes_argument;  /* An output is a tensor of the caller's. */
   int gpu;               /* The device of the first CUDA tensor, or -1. */
   PyObject *allocators, *multiply, *scratch; /* Borrowed. The last two are for a GPU. */
   sure_value values[SURE_MAX_PARAMETERS];

@@ -16,14 +16,16 @@ enum {
   IS_CUDA,
   GET_DEVICE,
   CPU,
+  CONST_DATA_PTR,
   NAMES
 };
 static PyObject *names[NAMES];
 
 bool sure_intern_names(void) {
   static const char *const spelled[NAMES] = {
-      "dtype",           "is_cpu",         "is_neg", "is_conj", "data_ptr",   "shape", "stride",
-      "untyped_storage", "storage_offset", "nbytes", "is_cuda", "get_device", "cpu"};
+      "dtype",  "is_cpu",          "is_neg",         "is_conj", "data_ptr", "shape",
+      "stride", "untyped_storage", "storage_offset", "nbytes",  "is_cuda",  "get_device",
+      "cpu",    "const_data_ptr"};
   for (int i = 0; i < NAMES; i++) {
     names[i] = PyUnicode_InternFromString(spelled[i]);
     if (!names[i])
@@ -90,12 +92,17 @@ static bool is_aligned(const sure_tensor *view) {
   return ((uintptr_t)view->data & (uintptr_t)(size - 1)) == 0;
 }
 
-static bool read_plain_tensor(const sure_host *host, PyObject *tensor, sure_tensor *view) {
+static bool read_plain_tensor(const sure_python_call *call, PyObject *tensor, sure_tensor *view) {
+  const sure_host *host = call->host;
+  /* data_ptr() copies a tensor that is shared until written, as results saved for backward are.
+   * A call that writes an argument needs that, also for the inputs that it may alias. */
+  const int data_ptr =
+      host->has_const_data_ptr && !call->writes_argument ? CONST_DATA_PTR : DATA_PTR;
   return take_dtype(host, PyObject_GetAttr(tensor, names[DTYPE]), &view->dtype) &&
          take_is(call_method(tensor, IS_NEG), Py_False) &&
          (!sure_dtype_in(view->dtype, SURE_COMPLEX) ||
           take_is(call_method(tensor, IS_CONJ), Py_False)) &&
-         take_address(call_method(tensor, DATA_PTR), &view->data) &&
+         take_address(call_method(tensor, data_ptr), &view->data) &&
          take_sizes(PyObject_GetAttr(tensor, names[SHAPE]), &view->ndim, view->shape) &&
          take_sizes(call_method(tensor, STRIDE), &view->ndim, view->stride) &&
          fits_storage(tensor, view) && (is_aligned(view) || view->device.type != SURE_CPU);
@@ -178,7 +185,7 @@ sure_status sure_read_view(sure_python_call *call, const char *name, PyObject *o
   if (is_tensor(host, object)) {
     const bool readable = read_device(call, object, &view->device);
     call->off_cpu |= !readable;
-    if (readable ? read_plain_tensor(host, object, view) : !PyErr_Occurred())
+    if (readable ? read_plain_tensor(call, object, view) : !PyErr_Occurred())
       return SURE_OK;
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
       return SURE_PYTHON_RAISED;

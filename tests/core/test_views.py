@@ -89,3 +89,13 @@ def test_an_array_is_updated_in_place():
     out = np.ones(4)
     assert sureops.scatter_sum([1.0, 2.0], [0, 1], out=out[::-2]).base is out
     assert out.tolist() == [1, 3, 1, 2]
+
+
+@pytest.mark.skipif(not hasattr(torch.Tensor, "const_data_ptr"), reason="an older PyTorch")
+def test_a_tensor_that_is_shared_until_written_is_copied_only_to_be_written():
+    original, index = torch.ones(3), torch.tensor([0, 0, 2])
+    shared = torch._lazy_clone(original)
+    assert ops.scatter_sum(shared, index).tolist() == [2, 0, 1]
+    assert shared.const_data_ptr() == original.const_data_ptr()
+    ops.scatter_sum(original, index, out=shared)
+    assert (original.tolist(), shared.tolist()) == ([1, 1, 1], [3, 1, 2])
