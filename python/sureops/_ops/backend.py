@@ -71,31 +71,36 @@ def from_list(names: str, name: str, value: Any) -> Any:
         raise refusal(names, f"{{{name}}} cannot be read as a list of integers: {error}") from None
 
 
+def _moved_beside(drawn: Tensor, beside: Any) -> Tensor:
+    return drawn.to(beside.device) if isinstance(beside, Tensor) and not beside.is_cpu else drawn
+
+
 class Random:
     """Random numbers. Most are drawn on the CPU, so that a seed means the same on every device."""
 
     def __init__(self, names: str, rng: Any) -> None:
         # Naming a generator, even None, picks an overload that compilers know less well.
         self.options: dict[str, Any] = {"device": _CPU}
+        if rng is None:
+            return
         if isinstance(rng, torch.Generator) and rng.device == _CPU:
             self.options["generator"] = rng
         elif hasattr(rng, "__index__") and 0 <= operator.index(rng) < 1 << 64:
             self.options["generator"] = torch.Generator().manual_seed(operator.index(rng))
-        elif rng is not None:
+        else:
             raise refusal(
                 names, f"{{rng}} is {rng!r}; expected a seed of at least 0, a CPU Generator or None"
             )
 
     def uniform(self, *shape: int, dtype: torch.dtype = torch.float64) -> Any:
         """Return numbers in [0, 1), on the CPU."""
-        return torch.rand(shape, dtype=dtype, **self.options)
+        return torch.rand(*shape, dtype=dtype, **self.options)
 
     def uniform_beside(self, count: int, beside: Any) -> Any:
         """The same on the device of `beside`. A CUDA graph draws there, and so anew each time."""
         if is_captured(beside) and "generator" not in self.options:
             return torch.rand(count, dtype=torch.float64, device=beside.device)
-        draws = self.uniform(count)
-        return draws.to(beside.device) if isinstance(beside, Tensor) else draws
+        return _moved_beside(self.uniform(count), beside)
 
     def uniform_like(self, like: Tensor) -> Tensor:
         """The same for a shape that depends on the data. Arrays have no need of it."""
@@ -105,15 +110,13 @@ class Random:
 
     def may_draw_on(self, beside: Any) -> bool:
         """Return whether this tensor's GPU may draw the numbers. Not if `rng` was given."""
-        on_gpu = isinstance(beside, Tensor) and beside.device.type == "cuda"
-        return on_gpu and "generator" not in self.options
+        return isinstance(beside, Tensor) and beside.is_cuda and "generator" not in self.options
 
     def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
         """With `anywhere`, a GPU may draw it."""
         if anywhere and self.may_draw_on(beside):
             return torch.randperm(length, device=beside.device)
-        order = torch.randperm(length, **self.options)
-        return order.to(beside.device) if isinstance(beside, Tensor) else order
+        return _moved_beside(torch.randperm(length, **self.options), beside)
 
     def seed(self) -> Any:
         """Return a seed for a kernel that has random streams of its own."""

@@ -27,20 +27,25 @@ def match(names: str, rng: Seed, **graph: Any) -> Any:
 
 
 def walk(
-    names: str, rng: Seed, start: Any, length: int, p: float, q: float, edges: bool, **graph: Any
+    names: str, rng: Seed, start: Any, length: int, p: float, q: float, edges: bool, graph: Any
 ) -> Any:
+    row, rowptr, col, sort, num_nodes = graph
     random = Random(names, rng)
     draws = operators.draws_for_steps(random, start, length, p, q) if is_tensor(start) else None
     seed = random.seed() if draws is None else None
     results = operators.random_walk(
         names,
-        **graph,
-        start=start,
-        walk_length=length,
-        p=p,
-        q=q,
-        draws=draws,
-        seed=seed,
+        row,
+        rowptr,
+        col,
+        start,
+        length,
+        p,
+        q,
+        sort,
+        num_nodes,
+        draws,
+        seed,
         edges=bool(edges),
     )
     return results if edges else results[0]
@@ -260,9 +265,9 @@ def random_walk(
     >>> random_walk(row, col, torch.tensor([0, 2]), walk_length=3).tolist()
     [[0, 1, 2, 0], [2, 0, 1, 2]]
     """
-    graph = {"row": row, "col": col, "sort": coalesced, "num_nodes": num_nodes}
+    graph = row, None, col, coalesced, num_nodes
     names = "random_walk sort=coalesced"
-    return walk(names, rng, start, walk_length, p, q, return_edge_indices, **graph)
+    return walk(names, rng, start, walk_length, p, q, return_edge_indices, graph)
 
 
 @public
@@ -327,7 +332,8 @@ def random_walk_csr(
     ([[0, 1, 2, 2]], [[0, 1, -1]])
     """
     names = "random_walk_csr row=rowptr"
-    return walk(names, rng, start, walk_length, p, q, return_edge_indices, rowptr=rowptr, col=col)
+    graph = None, rowptr, col, False, None
+    return walk(names, rng, start, walk_length, p, q, return_edge_indices, graph)
 
 
 @public

@@ -112,13 +112,12 @@ def _uniform_walk_csr(
 _uniform_walk = define_function(_uniform_walk_csr, _fake_walk)
 
 
-def random_walk(
-    names: str, *, edges: bool, p: float, q: float, seed: Tensor | None, **walks: Any
-) -> tuple[Tensor, Tensor | None]:
-    if walks.get("rowptr") is not None and walks["draws"] is not None:
-        results = _uniform_walk(names, **walks, with_edges=edges)
+def random_walk(names: str, *arguments: Any, edges: bool) -> tuple[Tensor, Tensor | None]:
+    _, rowptr, col, start, walk_length, _, _, _, _, draws, _ = arguments
+    if rowptr is not None and draws is not None:
+        results = _uniform_walk(names, rowptr, col, start, walk_length, draws, edges)
     else:
-        results = _walk(names, **walks, p=p, q=q, seed=seed, with_edges=edges)
+        results = _walk(names, *arguments, edges)
     return results[0], results[1] if edges else None
 
 
