@@ -9,7 +9,7 @@ import torch
 from pointnet2 import PointNet2
 from segmentation.cloud import UNLABELLED
 from segmentation.scene import generate_scene
-from segmentation.training import crops, hold_out, normalise
+from segmentation.training import crops, normalise
 from tests.support import ROOT, threads
 
 pytestmark = pytest.mark.any_isa
@@ -38,7 +38,6 @@ def free_port():
 def gradients_in_one_process(ranks):
     scene = generate_scene()
     points, labels = normalise(scene.points), torch.from_numpy(scene.labels)
-    labels = labels.masked_fill(hold_out(points, labels, 0), UNLABELLED)
     models = []
     for rank in range(ranks):
         torch.manual_seed(rank)

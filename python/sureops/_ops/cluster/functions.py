@@ -51,6 +51,20 @@ def walk(
     return results if edges else results[0]
 
 
+def walk_csr(
+    names: str,
+    rng: Seed,
+    rowptr: Any,
+    col: Any,
+    start: Any,
+    length: int,
+    p: float,
+    q: float,
+    edges: bool,
+) -> Any:
+    return walk(names, rng, start, length, p, q, edges, (None, rowptr, col, False, None))
+
+
 def sample(names: str, rng: Seed, start: Any, rowptr: Any, count: int, fraction: float) -> Any:
     seed = Random(names, rng).seed()
     return operators.neighbor_sampler(names, start, rowptr, count, fraction, seed)
@@ -332,8 +346,7 @@ def random_walk_csr(
     ([[0, 1, 2, 2]], [[0, 1, -1]])
     """
     names = "random_walk_csr row=rowptr"
-    graph = None, rowptr, col, False, None
-    return walk(names, rng, start, walk_length, p, q, return_edge_indices, graph)
+    return walk_csr(names, rng, rowptr, col, start, walk_length, p, q, return_edge_indices)
 
 
 @public

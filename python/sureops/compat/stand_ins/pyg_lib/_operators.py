@@ -3,7 +3,7 @@
 from torch import Tensor
 
 import sureops.torch as native
-from sureops._ops.cluster.functions import match, walk
+from sureops._ops.cluster.functions import match, walk_csr
 from sureops._ops.neighbors import operators as searches
 from sureops.compat._torch_ops import provide
 
@@ -58,7 +58,7 @@ def random_walk(
     rowptr: Tensor, col: Tensor, seed: Tensor, walk_length: int, p: float, q: float
 ) -> Tensor:
     names = "random_walk start=seed row=rowptr"
-    nodes = walk(names, None, seed, walk_length, p, q, edges=False, rowptr=rowptr, col=col)
+    nodes = walk_csr(names, None, rowptr, col, seed, walk_length, p, q, edges=False)
     return nodes.to(rowptr.dtype)
 
 

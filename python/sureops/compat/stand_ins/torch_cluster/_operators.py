@@ -3,7 +3,7 @@
 from torch import Tensor
 
 import sureops.torch as native
-from sureops._ops.cluster.functions import ALL_EDGES, match, sample, walk
+from sureops._ops.cluster.functions import ALL_EDGES, match, sample, walk_csr
 from sureops._ops.neighbors import operators as searches
 from sureops.compat._torch_ops import provide
 
@@ -59,7 +59,7 @@ def random_walk(
     rowptr: Tensor, col: Tensor, start: Tensor, walk_length: int, p: float, q: float
 ) -> tuple[Tensor, Tensor]:
     names = "random_walk row=rowptr"
-    return walk(names, None, start, walk_length, p, q, edges=True, rowptr=rowptr, col=col)
+    return walk_csr(names, None, rowptr, col, start, walk_length, p, q, edges=True)
 
 
 def neighbor_sampler(start: Tensor, rowptr: Tensor, count: int, factor: float) -> Tensor:
