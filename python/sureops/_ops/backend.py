@@ -110,7 +110,9 @@ class Random:
 
     def may_draw_on(self, beside: Any) -> bool:
         """Return whether this tensor's GPU may draw the numbers. Not if `rng` was given."""
-        return isinstance(beside, Tensor) and beside.is_cuda and "generator" not in self.options
+        if not isinstance(beside, Tensor) or beside.is_cpu:  # Reading `device` is slow.
+            return False
+        return beside.device.type == "cuda" and "generator" not in self.options
 
     def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
         """With `anywhere`, a GPU may draw it."""
