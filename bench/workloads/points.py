@@ -92,7 +92,9 @@ def earth_mover(clouds: int, size: int) -> Contest:
             left, right = (left - u * (v.mT @ kernel)).clamp(min=0), (right - offered).clamp(min=0)
         return (match * d2).sum((1, 2))
 
-    return Contest(partial(ops.earth_mover_distance, x, y), {"PyTorch": by_matrices})
+    # Ten rounds amplify the rounding of the rival's float32 sums.
+    near = partial(torch.testing.assert_close, rtol=0.02, atol=0)
+    return Contest(partial(ops.earth_mover_distance, x, y), {"PyTorch": by_matrices}, near)
 
 
 WORKLOADS = [
