@@ -41,12 +41,17 @@ class Cloud:
         return len(self.table.columns[0]) - len(self.points) if self.table else 0
 
 
+def parse_cells(cells: NDArray[np.str_]) -> NDArray[np.float64]:
+    """Read numbers with either decimal mark. A blank is NaN, and a word raises ValueError."""
+    return np.where(cells == "", "nan", np.char.replace(cells, ",", ".")).astype(np.float64)
+
+
 def number_labels(column: NDArray[Any], rows: NDArray[Any]) -> tuple[NDArray[np.int64], list[str]]:
     """Number the classes of those rows from 0. A blank, NaN or negative value means no label."""
     values = column[rows].astype(str) if column.dtype.kind == "S" else column[rows]
     if values.dtype.kind == "U":
         try:
-            values = np.where(values == "", "nan", np.char.replace(values, ",", ".")).astype(float)
+            values = parse_cells(values)
         except ValueError:
             known = ~np.isin(values, ["", "-1"])
     if values.dtype.kind != "U":

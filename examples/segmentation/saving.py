@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmentation.cloud import UNLABELLED, Cloud, CloudError, Table
+from segmentation.cloud import UNLABELLED, Cloud, CloudError, Table, parse_cells
 from segmentation.files import BINARY_FORMATS, OTHER_FORMATS, coordinate_columns
 from segmentation.formats import text
 
@@ -47,9 +47,7 @@ def _as_numbers(column: NDArray[Any]) -> NDArray[Any] | None:
     if column.dtype.kind in "iuf":
         return column.astype("f4" if column.dtype == "f2" else column.dtype.newbyteorder("="))
     try:
-        if column.dtype.kind == "U":
-            column = np.where(column == "", "nan", np.char.replace(column, ",", "."))
-        return column.astype(float)
+        return parse_cells(column) if column.dtype.kind == "U" else column.astype(float)
     except (ValueError, TypeError):
         return None
 

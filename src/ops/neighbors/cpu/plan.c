@@ -33,6 +33,7 @@ static sure_status pair_clouds(sure_context *ctx, int64_t lanes, sure_search_pla
       p++;
     plan->point_cloud[c] = p < points->count && points->number[p] == queries->number[c] ? p : -1;
     plan->first_packet[c] = plan->packets;
+    /* `lanes` is a power of two, and a division shows among thousands of tiny clouds. */
     plan->packets += (sure_cloud_size(queries, c) + lanes - 1) >> __builtin_ctzll((uint64_t)lanes);
     plan->max_points = sure_max(plan->max_points, sure_visible_points(plan, c));
   }
