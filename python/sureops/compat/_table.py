@@ -253,6 +253,22 @@ TABLE = [
         distinctive=True,
     ),
     StandIn(
+        "torch_sparse",
+        "pytorch_sparse",
+        distribution=("torch-sparse", "0.6.18"),
+        namespace="torch_sparse",
+        partial=True,
+        distinctive=True,
+    ),
+    StandIn(
+        "torch_spline_conv",
+        "pytorch_spline_conv",
+        distribution=("torch-spline-conv", "1.2.2"),
+        namespace="torch_spline_conv",
+        signature=rb"torch\.ops\.torch_spline_conv",
+        distinctive=True,
+    ),
+    StandIn(
         "upfirdn2d_ext",
         "stylegan2-pytorch; BasicSR",
         imports=("basicsr.ops.upfirdn2d.upfirdn2d_ext",),

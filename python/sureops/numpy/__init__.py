@@ -15,14 +15,20 @@ if _typing.TYPE_CHECKING:
     from sureops._ops.detect.functions import *
     from sureops._ops.filters.functions import *
     from sureops._ops.flow.functions import *
+    from sureops._ops.graph_sampling.functions import *
     from sureops._ops.grouping.functions import *
     from sureops._ops.matching.functions import *
+    from sureops._ops.matmul.functions import *
+    from sureops._ops.messages.functions import *
     from sureops._ops.neighbors.functions import *
+    from sureops._ops.pooling.functions import *
     from sureops._ops.regions.functions import *
     from sureops._ops.sampling.functions import *
     from sureops._ops.scatter.functions import *
     from sureops._ops.shift.functions import *
     from sureops._ops.sparse_conv.functions import *
+    from sureops._ops.spline.functions import *
+    from sureops._ops.spmm.functions import *
     from sureops._ops.voxels.functions import *
 else:
     globals().update(_numpy.load_functions())

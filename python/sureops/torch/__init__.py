@@ -15,9 +15,13 @@ from sureops._ops.detect.modules import *
 from sureops._ops.detect.targets import *
 from sureops._ops.filters.functions import *
 from sureops._ops.flow.functions import *
+from sureops._ops.graph_sampling.functions import *
 from sureops._ops.grouping.functions import *
 from sureops._ops.matching.functions import *
+from sureops._ops.matmul.functions import *
+from sureops._ops.messages.functions import *
 from sureops._ops.neighbors.functions import *
+from sureops._ops.pooling.functions import *
 from sureops._ops.regions.functions import *
 from sureops._ops.sampling.functions import *
 from sureops._ops.scatter.functions import *
@@ -26,6 +30,8 @@ from sureops._ops.shift.modules import *
 from sureops._ops.sparse_conv.functions import *
 from sureops._ops.sparse_conv.modules import *
 from sureops._ops.sparse_conv.voxels import *
+from sureops._ops.spline.functions import *
+from sureops._ops.spmm.functions import *
 from sureops._ops.voxels.functions import *
 from sureops._ops.voxels.modules import *
 from sureops._torch.cuda import check_faults as check_faults

@@ -1,0 +1,7 @@
+/* Normalising and pooling groups of points. */
+#ifndef SUREOPS_POOLING_H
+#define SUREOPS_POOLING_H
+
+#include "sureops/core.h"
+
+#endif

@@ -1,0 +1,1 @@
+"""Sampling subgraphs around seed nodes."""

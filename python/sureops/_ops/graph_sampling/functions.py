@@ -1,0 +1,3 @@
+"""Sampling subgraphs around seed nodes."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Matrix products of row groups."""
+
+__all__: list[str] = []

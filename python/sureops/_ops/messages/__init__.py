@@ -1,0 +1,1 @@
+"""Message passing without a tensor of edges by channels."""

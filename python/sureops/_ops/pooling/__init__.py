@@ -1,0 +1,1 @@
+"""Normalising and pooling groups of points."""

@@ -1,0 +1,3 @@
+"""Normalising and pooling groups of points."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""B-spline convolution on graphs."""

@@ -1,0 +1,3 @@
+"""B-spline convolution on graphs."""
+
+__all__: list[str] = []

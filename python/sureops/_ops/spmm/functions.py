@@ -1,0 +1,3 @@
+"""Sparse matrices: products and structure."""
+
+__all__: list[str] = []

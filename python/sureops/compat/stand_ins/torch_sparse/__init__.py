@@ -1,0 +1,1 @@
+"""sureops, standing in for torch_sparse."""
