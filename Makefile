@@ -14,7 +14,7 @@ export PYTHONPATH := $(CURDIR)/python
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
-.PHONY: build demo demo-extension test test-arm dist bench docs lint format clean
+.PHONY: build demo demo-extension test bench docs lint format clean
 
 # $(call configure_dev,TESTS): CMake runs again only if its options have changed. Objects of other
 # instruction sets stay in the folder, so going back and forth compiles nothing twice.
@@ -112,19 +112,6 @@ rehearse-gpu: shim
 	$(BIN)/python -m tests.cuda.stages $(BUILD)/libsureops_shim.so --logs $(LOGS) \
 	  --family $(or $(FAMILY),shift) --patience 10 --seconds 3600 || { tail -n 30 $(LOGS)/*.log; false; }
 
-# Needs Debian's gcc-aarch64-linux-gnu and qemu-user. The two tests that it leaves out take minutes
-# there, and try code that every instruction set shares.
-test-arm: | $(VENV)/.ready
-	cmake -S . -B build/arm -G Ninja --toolchain cmake/aarch64.cmake -DSUREOPS_TESTS=ON $(CMAKE_ARGS)
-	cmake --build build/arm
-	ctest --test-dir build/arm --output-on-failure --parallel -E 'refilled_inputs|small_stack'
-
-# An sdist, and a wheel built from it. With nvcc, that has code for every GPU of the toolkit.
-SUREOPS_CUDA_ARCHITECTURES ?= all
-dist: | $(VENV)/.ready
-	rm -rf dist
-	SUREOPS_CUDA_ARCHITECTURES='$(SUREOPS_CUDA_ARCHITECTURES)' $(BIN)/python -m build -Cbuild-dir=build/wheel
-
 # PEERS is the Python of an environment that has the rivals; see docs/performance.md.
 bench: build
 	$(or $(PEERS),$(BIN)/python) -m bench $(ARGS)
@@ -138,8 +125,8 @@ test-peers: build $(if $(PEERS),,peers)
 build/peers/.ready:
 	micromamba create -y -q -p $(abspath $(@D)) --override-channels -c conda-forge python=3.11 \
 	  'pytorch=2.7.1=cpu*' 'torchvision=0.24=cpu*' pytorch_scatter=2.1.2 pytorch_cluster=1.6.3 \
-	  scipy pytest pip
-	$(@D)/bin/pip install -q spconv==2.3.8
+	  pytorch_sparse=0.6.18 pytorch_spline_conv=1.2.2 pyg-lib=0.4 scipy pytest pip
+	$(@D)/bin/pip install -q spconv==2.3.8 torch_geometric==2.7.0
 	touch $@
 
 docs: $(VENV)/.docs
@@ -160,7 +147,7 @@ format: $(VENV)/.linters
 clean:
 	rm -rf build python/sureops/*.so
 
-include tests/checks.mk
+include tests/checks.mk packaging/dist.mk
 
 # Byte-compiling every module of PyTorch takes longer than the demo's imports of a few.
 pip_install = $(BIN)/python -m pip install --quiet --no-compile
