@@ -119,6 +119,30 @@ typedef enum sure_fill {
   SURE_FILL_MARK,   /**< The same, but a row without neighbours starts with -1. */
 } sure_fill;
 
+typedef enum sure_search_kind {
+  SURE_SEARCH_KIND_KNN,    /**< sure_knn_padded(). */
+  SURE_SEARCH_KIND_COSINE, /**< The same with `cosine`. */
+  SURE_SEARCH_KIND_RADIUS, /**< sure_radius_padded(), which reads `r`. */
+  SURE_SEARCH_KIND_BALL,   /**< sure_ball_query() without `order`, which reads the other radii. */
+} sure_search_kind;
+
+/** A padded search of `x` [n, d] and `y` [m, d], whose clouds are given on their own device. A GPU
+ * plans it itself, so with deferred faults the call does not wait, and can be captured.
+ *
+ * @param offset_x     [B], int32 or int64: where each cloud ends. It never decreases, and ends at
+ *                     n. `offset_y` is the same for `y`.
+ * @param leading_zero Both are [B + 1] and start with 0, as `ptr_x` and `ptr_y` do.
+ * @param fill         Unless it is SURE_FILL_NONE, a cloud with queries must have points.
+ * @param squared      `distance` is d2, not its root.
+ */
+SURE_API sure_status sure_search_by_offset(sure_context *ctx, const sure_tensor *x,
+                                           const sure_tensor *y, const sure_tensor *offset_x,
+                                           const sure_tensor *offset_y, sure_search_kind kind,
+                                           int64_t k, double r, double max_radius,
+                                           double min_radius, bool leading_zero, sure_fill fill,
+                                           bool squared, double padding, bool int32,
+                                           sure_tensor *index, sure_tensor *distance);
+
 /** For each query y[b, i], the `k` nearest points of x[b], nearest first.
  *
  * @param norm     2 for d2, or 1 for the sum of the absolute differences.

@@ -96,10 +96,20 @@ SURE_DEVICE uint64_t morton_code(const Real *point, const Real *corners, int wid
   return code;
 }
 
+/* Where `count` clouds of `points` rows in all start, in host memory or else in the device's. */
+struct cloud_starts {
+  int64_t count, points;
+  const int64_t *on_host, *on_device;
+};
+
+inline cloud_starts starts_of(const sure_clouds &clouds) {
+  return {clouds.count, clouds.start[clouds.count], clouds.start, nullptr};
+}
+
 template <class Real>
 SURE_MUST_CHECK sure_status sort_along_curve(sure_context *ctx, const Real *rows,
-                                             const sure_clouds &clouds, box_tree<Real> *tree) {
-  const int64_t count = clouds.count, points = tree->points, *start = nullptr, *order;
+                                             const cloud_starts &clouds, box_tree<Real> *tree) {
+  const int64_t count = clouds.count, points = tree->points, *start = clouds.on_device, *order;
   const int width = tree->width, cloud_bits = 63 - __builtin_clzll(2 * (uint64_t)count - 1);
   const int code_bits = (int)sure_min(sure_max(KEY_BITS - cloud_bits, CODE_BITS), 63 - cloud_bits);
   const int bits = (int)sure_min(23, code_bits / width), shift = bits * width;
@@ -107,8 +117,8 @@ SURE_MUST_CHECK sure_status sort_along_curve(sure_context *ctx, const Real *rows
   uint64_t *keys;
   int *index;
   Real *columns;
-  if (count > 1)
-    SURE_TRY(upload(ctx, &start, clouds.start, count));
+  if (count > 1 && !start)
+    SURE_TRY(upload(ctx, &start, clouds.on_host, count));
   SURE_TRY(find_corners(ctx, rows, points, width, &corners));
   SURE_TRY(scratch(ctx, &keys, points));
   SURE_TRY(for_each(ctx, points, [=] __device__(int64_t row) {
@@ -157,9 +167,9 @@ SURE_MUST_CHECK sure_status bound_level(sure_context *ctx, const box_tree<Real> 
 /* Builds levels 0 to `top` over `rows`, which has at least one cloud, and none of 2^31 points. */
 template <class Real>
 SURE_MUST_CHECK sure_status build_tree(sure_context *ctx, const Real *rows, int64_t width,
-                                       const sure_clouds &clouds, int top, box_tree<Real> *tree) {
+                                       const cloud_starts &clouds, int top, box_tree<Real> *tree) {
   tree->width = (int)width;
-  tree->points = clouds.start[clouds.count];
+  tree->points = clouds.points;
   tree->nodes = tree->start_of(top + 1);
   /* The keys and their order, each twice for the sort, and a margin for its counts and the boxes.
    */

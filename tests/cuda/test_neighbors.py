@@ -37,6 +37,7 @@ def check_all(shape, sizes_x, sizes_y, width, dtype, k, r):
     same(ops.knn, x, y, k, *batches)
     same(ops.radius, x, y, r, *batches, k, ignore_same_index=True)
     same(ops.knn_padded, x, y, k, *ptrs)
+    same(ops.search_by_offset, x, y, k, ptrs[0][1:], ptrs[1][1:].int())
     same(ops.ball_query, x, y, r, k, *ptrs, r / 3)
     same(ops.random_ball_query, x, y, r, k, *ptrs, r / 3, torch.randperm(len(x)))
 

@@ -8,7 +8,17 @@ import sureops.torch as ops
 from tests.support import assert_same_bits_for_any_threads, refused, spoiled
 
 # Channels, points and queries. They reach both strategies, with whole and ragged squares.
-SIZES = [(1, 5, 7), (3, 40, 33), (32, 16, 16), (21, 35, 50), (21, 300, 2), (4, 3, 0), (0, 3, 4)]
+SIZES = [
+    (1, 5, 7),
+    (3, 40, 33),
+    (2, 6, 9),
+    (4, 7, 8),
+    (32, 16, 16),
+    (21, 35, 50),
+    (21, 300, 2),
+    (4, 3, 0),
+    (0, 3, 4),
+]
 
 
 def indexed(features, index):

@@ -10,7 +10,15 @@ def dense(search, *arguments):
     return lambda: search(torch.rand(4, 1024, 3), torch.rand(4, 8, 3), *arguments)
 
 
+def by_offset(*ends):
+    x, y, offset = torch.rand(ends[-1], 3), torch.rand(8, 3), torch.tensor(ends)
+    return ops.search_by_offset(x, y, 16, offset, torch.tensor([3, 8]))
+
+
 BUDGETS = [
+    # In sync mode these wait for the points' range, and again for the ends of the offsets.
+    Budget("search_by_offset, small clouds", lambda: by_offset(100, 300), (7, 2, 3)),
+    Budget("search_by_offset, 100,000 points", lambda: by_offset(30_000, 100_000), (20, 2, 4)),
     Budget(
         "knn, 100,000 points",
         lambda: ops.knn(torch.rand(100_000, 3), torch.rand(8, 3), 16),

@@ -23,6 +23,14 @@ def by_ptr(**settings):
     return make
 
 
+def by_offset(**settings):
+    def make(draw, n):
+        points = {"x": draw.real(n, 3), "y": draw.real(n // 2, 3), "k": 4}
+        return points | {"offset_x": draw.ptr(n)[1:], "offset_y": draw.ptr(n // 2)[1:]} | settings
+
+    return make
+
+
 def graph(**settings):
     return lambda draw, n: {"x": draw.real(n, 3), "batch": draw.batch(n), **settings}
 
@@ -45,6 +53,7 @@ LENGTHS = ("lengths_x", "lengths_y")
 edges_case = partial(Case, boundaries=("batch_x", "batch_y"), dynamic_shape=True)
 graph_case = partial(Case, boundaries=("batch",), dynamic_shape=True)
 padded_case = partial(Case, boundaries=("ptr_x", "ptr_y"))
+offset_case = partial(Case, "search_by_offset", boundaries=("offset_x", "offset_y"))
 UNUSUAL = {"loop": True, "flow": "target_to_source", "batch_size": 3}
 
 CASES = [
@@ -60,6 +69,8 @@ CASES = [
     padded_case("ball_query", by_ptr(r=0.6, min_radius=0.2)),
     padded_case("random_ball_query", in_order, "order", indices=("order",)),
     padded_case("random_ball_query", by_ptr(r=0.9), random=True, minor=True),
+    offset_case(by_offset()),
+    offset_case(by_offset(r=0.6), "radius", minor=True),
     dense_case("knn_points", dense(k=5)),
     dense_case("knn_points", dense(True, k=3, norm=1), "lengths", indices=LENGTHS, minor=True),
     dense_case("radius_points", dense(True, r=0.5, k=6), indices=LENGTHS),
@@ -73,6 +84,11 @@ def search():
     x = tangled(128 * K, 128)
     sizes = {"k": 4, "max_num_neighbors": 4, "r": 1.0, "max_radius": 1.0}
     return {"x": x, "y": x, "flow": "source_to_target", "batch_size": None, **sizes}
+
+
+def offset_search():
+    offset = repeated(128 * K, 1)
+    return search() | {"offset_x": offset, "offset_y": offset, "kind": "knn", "fill": "none"}
 
 
 def dense_search():
@@ -93,6 +109,7 @@ def empty_cylinders():
 LONG_CALLS = {
     **dict.fromkeys(["knn_points", "radius_points", "nearest_points"], dense_search),
     "point_distances_backward": dense_gradients,
+    "search_by_offset": offset_search,
     "cylinder_query": empty_cylinders,
     **dict.fromkeys(["knn", "knn_graph", "knn_padded", "nearest"], search),
     **dict.fromkeys(["radius", "radius_graph", "radius_padded", "ball_query"], search),

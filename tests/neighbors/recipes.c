@@ -10,6 +10,8 @@ static const recipe recipes[] = {
     {SEARCHES, "x=real[n,d+1] y=real[m,d+1] order=?order[n] " SEARCH},
     {SEARCHES, "x=real[n,3] y=real[m,3] ptr_x=offsets[b+2]<n ptr_y=offsets[b+2]<m "
                "order=?order[n] " SEARCH},
+    {"search_by_offset", "x=real[n,D] y=real[m,D] offset_x=offsets[b+2]<n offset_y=offsets[b+2]<m "
+                         "r=positive " SEARCH},
     {"knn radius nearest",
      "x=real[n] y=real[m] batch_x=sorted[n]<B batch_y=sorted[m]<B batch_size=?B " SEARCH},
     {"knn_graph radius_graph", "x=real[n,D] batch=?sorted[n]<b+1 batch_size=?b+1 " SEARCH},

@@ -34,6 +34,10 @@ def is_captured(value: Any) -> bool:
     return False
 
 
+def must_stay_on_gpu(first: Any, second: Any) -> bool:
+    return False
+
+
 def for_derivatives(**arguments: Any) -> dict[str, Any]:
     return {}
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._masks import MASKED, has_masked_entries
+from sureops._torch.cuda import faults_are_deferred
 from sureops._torch.kernels import kernels as kernels
 from sureops._torch.modes import is_eager as is_eager
 from sureops._torch.public import public as public
@@ -26,6 +27,7 @@ else:
     Seed = int | torch.Generator | None
 
 _CPU = torch.device("cpu")
+_INDICES = (torch.int32, torch.int64)
 
 
 def is_tensor(value: Any) -> TypeGuard[Tensor]:
@@ -46,6 +48,19 @@ def is_captured(value: Any) -> bool:
         and not torch.compiler.is_compiling()
         and torch.cuda.is_initialized()
         and torch.cuda.is_current_stream_capturing()
+    )
+
+
+def must_stay_on_gpu(first: Any, second: Any) -> bool:
+    """Return whether these are like index vectors on a GPU, which the call must not wait for."""
+    if not isinstance(first, Tensor) or first.is_cpu or not isinstance(second, Tensor):
+        return False
+    return (
+        (faults_are_deferred() or is_captured(first))
+        and not second.is_cpu
+        and first.shape == second.shape
+        and first.dtype in _INDICES
+        and second.dtype in _INDICES
     )
 
 

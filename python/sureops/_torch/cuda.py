@@ -91,6 +91,10 @@ def set_fault_mode(mode: Literal["sync", "deferred"]) -> None:
     _deferred = mode == "deferred"
 
 
+def faults_are_deferred() -> bool:
+    return _deferred
+
+
 def check_faults(device: torch.device | str = "cuda") -> None:
     """Wait for the current stream of a device, and raise its deferred fault if it has one.
 

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops._ops.backend import must_stay_on_gpu
 from sureops._ops.grouping.operators import offset_to_ptr
+from sureops._ops.neighbors.functions.tables import offset_search
 
 
 def check_integer(function: str, name: str, value: Any, least: int) -> int:
@@ -108,3 +110,16 @@ def search_arguments(
     new_ptr = boundaries(function, "new_", new_offset, queries)
     check_same_clouds(function, ptr, new_ptr)
     return xyz, new_xyz, ptr, new_ptr
+
+
+def search_on_gpu(
+    names: str, xyz: Any, offset: Any, new_xyz: Any, new_offset: Any, **settings: Any
+) -> tuple[Tensor, Tensor] | None:
+    """Return int32 rows and distances if the call must not wait for its offsets, else None."""
+    if new_xyz is None or (new_xyz is xyz and new_offset is None):
+        new_xyz, new_offset = xyz, offset
+    if not must_stay_on_gpu(offset, new_offset):
+        return None
+    x, y = check_coordinates(names, "xyz", xyz), check_coordinates(names, "new_xyz", new_xyz)
+    names += " x=xyz y=new_xyz offset_x=offset offset_y=new_offset"
+    return offset_search(names, x, y, offset, new_offset, int32=True, **settings)

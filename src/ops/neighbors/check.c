@@ -8,6 +8,9 @@
 #include "check/shapes.h"
 #include "check/values.h"
 #include "runtime/copy.h"
+#include "runtime/device.h"
+#include "runtime/memory.h"
+#include "runtime/parallel.h"
 #include "runtime/precision.h"
 
 static sure_status check_points(sure_context *ctx, sure_search_input *given, sure_point_set *set) {
@@ -63,11 +66,19 @@ static bool same_clouds(const sure_clouds *a, const sure_clouds *b) {
          memcmp(a->number, b->number, bytes) == 0;
 }
 
-sure_status sure_check_search(sure_context *ctx, sure_search_input points,
-                              sure_search_input queries, bool one_dtype, sure_search *search) {
+/* The number of the first cloud that has queries but no points, or -1. */
+static int64_t first_without_points(const sure_search *search) {
+  const sure_clouds *queries = &search->queries.clouds;
+  for (int64_t c = 0; c < queries->count; c++)
+    if (sure_cloud_numbered(&search->points.clouds, queries->number[c]) < 0)
+      return queries->number[c];
+  return -1;
+}
+
+/* Checks two sets against each other, and finds their clouds. */
+static sure_status pair_sets(sure_context *ctx, sure_search_input points, sure_search_input queries,
+                             bool one_dtype, sure_search *search) {
   sure_point_set *p = &search->points, *q = &search->queries;
-  SURE_TRY(check_points(ctx, &points, p));
-  SURE_TRY(check_points(ctx, &queries, q));
   const bool both_have_rows = p->rows.shape[0] > 0 && q->rows.shape[0] > 0;
   if (one_dtype && both_have_rows)
     SURE_TRY(sure_check_same_dtype(ctx, q->name, &q->rows, p->name, &p->rows));
@@ -78,7 +89,89 @@ sure_status sure_check_search(sure_context *ctx, sure_search_input points,
   SURE_TRY(sure_find_paired_clouds(ctx, &points.source, &queries.source, &p->clouds, &q->clouds));
   search->dtype = compute_type(&p->rows, &q->rows);
   search->self_search = sure_same_view(&p->rows, &q->rows) && same_clouds(&p->clouds, &q->clouds);
+  return SURE_OK;
+}
+
+sure_status sure_check_search(sure_context *ctx, sure_search_input points,
+                              sure_search_input queries, bool one_dtype, sure_search *search) {
+  SURE_TRY(check_points(ctx, &points, &search->points));
+  SURE_TRY(check_points(ctx, &queries, &search->queries));
+  SURE_TRY(pair_sets(ctx, points, queries, one_dtype, search));
   return check_values(ctx, points.points, queries.points, search);
+}
+
+static sure_status check_offset(sure_context *ctx, bool of_queries, const sure_tensor *given,
+                                int64_t rows, bool wait, sure_tensor *copy) {
+  const sure_index_rule rule = {.greatest = rows,
+                                .owner = of_queries ? "{y} has" : "{x} has",
+                                .amount = rows,
+                                .unit = " points",
+                                .sorted = true,
+                                .advice = "it holds the cumulative end of each cloud"};
+  sure_index_summary unused;
+  return sure_snapshot_indices(ctx, of_queries ? "offset_y" : "offset_x", given, &rule,
+                               SURE_NO_DTYPE, copy, wait ? &unused : NULL);
+}
+
+/* Turns a checked offset into B + 1 boundaries on the host. */
+static sure_status fetch_boundaries(sure_context *ctx, const sure_cloud_offsets *offsets,
+                                    bool of_queries, int64_t rows, sure_host_tensor *ptr) {
+  const int64_t count = sure_offset_clouds(offsets) + 1;
+  sure_tensor offset;
+  int64_t *starts;
+  SURE_TRY(sure_on_host(ctx, of_queries ? &offsets->of_queries : &offsets->of_points, &offset));
+  SURE_TRY(SURE_SCRATCH(ctx, starts, count));
+  for (int64_t c = 0; c < count; c++) {
+    if (c % (1 << 20) == (1 << 20) - 1)
+      SURE_TRY(sure_poll(ctx));
+    starts[c] = sure_offset_start(&offset, offsets->leading_zero, c);
+  }
+  *ptr = sure_view(starts, SURE_I64, 1, &count);
+  if (starts[0] != 0 || starts[count - 1] != rows)
+    return sure_refuse_offset_ends(ctx, of_queries, starts[0], starts[count - 1], rows);
+  return SURE_OK;
+}
+
+static sure_status check_offset_views(sure_context *ctx, const sure_tensor *offset_x,
+                                      const sure_tensor *offset_y, bool leading_zero) {
+  SURE_TRY(sure_check_input(ctx, "offset_x", offset_x, 1, SURE_INDICES));
+  SURE_TRY(sure_check_input(ctx, "offset_y", offset_y, 1, SURE_INDICES));
+  SURE_TRY(sure_check_shape(ctx, "offset_y", offset_y, 1, offset_x->shape));
+  if (leading_zero && offset_x->shape[0] == 0)
+    return sure_fail(ctx, SURE_BAD_SHAPE, "{offset_x} is empty; B clouds need B + 1 boundaries");
+  return sure_check_amount(ctx, "offset_x", offset_x->shape[0], "entries", INT32_MAX);
+}
+
+sure_status sure_check_offset_search(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                     const sure_tensor *offset_x, const sure_tensor *offset_y,
+                                     sure_cloud_offsets *offsets, sure_search *search) {
+  sure_search_input points = {x, {.points_name = "x", .ptr_name = "offset_x"}},
+                    queries = {y, {.points_name = "y", .ptr_name = "offset_y"}};
+  SURE_TRY(check_points(ctx, &points, &search->points));
+  SURE_TRY(check_points(ctx, &queries, &search->queries));
+  SURE_TRY(check_offset_views(ctx, offset_x, offset_y, offsets->leading_zero));
+  const int64_t n = points.source.rows, m = queries.source.rows;
+  /* The kernels of an empty search never run, and one cloud of all rows must fit the limit. */
+  const bool on_device = ctx->backend && offset_x->shape[0] > offsets->leading_zero &&
+                         search->k > 0 && sure_min(n, m) > 0 &&
+                         sure_max(n, m) <= SURE_KD_MAX_POINTS;
+  SURE_TRY(check_offset(ctx, false, offset_x, n, !on_device, &offsets->of_points));
+  SURE_TRY(check_offset(ctx, true, offset_y, m, !on_device, &offsets->of_queries));
+  if (on_device) {
+    SURE_TRY(pair_sets(ctx, points, queries, false, search));
+    search->self_search &= sure_same_view(offset_x, offset_y);
+    search->offsets = offsets;
+    return check_values(ctx, x, y, search);
+  }
+  sure_host_tensor *ptr;
+  SURE_TRY(SURE_SCRATCH(ctx, ptr, 2));
+  SURE_TRY(fetch_boundaries(ctx, offsets, false, n, &ptr[0]));
+  SURE_TRY(fetch_boundaries(ctx, offsets, true, m, &ptr[1]));
+  points.source.ptr = &ptr[0];
+  queries.source.ptr = &ptr[1];
+  SURE_TRY(pair_sets(ctx, points, queries, false, search));
+  const int64_t lonely = search->fill == SURE_FILL_NONE ? -1 : first_without_points(search);
+  return lonely < 0 ? check_values(ctx, x, y, search) : sure_refuse_unpartnered(ctx, lonely);
 }
 
 sure_status sure_check_graph_search(sure_context *ctx, const sure_tensor *x,
@@ -146,12 +239,11 @@ sure_status sure_check_search_order(sure_context *ctx, const sure_tensor *order,
 
 sure_status sure_check_nearest_exists(sure_context *ctx, const sure_search *search,
                                       const char *clouds_name) {
-  const sure_clouds *queries = &search->queries.clouds;
-  for (int64_t c = 0; c < queries->count; c++)
-    if (sure_cloud_numbered(&search->points.clouds, queries->number[c]) < 0)
-      return sure_fail(ctx, SURE_BAD_VALUE,
-                       "cloud %" PRId64 " has queries in {x} but no points in {y}, according to "
-                       "{%s}; each query needs a nearest point",
-                       queries->number[c], clouds_name);
+  const int64_t lonely = first_without_points(search);
+  if (lonely >= 0)
+    return sure_fail(ctx, SURE_BAD_VALUE,
+                     "cloud %" PRId64 " has queries in {x} but no points in {y}, according to "
+                     "{%s}; each query needs a nearest point",
+                     lonely, clouds_name);
   return SURE_OK;
 }

@@ -18,6 +18,12 @@ SURE_MUST_CHECK sure_status sure_check_search(sure_context *ctx, sure_search_inp
                                               sure_search_input queries, bool one_dtype,
                                               sure_search *search);
 
+/* The same for clouds that `offsets` give, which must outlive `search`. Needs `search->k` and
+ * `search->fill` too. */
+SURE_MUST_CHECK sure_status sure_check_offset_search(
+    sure_context *ctx, const sure_tensor *x, const sure_tensor *y, const sure_tensor *offset_x,
+    const sure_tensor *offset_y, sure_cloud_offsets *offsets, sure_search *search);
+
 /* The same for a graph, whose queries are its points. */
 SURE_MUST_CHECK sure_status sure_check_graph_search(sure_context *ctx, const sure_tensor *x,
                                                     const sure_tensor *batch,

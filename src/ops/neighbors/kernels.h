@@ -42,6 +42,21 @@ typedef struct {
   void **kept_tree; /* NULL, or where the CPU keeps their tree for the call's next search. */
 } sure_point_set;
 
+/* Boundaries that stay on a GPU: [B + leading_zero] each, sorted and in range. */
+typedef struct {
+  sure_tensor of_points, of_queries;
+  bool leading_zero;
+} sure_cloud_offsets;
+
+SURE_INLINE int64_t sure_offset_clouds(const sure_cloud_offsets *offsets) {
+  return offsets->of_points.shape[0] - offsets->leading_zero;
+}
+
+/* Where cloud c of one side starts, for c up to B. */
+SURE_INLINE int64_t sure_offset_start(const sure_tensor *offset, bool leading_zero, int64_t c) {
+  return c == 0 && !leading_zero ? 0 : sure_index(offset, c - !leading_zero);
+}
+
 /* A checked search. */
 typedef struct {
   sure_point_set points, queries;
@@ -61,6 +76,9 @@ typedef struct {
   /* NULL, or with SURE_SELECT_FIRST a permutation of the rows of the points. Its range is
    * checked; the kernels check for repeats. */
   const sure_tensor *order;
+  /* NULL, or the true clouds of a padded search on a GPU, while `clouds` has all rows as one. The
+   * kernels check their ends, and that each cloud with queries has points if `fill` needs them. */
+  const sure_cloud_offsets *offsets;
 } sure_search;
 
 /* The errors that only kernels can detect. */
@@ -69,6 +87,22 @@ static inline sure_status sure_refuse_order(sure_context *ctx, int64_t i, int64_
                    "{order}[%" PRId64 "] is %" PRId64
                    ", which came before; it must list each row of {x} once",
                    i, row);
+}
+
+static inline sure_status sure_refuse_offset_ends(sure_context *ctx, bool of_queries, int64_t first,
+                                                  int64_t last, int64_t rows) {
+  const char *side = of_queries ? "y" : "x";
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "{offset_%s} covers rows %" PRId64 " to %" PRId64 ", but {%s} has %" PRId64
+                   " points; the clouds must cover them all",
+                   side, first, last, side, rows);
+}
+
+static inline sure_status sure_refuse_unpartnered(sure_context *ctx, int64_t cloud) {
+  return sure_fail(ctx, SURE_BAD_VALUE,
+                   "cloud %" PRId64 " of {x} is empty, but that of {y} is not; each query needs a "
+                   "point to pad with",
+                   cloud);
 }
 
 static inline sure_status sure_refuse_edges(sure_context *ctx, const sure_search *search) {

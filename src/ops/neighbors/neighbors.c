@@ -162,3 +162,26 @@ sure_status sure_ball_query(sure_context *ctx, const sure_tensor *x, const sure_
     SURE_TRY(sure_check_search_order(ctx, order, x->shape[0]));
   return find_rows(ctx, &search, padding, int32, 2, index, distance);
 }
+
+sure_status sure_search_by_offset(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                                  const sure_tensor *offset_x, const sure_tensor *offset_y,
+                                  sure_search_kind kind, int64_t k, double r, double max_radius,
+                                  double min_radius, bool leading_zero, sure_fill fill,
+                                  bool squared, double padding, bool int32, sure_tensor *index,
+                                  sure_tensor *distance) {
+  SURE_BEGIN(ctx, "search_by_offset");
+  SURE_TRY(sure_check_enum(ctx, "kind", (int)kind, SURE_SEARCH_KIND_BALL + 1));
+  SURE_TRY(sure_check_enum(ctx, "fill", (int)fill, SURE_FILL_MARK + 1));
+  sure_search search = nearest_search(k, kind == SURE_SEARCH_KIND_COSINE);
+  sure_cloud_offsets offsets = {.leading_zero = leading_zero};
+  search.fill = fill;
+  search.squared = squared;
+  SURE_TRY(sure_check_offset_search(ctx, x, y, offset_x, offset_y, &offsets, &search));
+  if (kind == SURE_SEARCH_KIND_RADIUS)
+    SURE_TRY(sure_check_radius(ctx, r, &search));
+  if (kind == SURE_SEARCH_KIND_BALL) {
+    search.selection = SURE_SELECT_STRIDED;
+    SURE_TRY(sure_check_ball_radii(ctx, max_radius, min_radius, &search));
+  }
+  return find_rows(ctx, &search, padding, int32, 2, index, distance);
+}

@@ -37,6 +37,7 @@ nearest = define("nearest", lambda x: x.new_empty(size(x, 0), dtype=torch.int64)
 knn_padded = define("knn_padded", _fake_padded)
 radius_padded = define("radius_padded", _fake_padded)
 ball_query = define("ball_query", _fake_padded, capturable=False)
+search_by_offset = define("search_by_offset", _fake_padded)
 
 
 def _fake_rows(x: Tensor, y: Tensor, k: int, int32: bool) -> tuple[Tensor, Tensor]:

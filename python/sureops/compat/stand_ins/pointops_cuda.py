@@ -20,6 +20,7 @@ from sureops.compat._point_arguments import (
     check_same_clouds,
     check_sizes,
     search_arguments,
+    search_on_gpu,
     widened,
 )
 
@@ -53,10 +54,9 @@ def furthestsampling_cuda(
 
 
 def _stacks(
-    function: str, m: int, xyz: Tensor, new_xyz: Tensor, offset: Tensor, new_offset: Tensor
+    function: str, xyz: Tensor, offset: Tensor, new_xyz: Tensor, new_offset: Tensor
 ) -> tuple[str, Tensor, Tensor, Tensor, Tensor]:
     """Return the first arguments of a search."""
-    check_sizes(function, "new_xyz", new_xyz, m=m, d=3)
     x, y, ptr, new_ptr = search_arguments(function, xyz, offset, new_xyz, new_offset)
     names = f"{function} x=xyz y=new_xyz k=nsample r=radius"
     return names, x.detach(), y.detach(), ptr.diff(), new_ptr.diff()
@@ -74,15 +74,17 @@ def knnquery_cuda(
 ) -> None:
     """A small cloud pads with its first row, at a squared distance of 1e10."""
     function = "knnquery_cuda"
-    distances, rows = knn_points(
-        *_stacks(function, m, xyz, new_xyz, offset, new_offset),
-        k=nsample,
-        norm=2,
-        fill="start",
-        padding=1e10,
-        batch_wide=True,
-        int32=True,
+    check_sizes(function, "new_xyz", new_xyz, m=m, d=3)
+    clouds, slots = (
+        (xyz, offset, new_xyz, new_offset),
+        {"k": nsample, "fill": "start", "padding": 1e10},
     )
+    if found := search_on_gpu(f"{function} k=nsample", *clouds, kind="knn", squared=True, **slots):
+        rows, distances = found
+    else:
+        distances, rows = knn_points(
+            *_stacks(function, *clouds), norm=2, batch_wide=True, int32=True, **slots
+        )
     deliver(function, idx=(idx, rows), dist2=(dist2, distances))
 
 
@@ -97,15 +99,17 @@ def ballquery_cuda(
     idx: Tensor,
 ) -> int:
     function = "ballquery_cuda"
-    _, rows = radius_points(
-        *_stacks(function, m, xyz, new_xyz, offset, new_offset),
-        k=nsample,
-        r=radius,
-        fill="repeat",
-        batch_wide=True,
-        int32=True,
-        distance=False,
+    check_sizes(function, "new_xyz", new_xyz, m=m, d=3)
+    clouds, slots = (
+        (xyz, offset, new_xyz, new_offset),
+        {"k": nsample, "r": radius, "fill": "repeat"},
     )
+    if found := search_on_gpu(f"{function} k=nsample r=radius", *clouds, kind="radius", **slots):
+        rows = found[0]
+    else:
+        _, rows = radius_points(
+            *_stacks(function, *clouds), batch_wide=True, int32=True, distance=False, **slots
+        )
     deliver(function, idx=(idx, rows))
     return 1
 

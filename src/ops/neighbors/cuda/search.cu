@@ -4,6 +4,7 @@
  *
  * A radius search that returns edges takes a count pass, a prefix sum and a fill pass. A strided
  * ball query counts and fills in one kernel. */
+#include "cuda/checks.cuh"
 #include "cuda/packs.cuh"
 #include "ops/neighbors/cuda/collector.inc"
 #include "ops/neighbors/cuda/traversal.inc"
@@ -18,7 +19,7 @@ namespace {
 constexpr int64_t BVH_MIN_POINTS = 4096;
 constexpr int THREAD_SLOTS = 4, THREAD_WIDTH = 4; /* The limits for a thread per query. */
 
-/* A non-empty cloud of queries, and the matching cloud of points. */
+/* A cloud of queries, and the matching cloud of points. Only offsets list one without queries. */
 struct cloud_pair {
   int64_t first_query, queries, first_point, points;
   int64_t first_group;
@@ -288,6 +289,65 @@ sure_status pair_clouds(sure_context *ctx, const sure_search *search, search_job
   return SURE_OK;
 }
 
+sure_status refuse_offsets(sure_context *ctx, const fault_details &details) {
+  const int64_t *found = details.integers;
+  return found[0] < 2 ? sure_refuse_offset_ends(ctx, found[0] == 1, found[1], found[2], found[3])
+                      : sure_refuse_unpartnered(ctx, found[0] - 2);
+}
+
+/* Rules 0 and 1 are the ends of each side, and rule 2 + c is that cloud c has points if needed. */
+struct offset_rules {
+  sure_cloud_offsets offsets;
+  int64_t points, queries;
+
+  SURE_DEVICE int64_t start(bool of_queries, int64_t c) const {
+    return of_queries ? sure_offset_start(&offsets.of_queries, offsets.leading_zero, c)
+                      : sure_offset_start(&offsets.of_points, offsets.leading_zero, c);
+  }
+
+  SURE_DEVICE fault_details describe(int64_t i) const {
+    return {{i, start(i == 1, 0), start(i == 1, sure_offset_clouds(&offsets)),
+             i == 1 ? queries : points}};
+  }
+
+  SURE_DEVICE bool is_bad(int64_t i) const {
+    if (i >= 2)
+      return start(false, i - 1) == start(false, i - 2) && start(true, i - 1) > start(true, i - 2);
+    return start(i == 1, 0) != 0 ||
+           start(i == 1, sure_offset_clouds(&offsets)) != (i == 1 ? queries : points);
+  }
+};
+
+/* pair_clouds() for boundaries that the host does not see. Each cloud gets room for a group more
+ * than its share, which saves a prefix sum. */
+sure_status pair_offsets(sure_context *ctx, const sure_search *search, search_job *job,
+                         cloud_starts *starts) {
+  const offset_rules rules = {*search->offsets, job->points, job->queries};
+  const int64_t clouds = sure_offset_clouds(search->offsets), k = search->k;
+  SURE_TRY(check_each(
+      ctx, 2 + (search->fill == SURE_FILL_NONE ? 0 : clouds), refuse_offsets,
+      [=] __device__(int64_t i) { return rules.is_bad(i); },
+      [=] __device__(int64_t i) { return rules.describe(i); }));
+  cloud_pair *pairs;
+  int64_t *first_points;
+  SURE_TRY(scratch(ctx, &pairs, clouds));
+  SURE_TRY(scratch(ctx, &first_points, clouds));
+  job->pairs = pairs;
+  job->clouds = clouds;
+  job->groups = job->queries / GROUP + clouds;
+  *starts = {clouds, job->points, nullptr, first_points};
+  return for_each(ctx, clouds, [=] __device__(int64_t c) {
+    cloud_pair pair = {};
+    pair.first_query = rules.start(true, c);
+    pair.queries = rules.start(true, c + 1) - pair.first_query;
+    pair.first_point = first_points[c] = rules.start(false, c);
+    pair.points = rules.start(false, c + 1) - pair.first_point;
+    pair.first_group = pair.first_query / GROUP + c;
+    pair.max_hits = sure_min(k, pair.points);
+    pairs[c] = pair;
+  });
+}
+
 sure_status check_no_repeat(sure_context *ctx, const sure_tensor order) {
   const int64_t rows = order.shape[0];
   SURE_SCRATCH_SCOPE(ctx);
@@ -357,7 +417,7 @@ sure_status group_queries(sure_context *ctx, const search_job job, const Real *r
     const cloud_pair cloud = find_cloud_pair(job, &cloud_pair::first_group, group);
     for (int q = 0; q < GROUP; q++) {
       const int64_t query = sure_min((group - cloud.first_group) * GROUP + q, cloud.queries - 1);
-      to[i].of[q] = rows[(cloud.first_query + query) * job.width + i % job.width];
+      to[i].of[q] = rows[sure_max(cloud.first_query + query, 0) * job.width + i % job.width];
     }
   });
 }
@@ -385,7 +445,14 @@ sure_status make_plan(sure_context *ctx, const sure_search *search, bool padded,
              : job.width > SURE_LOW_DIMENSIONS ? metric::fused
                                                : metric::unfused;
   int64_t largest;
-  SURE_TRY(pair_clouds(ctx, search, &job, &largest));
+  cloud_starts starts = starts_of(search->points.clouds);
+  if (search->offsets) {
+    SURE_TRY(pair_offsets(ctx, search, &job, &starts));
+    /* The mean stands for the largest, unless being wrong about that would be slow. */
+    largest = job.points < 16 * BVH_MIN_POINTS ? sure_ceil_div(job.points, job.clouds) : job.points;
+  } else {
+    SURE_TRY(pair_clouds(ctx, search, &job, &largest));
+  }
   if (search->order)
     SURE_TRY(group_order(ctx, *search->order, search->points.clouds, &job.row_of));
 
@@ -399,8 +466,8 @@ sure_status make_plan(sure_context *ctx, const sure_search *search, bool padded,
       job.kind == metric::unfused && job.width <= TREE_WIDTH && largest >= BVH_MIN_POINTS;
   plan->in_tree_order = same_rows;
   if (plan->has_tree)
-    return build_tree(ctx, points, job.width, search->points.clouds, top_level(largest),
-                      &plan->tree);
+    return build_tree(ctx, points, job.width, starts,
+                      top_level(search->offsets ? job.points : largest), &plan->tree);
   if (padded && job.selection == SURE_SELECT_NEAREST && !search->cosine && !job.skip_same &&
       job.k <= THREAD_SLOTS && job.width <= THREAD_WIDTH && largest > 0 &&
       (largest < BVH_MIN_POINTS || job.queries >= BVH_MIN_POINTS)) {

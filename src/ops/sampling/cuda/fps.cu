@@ -265,7 +265,7 @@ sure_status sample_with_buckets(sure_context *ctx, const fps_job<Real> job,
   box_tree<Real> tree;
   candidate<Real> *farthest;
   int *affected;
-  SURE_TRY(build_tree(ctx, job.rows, job.width, batch, 1, &tree));
+  SURE_TRY(build_tree(ctx, job.rows, job.width, starts_of(batch), 1, &tree));
   /* Clouds that share a leaf each need an entry for it. */
   SURE_TRY(scratch(ctx, &farthest, tree.nodes + job.cloud_count));
   SURE_TRY(scratch(ctx, &affected, tree.nodes + job.cloud_count));

@@ -2,7 +2,14 @@
 
 from .dense import cylinder_query, knn_points, nearest_points, radius_points
 from .edges import knn, knn_graph, radius, radius_graph
-from .tables import ball_query, knn_padded, nearest, radius_padded, random_ball_query
+from .tables import (
+    ball_query,
+    knn_padded,
+    nearest,
+    radius_padded,
+    random_ball_query,
+    search_by_offset,
+)
 
 __all__ = [
     "ball_query",
@@ -18,4 +25,5 @@ __all__ = [
     "radius_padded",
     "radius_points",
     "random_ball_query",
+    "search_by_offset",
 ]

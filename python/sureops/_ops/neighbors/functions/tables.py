@@ -1,9 +1,21 @@
 """Searches whose results have a fixed shape."""
 
 from math import inf
+from typing import Any
 
-from ...backend import Array, Random, Seed, public, shape_of
+from ...backend import Array, Random, Seed, must_stay_on_gpu, public, shape_of
 from .. import operators
+
+
+def offset_search(names: str, *clouds: Any, **settings: Any) -> tuple[Any, Any]:
+    """Call the operator, with only the settings that its `kind` of search reads."""
+    defaults = {"r": 0.0, "max_radius": 0.0, "min_radius": 0.0, "fill": "none", "padding": inf}
+    return operators.search_by_offset(names, *clouds, **{**defaults, **settings})
+
+
+def _by_ptr_on_gpu(names: str, *clouds: Any, **settings: Any) -> tuple[Any, Any]:
+    names += " offset_x=ptr_x offset_y=ptr_y"
+    return offset_search(names, *clouds, leading_zero=True, **settings)
 
 
 @public
@@ -103,6 +115,9 @@ def knn_padded(
     >>> index.tolist(), distance.tolist()
     ([[1, 0, -1]], [[1.0, 2.0, inf]])
     """
+    if must_stay_on_gpu(ptr_x, ptr_y):
+        kind = "cosine" if cosine else "knn"
+        return _by_ptr_on_gpu("knn_padded", x, y, ptr_x, ptr_y, kind=kind, k=k)
     return operators.knn_padded("knn_padded", x, y, ptr_x, ptr_y, k, cosine, padding=inf)
 
 
@@ -150,6 +165,8 @@ def radius_padded(
     >>> index.tolist(), distance.tolist()
     ([[0, 1, -1]], [[2.0, 1.0, inf]])
     """
+    if must_stay_on_gpu(ptr_x, ptr_y):
+        return _by_ptr_on_gpu("radius_padded", x, y, ptr_x, ptr_y, kind="radius", k=k, r=r)
     return operators.radius_padded("radius_padded", x, y, ptr_x, ptr_y, k, r, padding=inf)
 
 
@@ -213,6 +230,9 @@ def ball_query(
     ([[0, 2]], [[1.0, 3.0]])
     """
     names = "ball_query max_radius=r"
+    if must_stay_on_gpu(ptr_x, ptr_y):
+        radii = {"max_radius": r, "min_radius": min_radius}
+        return _by_ptr_on_gpu(names, x, y, ptr_x, ptr_y, kind="ball", k=k, **radii)
     return operators.ball_query(names, x, y, ptr_x, ptr_y, k, r, min_radius, padding=inf)
 
 
@@ -281,3 +301,52 @@ def random_ball_query(
         shape = shape_of(x)
         order = Random(names, rng).permutation(shape[0] if shape else 0, beside=x)
     return operators.ball_query(names, x, y, ptr_x, ptr_y, k, r, min_radius, order, padding=inf)
+
+
+@public
+def search_by_offset(
+    x: Array, y: Array, k: int, offset_x: Array, offset_y: Array, r: float | None = None
+) -> tuple[Array, Array]:
+    """Do `knn_padded`, or with `r` `radius_padded`, on clouds that are given by their ends.
+
+    The host never reads offsets that are on a GPU, so the call can be captured into a CUDA graph.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (n, d) or (n,), finite.
+    y : Tensor or ndarray
+        The queries, of shape (m, d) or (m,), finite.
+    k : int
+        The slots in each query's row of the results.
+    offset_x : Tensor or ndarray
+        Where each cloud of `x` ends: the cumulative sum of their sizes, int32 or int64, of shape
+        (B,), on the device of `x`.
+    offset_y : Tensor or ndarray
+        The same for the queries. A query searches only its own cloud.
+    r : float, optional
+        The radius. Without it, each query gets its `k` nearest points.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Rows of `x`, int64, of shape (m, k). Unused slots come last, and hold -1.
+    distance : Tensor or ndarray
+        Of shape (m, k), with infinity in unused slots, as for `knn_padded`.
+
+    Raises
+    ------
+    InputError
+        If an offset decreases or does not end at the number of rows, or for what `knn_padded` and
+        `radius_padded` refuse.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import search_by_offset
+    >>> x, offset = torch.tensor([0.0, 3, 1]), torch.tensor([2, 3])
+    >>> search_by_offset(x, x, 2, offset, offset)[0].tolist()
+    [[0, 1], [1, 0], [2, -1]]
+    """
+    kind, radius = ("knn", 0.0) if r is None else ("radius", r)
+    return offset_search("search_by_offset", x, y, offset_x, offset_y, kind=kind, k=k, r=radius)

@@ -19,6 +19,7 @@ from sureops.compat._point_arguments import (
     check_same_clouds,
     check_tensor,
     search_arguments,
+    search_on_gpu,
 )
 
 __all__ = [
@@ -37,6 +38,10 @@ _NAMES = "x=xyz y=new_xyz ptr_x=offset ptr_y=new_offset"
 def find_nearest(function: str, k_name: str, k: Any, *clouds: Any) -> tuple[Tensor, Tensor]:
     """`clouds` are xyz, offset, new_xyz and new_offset."""
     k = check_integer(function, k_name, k, 1)
+    if found := search_on_gpu(
+        f"{function} k={k_name}", *clouds, kind="knn", k=k, padding=_PADDING_DISTANCE
+    ):
+        return found
     arguments = search_arguments(function, *clouds)
     names = f"{function} {_NAMES} k={k_name}"
     return searches.knn_padded(names, *arguments, k, padding=_PADDING_DISTANCE, int32=True)
@@ -47,6 +52,11 @@ def find_in_ball(
 ) -> tuple[Tensor, Tensor]:
     """`caller` is the function's name, and any renamings of the radii."""
     nsample = check_integer(caller, "nsample", nsample, 1)
+    ball = {"kind": "ball", "k": nsample, "max_radius": radii[0], "min_radius": radii[1]}
+    if not shuffled and (
+        found := search_on_gpu(f"{caller} k=nsample", *clouds, **ball, padding=_PADDING_DISTANCE)
+    ):
+        return found
     xyz, new_xyz, ptr, new_ptr = search_arguments(caller, *clouds)
     order = _shuffled(caller, xyz, ptr, torch.rand(0)) if shuffled else None
     names = f"{caller} {_NAMES} k=nsample"
