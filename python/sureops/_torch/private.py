@@ -32,6 +32,8 @@ fx_state: Any = getattr(torch.fx, "_symbolic_trace", None)
 if getattr(fx_state, "_is_fx_tracing_flag", None) is None:
     fx_state = types.SimpleNamespace(_is_fx_tracing_flag=True)
 FX_IS_TRACING = "_is_fx_tracing_flag"
+# Declares one of a function's signatures. Without it, that function cannot be scripted.
+script_overload: Callable[[Any], Any] = getattr(torch.jit, "_overload", lambda function: function)
 _functorch = getattr(torch._C, "_functorch", None)
 _BelowAutograd = getattr(torch._C, "_AutoDispatchBelowAutograd", None)
 

@@ -1,3 +1,0 @@
-"""Sparse matrices: products and structure."""
-
-__all__: list[str] = []

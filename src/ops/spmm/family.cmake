@@ -1,0 +1,5 @@
+sure_sources(check.c products.c spspmm.c structure.c)
+sure_kernels(spmm SOURCE cpu/spmm.c DTYPES ${SURE_FLOATS} i64)
+sure_kernels(spmm_adjoint SOURCE cpu/adjoint.c DTYPES f32 f64)
+sure_kernels(spspmm SOURCE cpu/spspmm.c DTYPES i64)
+sure_kernels(sparse_structure SOURCE cpu/structure.c DTYPES i64)
