@@ -4,6 +4,8 @@ VENV ?= .venv
 BUILD ?= build/dev
 CMAKE_ARGS ?=
 ARGS ?=
+# Processes for pytest in `make test`. 0 runs the tests in pytest's own.
+JOBS ?= auto
 # Only the goals that compare instruction sets need more than the best one of this machine.
 ISAS ?= $(if $(filter test lint bench,$(MAKECMDGOALS)),all,native)
 
@@ -44,12 +46,14 @@ demo-extension: | $(VENV)/.tools
 	@$(install_extension)
 
 # The C tests try each instruction set themselves; pytest runs once for each.
+PYTEST = $(BIN)/python -m pytest -q --numprocesses $(JOBS) --maxprocesses 4 --dist loadfile
+test: export OMP_WAIT_POLICY := passive
 test: build
-	ctest --test-dir $(BUILD) --output-on-failure
-	$(BIN)/python -m pytest -q $(ARGS)
+	ctest --test-dir $(BUILD) --output-on-failure --parallel
+	$(PYTEST) $(ARGS)
 	@for isa in $$($(BIN)/python -c 'import sureops; print(*sureops.available_isas()[:-1])'); do \
 	  echo "SUREOPS_ISA=$$isa"; \
-	  SUREOPS_ISA=$$isa $(BIN)/python -m pytest -q -m 'not any_isa' $(ARGS) || exit; \
+	  SUREOPS_ISA=$$isa $(PYTEST) -m 'not any_isa' $(ARGS) || exit; \
 	done
 
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.

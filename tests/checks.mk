@@ -30,6 +30,8 @@ fuzz: asan-build
 	build/asan/tests/fuzz/fuzzer -max_len=256 -len_control=0 -verbosity=0 -print_final_stats=1 \
 	  -artifact_prefix=build/asan/ $(FUZZ_ARGS)
 
+# Races do not depend on the instruction set, and the plainest compiles fastest.
+tsan: CHECK_ISAS = $(if $(filter x86_64,$(shell uname -m)),baseline,neon)
 tsan:
 	$(call configure,build/tsan,,-DSUREOPS_SANITIZE=thread)
 	cmake --build build/tsan
