@@ -93,6 +93,24 @@ static void check_subtraction(sure_context *ctx, setting s) {
 
 TEST(subtraction) { for_each_setting(ctx, check_subtraction); }
 
+/* With 100 rows none is long. With 2 the streamed sum gives up. */
+TEST(large_gradients_are_streamed) {
+  enum { QUERIES = 1 << 12, SLOTS = 3, WIDTH = 100, ROWS = 100 };
+  if (mirrored())
+    return;
+  const sure_tensor *grad = whole(SURE_F32, false, SHAPE(QUERIES, SLOTS, WIDTH), 0, 4);
+  for (int named = 2; named <= ROWS; named += ROWS - 2) {
+    const sure_tensor *index = whole(SURE_I32, false, SHAPE(QUERIES, SLOTS), -1, named);
+    const sure_tensor *want = EXPECTED(ROWS, WIDTH);
+    for (int64_t e = 0; e < count_of(index); e++)
+      for (int64_t j = 0, row = (int64_t)get(index, e); row >= 0 && j < WIDTH; j++)
+        add(want, row * WIDTH + j, -get(grad, e * WIDTH + j));
+    sure_tensor got = {0};
+    CHECK_OK(sure_subtraction_backward(ctx, grad, index, ROWS, NULL, &got));
+    CHECK(all_close(&got, want, 0));
+  }
+}
+
 static void check_interpolation(sure_context *ctx, setting s) {
   const sure_tensor *features = VALUES(s, N, s.c), *index = neighbours(s);
   const sure_tensor *distances = uniform(s.dtype, SHAPE(M, s.k), 0, 2), *grad = VALUES(s, M, s.c);

@@ -10,6 +10,7 @@ import sureops.torch as ops
 from tests.grouping import reference
 from tests.grouping.reference import CASES, converted, example, result_and_gradients
 from tests.support import FLOATS, INTEGERS, LAYOUTS, assert_same_bits_for_any_threads
+from tests.support import result_and_gradients as with_gradients
 
 TOLERANCES = {torch.float64: 1e-10, torch.float32: 2e-4, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
@@ -170,3 +171,33 @@ def test_offset_to_ptr(dtype):
 @pytest.mark.parametrize("c", [1, 6, 19])
 def test_few_queries_of_a_large_table(case, dtype, c):
     check(case, dtype, n=400, m=7, k=3, c=c)
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("hub", [0, 3000])
+def test_a_large_gradient_is_summed_in_the_order_of_its_edges(hub):
+    """The terms are streamed, unless a row has too many for a float32 sum."""
+    index = torch.randint(-1, 900, (8000, 4))
+    index[:hub, 0] = 7
+    features, grad = torch.randn(900, 37, requires_grad=True), torch.randn(8000, 4, 37)
+    expected = torch.zeros(901, 37, dtype=torch.float64)
+    expected.index_add_(0, index.flatten() + 1, grad.flatten(0, 1).double())
+
+    def gradient():
+        return torch.autograd.grad(ops.grouping(features, index), features, grad)[0]
+
+    torch.testing.assert_close(gradient(), expected[1:].float(), rtol=1e-4, atol=1e-4)
+    assert_same_bits_for_any_threads(gradient)
+
+
+@pytest.mark.cpu_only
+def test_the_gradient_of_a_large_interpolation():
+    index, distances = torch.randint(500, (30_000, 3)), torch.rand(30_000, 3) + 0.1
+    features = torch.randn(500, 37)
+    weight = distances**-2 / (distances**-2).sum(1, keepdim=True)
+    torch.testing.assert_close(
+        with_gradients(lambda x: ops.interpolation(x, index, distances, 2.0), features),
+        with_gradients(lambda x: (x[index] * weight[..., None]).sum(1), features),
+        rtol=1e-3,
+        atol=1e-3,
+    )

@@ -4,6 +4,7 @@
  *     by query   row i sums edges [i k, (i + 1) k)                  no `target`
  *     in place   one thread adds into a zeroed `out`                few edges, and far more rows
  *     serial     one thread scatters into float64 totals            narrow rows with scalar weights
+ *     streamed   a task adds the edges of its rows, in their order  large inputs, short sums
  *     by target  a counting sort lists each row's edges, as in CSR  the rest
  *
  * Each sum has a fixed order, so the thread count changes no bit. */
@@ -16,6 +17,7 @@ enum {
   MAX_TERMS = 64,           /* Edges in a batch. */
   BATCH_ELEMENTS = 1 << 13, /* Wide rows get smaller batches, which stay in the cache. */
   TILE = 4,                 /* Vectors of sums that stay in registers. */
+  FEW_TERMS = 8,            /* A query with no more edges needs no batch. */
   NARROW = 8,               /* The widest row of the serial strategy. */
 };
 
@@ -200,6 +202,38 @@ static void sum_rows(const void *arg, int64_t begin, int64_t end, int worker) {
     sum_rows_of(job, begin, end, worker, by_target, false, true);
 }
 
+/* By query, where a term is a row of the table times a scalar, as in interpolation. */
+SURE_INLINE void sum_few_of(const sum_job job, int64_t begin, int64_t end, int64_t k) {
+  for (int64_t i = begin; i < end; i++) {
+    const sure_real *rows[FEW_TERMS];
+    sure_real weights[FEW_TERMS], *out = job.out + i * job.width;
+    for (int64_t s = 0; s < k; s++) {
+      prefetch_edge(&job, i * k + s + 2 * (int64_t)PREFETCH_DISTANCE, false, true, false);
+      const int64_t source = sure_index_at(&job.source, i * k + s);
+      rows[s] = source < 0 ? job.zeros : job.table + source * job.width;
+      weights[s] = source < 0 ? 0 : job.weight[i * k + s];
+    }
+    for (int64_t j = 0; j < job.width; j += SURE_LANES) {
+      const int64_t n = sure_min(SURE_LANES, job.width - j);
+      sure_vec sum = {0};
+      for (int64_t s = 0; s < k; s++)
+        sum = sure_fma(load_lanes(rows[s] + j, n), sure_splat(weights[s]), sum);
+      store_lanes(out + j, sum, n);
+    }
+  }
+}
+
+static void sum_few(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const sum_job *job = arg;
+  if (job->k == 3)
+    sum_few_of(*job, begin, end, 3);
+  else
+    sum_few_of(*job, begin, end, job->k);
+}
+
+#include "ops/grouping/cpu/streamed.inc"
+
 SURE_INLINE void scatter_edges(const sum_job job, const sure_tensor target, int64_t first,
                                int64_t last, int64_t width, double *totals) {
   for (int64_t edge = first; edge < last; edge++) {
@@ -330,6 +364,18 @@ static sure_status sum_edges(sure_context *ctx, const sure_edge_sum *sum, const 
     return scatter_in_place(&job, sum->target, out);
   if (sum->target && width <= NARROW && !job.column_blocks)
     return scatter_serially(&job, sum->target, out);
+  const bool plain_terms = !job.column_blocks && !job.values.converter;
+  if (!sum->target && sum->source && sum->weight && plain_terms && job.k <= FEW_TERMS &&
+      !job.keeps_padding && width <= BATCH_ELEMENTS) {
+    SURE_TRY(zero_row(ctx, width * (int64_t)sizeof(sure_real), (const void **)&job.zeros));
+    return sure_parallel_for(ctx, rows, row_ns, sum_few, &job);
+  }
+  if (sum->target && !sum->source && plain_terms && is_worth_streaming(sum, out)) {
+    bool finished;
+    SURE_TRY(sum_streamed(&job, sum->target, rows, row_ns, &finished));
+    if (finished)
+      return SURE_OK;
+  }
   if (sum->target)
     SURE_TRY(sort_by_target(ctx, &job, sum->target, rows));
   if ((sum->target ? job.edges : job.k) >= SURE_EDGE_BLOCK)

@@ -146,9 +146,37 @@ SURE_INLINE sure_vec sum_of(const segment *s, bool across_rows, term_kind kind, 
   return across_rows ? sure_fold_sum(total) : total;
 }
 
+/* The commonest softmax, without the general addressing: a short slot of consecutive rows, and a
+ * whole vector of contiguous channels. A NaN reaches every result through the sum. */
+static void softmax_of_rows(const segment *s, sure_vec *cached) {
+  const sure_slot_layout *layout = &s->job->layout;
+  const int64_t count = s->count, from_step = layout->along.stride[SRC],
+                to_step = layout->along.stride[OUT];
+  const int64_t ahead = s->first + 2 * count <= layout->along.size ? count : 0;
+  const sure_elem *from = s->src + s->first * from_step;
+  sure_elem *to = (sure_elem *)layout->problem->out.data + s->first * to_step +
+                  sure_slot_offset(layout, &s->batch->start, OUT, 0, s->channel);
+  sure_vec greatest = sure_splat(SURE_REAL_BOTTOM), total = sure_splat(0);
+  for (int64_t i = 0; i < count; i++)
+    greatest = sure_vmax(sure_load(from + i * from_step), greatest);
+  const sure_vec center = sure_softmax_shift(greatest);
+  for (int64_t i = 0; i < count; i++) {
+    __builtin_prefetch(from + (i + ahead) * from_step);
+    __builtin_prefetch(to + (i + ahead) * to_step, 1);
+    total += cached[i] = sure_exp(sure_load(from + i * from_step) - center);
+  }
+  const sure_vec norm = sure_softmax_norm(SURE_SOFTMAX, s->job->parameter, total);
+  for (int64_t i = 0; i < count; i++)
+    sure_store(to + i * to_step, cached[i] * norm);
+}
+
 SURE_INLINE void softmax(const segment *s, bool across_rows) {
   const bool caches = s->job->op == SURE_SOFTMAX && s->steps <= CACHED_STEPS;
   sure_vec *cached = s->job->exponentials + (int64_t)s->worker * CACHED_STEPS;
+  const int64_t *channel_stride = s->job->layout.channel.stride;
+  if (!across_rows && caches && !s->batch->order && s->width == SURE_LANES &&
+      channel_stride[SRC] == 1 && channel_stride[OUT] == 1)
+    return softmax_of_rows(s, cached);
   const sure_vec center = sure_softmax_shift(maximum(s, across_rows));
   const sure_vec norm =
       sure_softmax_norm(s->job->op, s->job->parameter,

@@ -49,9 +49,21 @@ SURE_INLINE void transpose_tile(sure_elem *to, int64_t pitch, const sure_elem *f
   }
 }
 
+/* Three packed channels would fill little of a tile. The compiler vectorises this by permutes. */
+static void split_triples(sure_elem *restrict a, sure_elem *restrict b, sure_elem *restrict c,
+                          const sure_elem *restrict from, int64_t positions) {
+  for (int64_t p = 0; p < positions; p++) {
+    a[p] = from[3 * p];
+    b[p] = from[3 * p + 1];
+    c[p] = from[3 * p + 2];
+  }
+}
+
 /* to[c * pitch + p] = from[p * step + c]. */
 static void transpose(sure_elem *to, int64_t pitch, const sure_elem *from, int64_t step,
                       int64_t positions, int64_t channels) {
+  if (channels == 3 && step == 3)
+    return split_triples(to, to + pitch, to + 2 * pitch, from, positions);
   /* The last tile of an axis overlaps the one before it, so that it is whole too. */
   const int64_t height = sure_min(TILE, positions), width = sure_min(TILE, channels);
   for (int64_t row = 0; row < positions; row += TILE) {
