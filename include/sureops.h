@@ -16,6 +16,7 @@
 #include "sureops/flow.h"
 #include "sureops/graph_sampling.h"
 #include "sureops/grouping.h"
+#include "sureops/indexing.h"
 #include "sureops/matching.h"
 #include "sureops/matmul.h"
 #include "sureops/messages.h"

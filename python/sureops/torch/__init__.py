@@ -17,6 +17,7 @@ from sureops._ops.filters.functions import *
 from sureops._ops.flow.functions import *
 from sureops._ops.graph_sampling.functions import *
 from sureops._ops.grouping.functions import *
+from sureops._ops.indexing.functions import *
 from sureops._ops.matching.functions import *
 from sureops._ops.matmul.functions import *
 from sureops._ops.messages.functions import *

@@ -1,0 +1,7 @@
+/* Sorting and combining indexed rows. */
+#ifndef SUREOPS_INDEXING_H
+#define SUREOPS_INDEXING_H
+
+#include "sureops/core.h"
+
+#endif

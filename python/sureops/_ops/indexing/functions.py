@@ -1,0 +1,3 @@
+"""Sorting and combining indexed rows."""
+
+__all__: list[str] = []
