@@ -1,0 +1,1 @@
+sure_sources(weighted_sample.c)
