@@ -1,14 +1,14 @@
+import importlib.util
 import inspect
 import os
 import sys
-from types import ModuleType, SimpleNamespace
 
 import pyg_lib
 import pytest
 import torch
 
 import sureops.torch as native
-from tests.support import refused, run_python
+from tests.support import refused, run_python, seeded
 
 pytestmark = pytest.mark.any_isa
 
@@ -55,52 +55,82 @@ def test_errors_use_its_names():
 
 
 def test_what_pyg_probes():
-    assert not {"edge_time", "edge_weight"} & set(
-        inspect.signature(pyg_lib.sampler.neighbor_sample).parameters
+    parameters = inspect.signature(pyg_lib.sampler.neighbor_sample).parameters
+    assert {"edge_time", "edge_weight"} <= set(parameters)
+    assert hasattr(pyg_lib, "partition") == (importlib.util.find_spec("pymetis") is not None)
+
+
+SEEDS, WEIGHT = torch.tensor([2, 0]), torch.rand(8)
+EDGE_TIME, SEED_TIME = torch.arange(8), torch.tensor([6, 1])
+
+
+@pytest.mark.parametrize("csc", [False, True])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_neighbor_sample_matches_the_native_one(csc, dtype):
+    graph = ROWPTR.to(dtype), COL.to(dtype), SEEDS.to(dtype), [2, 1]
+    options = {"edge_time": EDGE_TIME, "seed_time": SEED_TIME, "disjoint": True}
+    row, col, *rest, node_counts, edge_counts = seeded(native.neighbor_sample, *graph, **options)
+    tensors = [part.to(dtype) for part in ((col, row, *rest) if csc else (row, col, *rest))]
+    expected = *tensors, node_counts.tolist(), edge_counts.tolist()
+    function = pyg_lib.sampler.neighbor_sample
+    for variant in (function, torch.jit.script(function)):
+        torch.testing.assert_close(seeded(variant, *graph, **options, csc=csc), expected)
+    assert function(*graph, return_edge_id=False)[3] is None
+
+
+@pytest.mark.parametrize("csc", [False, True])
+def test_hetero_neighbor_sample_follows_edges_either_way(csc):
+    key, start, end = ("a", "to", "b"), *("ba" if csc else "ab")
+    row, col, nodes, edges, *counts = pyg_lib.sampler.hetero_neighbor_sample(
+        {key: ROWPTR}, {key: COL + 10}, {start: SEEDS[1:]}, {key: [5, 5]}, csc=csc
     )
-    assert not any(hasattr(pyg_lib.ops, name) for name in ("index_sort", "segment_matmul"))
-    with pytest.raises(ImportError, match="pyg-lib"):
-        pyg_lib.sampler.neighbor_sample()
+    assert (nodes[start].tolist(), nodes[end].tolist()) == ([0], [11, 12, 10])
+    assert (col if csc else row)[key].tolist() == [0, 0, 0]
+    assert (row if csc else col)[key].tolist() == edges[key].tolist() == [0, 1, 2]
+    assert counts == [{start: [1, 0, 0], end: [0, 3, 0]}, {key: [3, 0]}]
 
 
-def sample(disjoint=False):
-    graph = ROWPTR.int(), COL.int(), COL[:1].int()
-    options = True, False, True, disjoint, "uniform", True
-    return torch.ops.pyg.neighbor_sample(*graph, [2, 1], None, None, *options)
+def test_older_pyg_passes_fewer_arguments():
+    options = True, False, True, False, "uniform", True
+    plain = torch.ops.pyg.neighbor_sample, ROWPTR, COL, SEEDS, [2, 1], None
+    typed = torch.ops.pyg.hetero_neighbor_sample, ["a"], [("a", "to", "a")]
+    typed += {"a__to__a": ROWPTR}, {"a__to__a": COL}, {"a": SEEDS}, {"a__to__a": [2, 1]}, None
+    for call, weight in ((plain, WEIGHT), (typed, {"a__to__a": WEIGHT})):
+        expected = seeded(*call, None, None, weight, *options)
+        torch.testing.assert_close(seeded(*call, None, weight, *options), expected)
+        expected = seeded(*call, None, None, None, *options)[:4]
+        torch.testing.assert_close(seeded(*call, None, *options), expected)
 
 
-@pytest.fixture
-def sparse_calls(monkeypatch):
-    """A torch_sparse whose samplers return 0, 1, 2 and 3 as node, row, col and edge."""
-    calls, parts = [], torch.arange(4).split(1)
-    samplers = SimpleNamespace(
-        neighbor_sample=lambda *args: calls.append(args) or parts,
-        hetero_neighbor_sample=lambda *args: calls.append(args) or [{"a": p} for p in parts],
-    )
-    monkeypatch.setitem(sys.modules, "torch_sparse", ModuleType("torch_sparse"))
-    monkeypatch.setattr(torch.ops, "torch_sparse", samplers)
-    return calls
+def test_subgraph():
+    expected = native.induced_subgraph(ROWPTR, COL, SEEDS)
+    torch.testing.assert_close(pyg_lib.sampler.subgraph(ROWPTR, COL, SEEDS), expected)
+    assert pyg_lib.sampler.subgraph(ROWPTR, COL, SEEDS, False)[2] is None
 
 
-def test_sampling_goes_to_torch_sparse(sparse_calls):
-    torch.testing.assert_close(torch.cat(sample()), torch.tensor([1, 2, 0, 3]).int())
-    torch.testing.assert_close(sparse_calls[0], (ROWPTR, COL, COL[:1], [2, 1], False, True))
-    with pytest.raises(ImportError, match="real pyg-lib"):
-        sample(disjoint=True)
+def test_metis_takes_a_directed_graph_with_loops():
+    pytest.importorskip("pymetis")
+    metis = pyg_lib.partition.metis
+    rowptr, col = 2 * torch.arange(9), torch.stack([torch.arange(8), torch.arange(1, 9) % 8], 1)
+    weight = torch.tensor([[5, 9]]).repeat(8, 1)
+    weight[[1, 5], 1] = 1  # The ring is cheapest to cut after these nodes.
+    parts = metis(rowptr, col.flatten(), 2, edge_weight=weight.flatten(), recursive=True)
+    assert (parts == parts[2]).nonzero().flatten().tolist() == [2, 3, 4, 5]
+    assert metis(ROWPTR, COL, 5).tolist() == [0, 1, 2]
+    with refused("metis", "col[0]", 4):
+        metis(ROWPTR, COL + 3, 2)
+    with refused("num_partitions", 0):
+        metis(ROWPTR, COL, 0)
+    with refused("node_weight[1]", -1):
+        metis(ROWPTR, COL, 2, torch.tensor([1, -1, 1]))
+    with refused("edge_weight", "8 integers"):
+        metis(ROWPTR, COL, 2, None, WEIGHT)
 
 
-def test_heterogeneous_sampling_goes_to_torch_sparse(sparse_calls):
-    graph = ["a"], [("a", "to", "a")], {"e": ROWPTR}, {"e": COL}, {"a": COL[:1]}, {"e": [2, 1, 1]}
-    options = True, True, False, False, "uniform", True
-    result = torch.ops.pyg.hetero_neighbor_sample(*graph, None, None, *options)
-    assert [part["a"].item() for part in result] == [1, 2, 0, 3]
-    assert sparse_calls[0][-3:] == (3, True, False)
-
-
-def test_sampling_without_torch_sparse_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch_sparse", None)
-    with pytest.raises(ImportError, match="pyg-lib or torch-sparse"):
-        sample()
+def test_metis_names_the_package_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pymetis", None)
+    with pytest.raises(ImportError, match="pip install pymetis"):
+        torch.ops.pyg.metis(ROWPTR, COL, 2)
 
 
 REAL = {

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import re
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ from tests.release.stored import RELEASES
 
 pytestmark = [pytest.mark.any_isa, pytest.mark.cpu_only]
 RECORDS = {path.name: json.loads((path / "interface.json").read_text()) for path in RELEASES}
+# In these releases every call of the function raised, so no program depends on its signature.
+ONLY_RAISED = {("0.1.0", "pyg_lib.sampler", "neighbor_sample")}
 
 
 def each(part):
@@ -57,7 +60,9 @@ def test_signatures(version, module):
     changed = {
         name: (parameters, current[name])
         for name, parameters in released.items()
-        if parameters is not None and not accepts_calls_of(parameters, current[name])
+        if parameters is not None
+        and (version, module, name) not in ONLY_RAISED
+        and not accepts_calls_of(parameters, current[name])
     }
     assert not changed
 
@@ -69,9 +74,12 @@ def test_schemas(version):
     changed = []
     for text in RECORDS[version]["schemas"]:
         released = torch._C.parse_schema(text)
-        current = interface.operator(released.name)._schema
-        if not current.is_backward_compatible_with(released):
-            changed.append((text, str(current)))
+        current = torch._C._jit_get_schemas_for_operator(released.name)
+        # A call finds its overload by its arguments, so the overload's name may change.
+        unnamed = [re.sub(r"\.\w+\(", "(", str(schema), count=1) for schema in current]
+        default = interface.operator(released.name)._schema
+        if not default.is_backward_compatible_with(released) and text not in unnamed:
+            changed.append((text, str(default)))
     assert not changed
 
 

@@ -1,4 +1,4 @@
-"""The real pyg_lib has samplers that sureops lacks, so it is only ever added to."""
+"""The real pyg_lib has more, such as a distributed sampler, so it is only ever added to."""
 
 import importlib
 import importlib.util
