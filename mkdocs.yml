@@ -17,12 +17,15 @@ hooks:
 nav:
   - Home: index.md # The README.
   - Using it:
-      - migration.md
+      - tutorial.md
+      - packages.md
       - models.md
       - pyg.md
       - examples.md
+      - glossary.md
       - cli.md
       - errors.md
+      - migration.md
       - cuda.md
       - deploy.md
   # hooks/reference.py completes these two.

@@ -1,9 +1,12 @@
 """The Python in the README and docs runs, and their links lead somewhere."""
 
 import re
+import runpy
 
 import pytest
+import torch
 
+from tests.cli.support import sureops, write
 from tests.support import ROOT
 
 pytestmark = pytest.mark.any_isa
@@ -21,6 +24,22 @@ def test_code_runs(page, tmp_path, monkeypatch):
     for block in code_of(page):
         exec(compile(block, str(page), "exec"), scope)
     assert len(scope) > 2
+
+
+def test_the_table_of_packages_is_that_of_the_code():
+    table = runpy.run_path(str(ROOT / "docs/packages_table.py"))
+    assert table["PAGE"].read_text() == table["page"](), "run docs/packages_table.py"
+
+
+@pytest.mark.cpu_only
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the page shows a machine without a GPU")
+def test_the_tutorial_shows_what_its_commands_print(tmp_path):
+    page = (ROOT / "docs/tutorial.md").read_text()
+    write(tmp_path, {"model/train.py": re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]})
+    commands = re.findall(r"```console\n\$ sureops (.*?)\n(.*?)```", page, re.DOTALL)
+    assert len(commands) == 2
+    for command, printed in commands:
+        assert sureops(*command.split(), cwd=tmp_path).stdout == printed
 
 
 def anchors(page):

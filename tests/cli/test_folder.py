@@ -82,6 +82,7 @@ def test_an_import_that_may_fail_is_optional(examine, handler, is_optional):
     ("files", "folder", "command"),
     [
         ({"test.py": PROGRAM, "train.py": PROGRAM}, "", "sureops run train.py"),
+        ({"train.py": "", "trainer.py": ""}, "", "sureops run train.py"),
         ({"main.py": PROGRAM, "a.py": "x.cuda()"}, "", "sureops run --cuda-as-cpu main.py"),
         ({"code/train.py": PROGRAM + "np.int"}, "code", "sureops run --legacy train.py"),
         (

@@ -154,7 +154,7 @@ def _script(repository: _Repository) -> Path | None:
     for file, text in repository.texts.items():
         path = file.relative_to(repository.root)
         words = [i for i, word in enumerate(_SCRIPT_WORDS) if word in file.stem.lower()]
-        is_program = "__main__" in text or "parse_args" in text
+        is_program = "__main__" in text or "parse_args" in text or file.name == "train.py"
         if is_program and file.name not in ("setup.py", "__init__.py"):
             word = min(words, default=len(_SCRIPT_WORDS))
             ranked.append((word > 1, len(path.parts), word, len(path.name), path))
