@@ -7,10 +7,11 @@
 static sure_status refuse_masked(sure_python_call *call, const char *name, PyObject *object) {
   if (PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object))
     return SURE_OK;
-  PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
+  PyObject *module = PyMapping_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
   PyObject *masked = module ? PyObject_CallMethod(module, "is_masked", "(O)", object) : NULL;
   const bool is_masked = masked == Py_True;
   Py_XDECREF(masked);
+  Py_XDECREF(module);
   PyErr_Clear();
   return is_masked
              ? sure_fail(&call->ctx, SURE_BAD_VALUE, "{%s} is masked; expected a number", name)

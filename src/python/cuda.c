@@ -107,5 +107,5 @@ PyObject *sure_python_check_faults(PyObject *module, PyObject *arguments) {
   if (status != SURE_OK)
     return PyErr_Format(status == SURE_BAD_VALUE ? input_error : PyExc_RuntimeError, "%s",
                         ctx.message);
-  Py_RETURN_NONE;
+  return Py_NewRef(Py_None); /* From Python 3.12's headers, Py_RETURN_NONE is wrong for 3.10. */
 }

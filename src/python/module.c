@@ -1,5 +1,7 @@
 #include "python/extension.h"
 
+#include <string.h>
+
 #include "runtime/isa.h"
 
 /* What one function made by bind() closes over. */
@@ -10,7 +12,7 @@ typedef struct {
   PyObject *keywords[SURE_MAX_PARAMETERS]; /* The parameters' names, interned. */
 } closure;
 
-/* How often each operator has been called. The GIL guards it. */
+/* How often each operator has been called. Threads share it, so each access is atomic. */
 static int64_t *call_counts;
 
 static void destroy_closure(PyObject *capsule) {
@@ -55,7 +57,7 @@ static PyObject *call_closure(PyObject *capsule, PyObject *const *arguments, Py_
                           binding->name, keyword);
     ordered[position] = arguments[positional + i];
   }
-  call_counts[binding - sure_bindings]++;
+  __atomic_fetch_add(&call_counts[binding - sure_bindings], 1, __ATOMIC_RELAXED);
   return sure_call_operator(&bound->host, binding, ordered);
 }
 
@@ -126,8 +128,10 @@ static PyObject *default_threads(PyObject *module, PyObject *unused) {
 static PyObject *list_call_counts(PyObject *module, PyObject *unused) {
   (void)module, (void)unused;
   PyObject *counts = PyDict_New();
-  for (int i = 0; counts && i < sure_binding_count; i++)
-    add_entry(&counts, sure_bindings[i].name, PyLong_FromLongLong(call_counts[i]));
+  for (int i = 0; counts && i < sure_binding_count; i++) {
+    const int64_t count = __atomic_load_n(&call_counts[i], __ATOMIC_RELAXED);
+    add_entry(&counts, sure_bindings[i].name, PyLong_FromLongLong(count));
+  }
   return counts;
 }
 
@@ -192,6 +196,20 @@ static bool add_constant(PyObject *module, const char *name, PyObject *value) {
   return added;
 }
 
+/* A free-threaded Python loads a stable-ABI module if it finds one, though its objects have another
+ * layout. So this runs before any object is touched. */
+static bool suits_interpreter(void) {
+#ifndef Py_GIL_DISABLED
+  if (strstr(Py_GetVersion(), "free-threading")) {
+    PyErr_SetString(PyExc_ImportError,
+                    "this build of sureops is for a Python with the GIL, but this Python is "
+                    "free-threaded; install sureops with this Python's own pip");
+    return false;
+  }
+#endif
+  return true;
+}
+
 PyMODINIT_FUNC PyInit__C(void) {
   static PyMethodDef functions[] = {{"bind", bind, METH_VARARGS, NULL},
                                     {"isa", isa, METH_NOARGS, NULL},
@@ -204,6 +222,8 @@ PyMODINIT_FUNC PyInit__C(void) {
                                     {NULL, NULL, 0, NULL}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "sureops._C", .m_size = -1,
                                    .m_methods = functions};
+  if (!suits_interpreter())
+    return NULL;
   if (!call_counts)
     call_counts = PyMem_Calloc(sure_binding_count, sizeof *call_counts);
   if (!call_counts)
@@ -215,5 +235,11 @@ PyMODINIT_FUNC PyInit__C(void) {
                   add_constant(module, "FAMILIES", list_families()) &&
                   add_constant(module, "OPERATORS", list_operators())))
     Py_CLEAR(module);
+#ifdef Py_GIL_DISABLED
+  /* A call's state is its own, and what calls share is constant or atomic. A reference is borrowed
+   * only from a tuple, or from a container that no other thread can reach. */
+  if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) != 0)
+    Py_CLEAR(module);
+#endif
   return module;
 }
