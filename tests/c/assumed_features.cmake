@@ -3,7 +3,11 @@
 
 function(sure_feature_macros result)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -march=x86-64 ${ARGN} -dM -E -x c /dev/null
-                  OUTPUT_VARIABLE text ERROR_QUIET)
+                  OUTPUT_VARIABLE text RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed) # Zig spells that processor differently, but assumes it anyway.
+    execute_process(COMMAND ${CMAKE_C_COMPILER} ${ARGN} -dM -E -x c /dev/null
+                    OUTPUT_VARIABLE text ERROR_QUIET)
+  endif()
   string(REGEX MATCHALL "#define __[A-Z0-9_]+__ 1\n" macros "${text}")
   list(TRANSFORM macros REPLACE "#define __(.*)__ 1\n" "\\1")
   list(FILTER macros EXCLUDE REGEX "^EVEX") # Encodings, which have no CPUID bit.

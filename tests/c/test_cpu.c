@@ -42,6 +42,8 @@ TEST(a_missing_feature_costs_only_the_instruction_sets_that_need_it) {
 }
 
 TEST(the_compilers_own_detection_agrees) {
+  if (!__builtin_cpu_supports("sse2")) /* Zig's runtime detects nothing. */
+    return;
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
                     __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
   const bool avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&

@@ -53,7 +53,7 @@ const sure_gather_kernels *sure_gather_kernels_for(const sure_context *ctx, sure
 sure_status sure_fill_slots(sure_context *ctx, const sure_tensor *t, int64_t value) {
   if (value == 0)
     return sure_zero(ctx, t);
-  int64_t element; /* Converted once, so that the rest is a plain copy. */
+  int64_t element = 0; /* Converted once, so that the rest is a plain copy. */
   const sure_tensor given = sure_view(&value, SURE_I64, 0, t->shape);
   sure_tensor repeated = sure_view(&element, t->dtype, 0, t->shape);
   SURE_TRY(sure_copy(ctx, &repeated, &given));
