@@ -14,6 +14,12 @@ add_library(sureops_archive STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:sureops_obj
 target_link_libraries(sureops_archive PRIVATE sureops_settings)
 get_property(SURE_CUDA_SOURCES GLOBAL PROPERTY SURE_CUDA_SOURCES)
 
+if(CMAKE_CROSSCOMPILING) # nvcc would compile the host's part for this machine.
+  if(SUREOPS_CUDA STREQUAL "ON")
+    message(FATAL_ERROR "SUREOPS_CUDA is ON, but the CUDA library cannot be cross-compiled")
+  endif()
+  return()
+endif()
 if(NOT SUREOPS_CUDA STREQUAL "OFF" OR SUREOPS_TESTS)
   find_program(SUREOPS_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
                PATH_SUFFIXES bin)
@@ -59,6 +65,12 @@ if(SUREOPS_CUDA STREQUAL "AUTO")
   endif()
 endif()
 
+# Preprocessing shows ccache only the device's half of a file, so it must go by the dependencies.
+set(SURE_NVCC_LAUNCHER "")
+if(CMAKE_CUDA_COMPILER_LAUNCHER)
+  set(SURE_NVCC_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_DEPEND=1 ${CMAKE_CUDA_COMPILER_LAUNCHER})
+endif()
+
 # Appends the objects of these sources to the list `result`.
 function(sure_nvcc_compile result)
   foreach(source IN LISTS ARGN)
@@ -67,7 +79,8 @@ function(sure_nvcc_compile result)
     set(object ${PROJECT_BINARY_DIR}/generated/${object}.o)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${SUREOPS_NVCC} ${SURE_NVCC_FLAGS} -MD -MF ${object}.d -c ${source} -o ${object}
+      COMMAND ${SURE_NVCC_LAUNCHER} ${SUREOPS_NVCC} ${SURE_NVCC_FLAGS} -MD -MF ${object}.d
+              -c ${source} -o ${object}
       DEPENDS ${source}
       DEPFILE ${object}.d
       COMMENT "Compiling ${name} for sm_${built_for}"
@@ -80,10 +93,12 @@ endfunction()
 # The CUDA runtime is linked in and hidden, so that it cannot clash with PyTorch's.
 function(sure_nvcc_link target)
   set(library ${PROJECT_BINARY_DIR}/lib${target}.so)
+  list(TRANSFORM SURE_SYSROOT_LINK_FLAGS PREPEND -Xcompiler= OUTPUT_VARIABLE sysroot)
   add_custom_command(
     OUTPUT ${library}
     COMMAND ${SUREOPS_NVCC} -shared --cudart=static -Wno-deprecated-gpu-targets ${gencode} ${ARGN}
-            $<TARGET_FILE:sureops_archive> -Xlinker=--exclude-libs,ALL,--no-undefined -o ${library}
+            $<TARGET_FILE:sureops_archive> ${sysroot} -Xlinker=--exclude-libs,ALL,--no-undefined
+            -o ${library}
     DEPENDS ${ARGN} sureops_archive
     VERBATIM)
   add_custom_target(${target} DEPENDS ${library})
