@@ -167,6 +167,16 @@ SURE_API sure_status sure_radius_points(sure_context *ctx, const sure_tensor *x,
                                         sure_fill fill, bool batch_wide, bool int32,
                                         sure_tensor *distance, sure_tensor *index);
 
+/** For each query y[b, i], the first `k` points of x[b] with min_radius^2 <= d2 < max_radius^2, or
+ *  with d2 = 0. The radii are as for sure_ball_query().
+ *
+ * @param index [B, m, k].
+ */
+SURE_API sure_status sure_shell_points(sure_context *ctx, const sure_tensor *x,
+                                       const sure_tensor *y, int64_t k, double min_radius,
+                                       double max_radius, sure_fill fill, bool int32,
+                                       sure_tensor *index);
+
 /** Each point's nearest in the other cloud, both ways: the terms of the Chamfer distance.
  *
  * A point of the padding, or without a partner, gets distance 0 and index -1.

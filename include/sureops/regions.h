@@ -1,4 +1,4 @@
-/* The operators of two-stage and dense detectors: RoIAlign, RoIPool, non-maximum suppression of
+/* The operators of two-stage and dense detectors: RoIAlign, RoIPool, soft non-maximum suppression,
  * boxes that include their last pixel, and the sigmoid focal loss.
  *
  * Arithmetic is float64 if the first tensor is, else float32. Float results have its dtype.
@@ -42,6 +42,28 @@ SURE_API sure_status sure_roi_align_backward(sure_context *ctx, const sure_tenso
                                              int64_t sampling_ratio, bool aligned,
                                              sure_tensor *grad_input);
 
+/** sure_roi_align() with the first greatest sample of each bin, in row order, in place of their
+ *  mean. NaN never wins. A bin whose samples are all NaN or -infinity gives the lowest finite
+ * number.
+ *
+ * @param argmax_y, argmax_x In the shape of `out`, and the dtype of the arithmetic: the winner's
+ *                           position before it is clamped, or (-1, -1) if there is none. A winner
+ * at that very place gets the next greater x.
+ */
+SURE_API sure_status sure_roi_align_max(sure_context *ctx, const sure_tensor *input,
+                                        const sure_tensor *rois, const int64_t output_size[],
+                                        int64_t output_size_count, double spatial_scale,
+                                        int64_t sampling_ratio, bool aligned, sure_tensor *out,
+                                        sure_tensor *argmax_y, sure_tensor *argmax_x);
+
+/** The gradient of sure_roi_align_max() for an input of `input_shape`. The winners' positions are
+ *  floats of any dtype and value. */
+SURE_API sure_status sure_roi_align_max_backward(
+    sure_context *ctx, const sure_tensor *grad_output, const sure_tensor *rois,
+    const sure_tensor *argmax_y, const sure_tensor *argmax_x, const int64_t input_shape[],
+    int64_t input_shape_count, const int64_t output_size[], int64_t output_size_count,
+    sure_tensor *grad_input);
+
 /** Takes the maximum of each bin: the first in row order, and never a NaN. An empty bin gives 0. In
  *  one whose pixels are all NaN or -infinity, none wins, and it gives the lowest finite number.
  *
@@ -73,6 +95,52 @@ typedef enum sure_keep_order {
 SURE_API sure_status sure_pixel_nms(sure_context *ctx, const sure_tensor *boxes,
                                     const sure_tensor *scores, const sure_tensor *idxs,
                                     double iou_threshold, sure_keep_order order, sure_tensor *keep);
+
+/** The factor by which soft NMS lowers the score of a box, from its IoU with a kept one. */
+typedef enum sure_decay {
+  SURE_DECAY_NAIVE,    /**< 0 if IoU >= iou_threshold, else 1. */
+  SURE_DECAY_LINEAR,   /**< 1 - IoU if IoU >= iou_threshold, else 1. */
+  SURE_DECAY_GAUSSIAN, /**< exp(-IoU^2 / sigma). */
+} sure_decay;
+
+/** Soft non-maximum suppression. It repeatedly keeps the best box that is left, lowers the scores
+ *  of the others, and drops those that are then below `min_score`.
+ *
+ * Of equal scores the first in the list wins. As in mmcv, the list's first box takes the place of a
+ * kept one, and its last box that of a dropped one. Boxes that share no area have an IoU of 0.
+ * Arithmetic is float64 if `boxes` or `scores` is. The time grows with the square of a group's
+ * size.
+ *
+ * @param boxes, idxs As for sure_nms(). Each group is a list of its own.
+ * @param scores      [N], finite.
+ * @param sigma       Positive, if `method` uses it.
+ * @param pixels      Whether boxes include their last pixel, as for sure_pixel_nms().
+ * @param keep        int64: the boxes in the order in which they were kept. With `idxs`, they are
+ *                    by descending final score, and then by descending group.
+ * @param kept_scores Their final scores, in the dtype of the arithmetic.
+ */
+SURE_API sure_status sure_soft_nms(sure_context *ctx, const sure_tensor *boxes,
+                                   const sure_tensor *scores, const sure_tensor *idxs,
+                                   double iou_threshold, sure_decay method, double sigma,
+                                   double min_score, bool pixels, sure_tensor *keep,
+                                   sure_tensor *kept_scores);
+
+/** What the area that two boxes share is divided by. */
+typedef enum sure_overlap_base {
+  SURE_OVERLAP_BASE_UNION, /**< The area of their union, which gives the IoU. */
+  SURE_OVERLAP_BASE_FIRST, /**< That of the first box. */
+} sure_overlap_base;
+
+/** The overlap of each pair of boxes: intersection / max(base, p), where p is 1 with `pixels`, else
+ *  0, and is added to every width and height. Values are not checked; 0 / 0 is NaN.
+ *
+ * @param boxes1, boxes2 [N, 4] and [M, 4], of any real dtype; or [0] for no boxes.
+ * @param aligned        Compares only boxes1[i] with boxes2[i].
+ * @param out            [N, M], or [N] if `aligned`, in the dtype of the arithmetic.
+ */
+SURE_API sure_status sure_box_overlaps(sure_context *ctx, const sure_tensor *boxes1,
+                                       const sure_tensor *boxes2, sure_overlap_base base,
+                                       bool aligned, bool pixels, sure_tensor *out);
 
 /** The result of a loss has the shape of its input, or else is 0-D. */
 typedef enum sure_loss_reduction {

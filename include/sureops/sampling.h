@@ -64,4 +64,14 @@ SURE_API sure_status sure_fps_points(sure_context *ctx, const sure_tensor *point
                                      bool skip_origin, bool batch_wide, bool int32,
                                      sure_tensor *out);
 
+/** Samples clouds that are given by the distances between their points, from point 0 on.
+ *
+ * @param distances [B, n, n], floats: [b, i, j] is the distance from sample i to point j. Only the
+ *                  samples' rows are read. They may hold anything, and a NaN counts as infinite.
+ * @param count     At least 0. It may exceed n, unless that is 0.
+ * @param out       [B, count], int64, or int32 with `int32`.
+ */
+SURE_API sure_status sure_fps_distances(sure_context *ctx, const sure_tensor *distances,
+                                        int64_t count, bool int32, sure_tensor *out);
+
 #endif

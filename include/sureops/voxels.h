@@ -42,4 +42,39 @@ SURE_API sure_status sure_voxelize(sure_context *ctx, const sure_tensor *points,
                                    sure_tensor *voxels, sure_tensor *cells, sure_tensor *counts,
                                    sure_tensor *ids);
 
+typedef enum sure_voxel_reduce {
+  SURE_VOXEL_REDUCE_SUM,
+  SURE_VOXEL_REDUCE_MEAN,
+  SURE_VOXEL_REDUCE_MAX, /**< NaN never wins. Without a winner it is -infinity. */
+} sure_voxel_reduce;
+
+/** Reduces the features of the points that share a cell, also known as dynamic scatter. The M
+ * voxels are the distinct rows of `cells` that have no negative entry, in lexicographic order.
+ *
+ * @param features    [N, C], floats.
+ * @param cells       [N, D], int32 or int64, with D from 1 to 1,024.
+ * @param reduced     [M, C], dtype of `features`.
+ * @param out_cells   [M, D], dtype of `cells`.
+ * @param ids         [N], int32: each point's voxel, or -1.
+ * @param counts      [M], int32: each voxel's number of points.
+ */
+SURE_API sure_status sure_scatter_voxels(sure_context *ctx, const sure_tensor *features,
+                                         const sure_tensor *cells, sure_voxel_reduce reduce,
+                                         sure_tensor *reduced, sure_tensor *out_cells,
+                                         sure_tensor *ids, sure_tensor *counts);
+
+/** The gradient of sure_scatter_voxels(). That of a maximum goes to the first point that has it.
+ *
+ * @param grad_reduced      [M, C], floats.
+ * @param features, reduced Those of the forward call. Only a maximum needs them.
+ * @param ids               [N], int32 or int64, in [-1, M).
+ * @param grad_features     [N, C], dtype of `grad_reduced`.
+ */
+SURE_API sure_status sure_scatter_voxels_backward(sure_context *ctx,
+                                                  const sure_tensor *grad_reduced,
+                                                  const sure_tensor *features,
+                                                  const sure_tensor *reduced,
+                                                  const sure_tensor *ids, sure_voxel_reduce reduce,
+                                                  sure_tensor *grad_features);
+
 #endif

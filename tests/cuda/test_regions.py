@@ -6,6 +6,7 @@ import torch
 import sureops.torch as ops
 from tests.cuda.support import assert_repeatable, assert_same_as_cpu, needs_kernels
 from tests.regions.test_rois import random_rois
+from tests.regions.test_soft_nms import crowded_boxes
 from tests.support import FLOATS
 
 pytestmark = needs_kernels
@@ -17,10 +18,11 @@ def features(channels=6, dtype=torch.float64):
 
 @pytest.mark.parametrize("ratio", [0, 2, 11])
 @pytest.mark.parametrize("aligned", [False, True])
-def test_roi_align(ratio, aligned):
+@pytest.mark.parametrize("function", [ops.roi_align, ops.roi_align_max])
+def test_roi_align(function, ratio, aligned):
     arguments = features(), random_rois(9, 2, 23, 30), (2, 3), 1.0, ratio, aligned
-    assert_same_as_cpu(ops.roi_align, *arguments)
-    assert_repeatable(ops.roi_align, *arguments)
+    assert_same_as_cpu(function, *arguments)
+    assert_repeatable(function, *arguments)
 
 
 @pytest.mark.parametrize("rounded", [False, True])
@@ -30,7 +32,7 @@ def test_roi_pool(rounded):
     assert_repeatable(ops.roi_pool, *arguments, rounded=rounded)
 
 
-@pytest.mark.parametrize("function", [ops.roi_align, ops.roi_pool])
+@pytest.mark.parametrize("function", [ops.roi_align, ops.roi_align_max, ops.roi_pool])
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_dtypes(function, dtype):
     tolerance = max(2 * torch.finfo(dtype).eps, 1e-5)
@@ -47,3 +49,9 @@ def test_focal_loss(reduction):
 def test_nms_sorts_many_indices():
     boxes = torch.arange(2100.0)[:, None].expand(-1, 4) * 3
     assert_same_as_cpu(ops.pixel_nms, boxes, torch.rand(2100), 1.0, order="index")
+
+
+@pytest.mark.parametrize("idxs", [None, torch.arange(700) // 650])
+def test_soft_nms_drops_more_boxes_than_a_block_has_threads(idxs):
+    boxes, scores = crowded_boxes(700, 8)
+    assert_same_as_cpu(ops.soft_nms, boxes, scores, 0.2, idxs, min_score=0.55, rtol=0, atol=0)

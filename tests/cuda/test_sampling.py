@@ -29,3 +29,7 @@ def test_samples(sizes, counts, width, dtype):
 def test_a_share_of_each_cloud():
     batch = torch.arange(90) // 40
     assert_same_as_cpu(ops.fps, torch.randn(3, 90).half().T, batch, 0.3)
+
+
+def test_distances_of_more_points_than_a_block_has_threads():
+    assert_same_as_cpu(ops.fps_distances, torch.randint(50, (2, 300, 300)).half(), 6)

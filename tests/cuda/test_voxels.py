@@ -17,3 +17,10 @@ def test_the_same_bits_as_the_cpu(rows, size, max_voxels):
     assert_same_as_cpu(
         ops.voxelize, points, *grid, 3, max_voxels, pad_with_mean=True, rtol=0, atol=0
     )
+
+
+@pytest.mark.parametrize("reduce", ["mean", "max"])
+@pytest.mark.parametrize("unit", [1, 2**40])  # One key, or one for each column.
+def test_scatter(reduce, unit):
+    features = torch.randint(5, (2500, 3)).float().requires_grad_()
+    assert_same_as_cpu(ops.scatter_voxels, features, torch.randint(-1, 7, (2500, 3)) * unit, reduce)

@@ -26,6 +26,7 @@ BUDGETS = [
     ),
     Budget("knn_points, k = 3", dense(ops.knn_points, 3), (2, 1, 2)),
     Budget("radius_points", dense(ops.radius_points, 0.2, 32), (4, 1, 3)),
+    Budget("shell_points", dense(ops.shell_points, 0.1, 0.2, 32), (4, 1, 2)),
     Budget(
         "cylinder_query",
         dense(ops.cylinder_query, torch.ones(4, 8, 9), 0.2, 0.0, 0.1, 32),

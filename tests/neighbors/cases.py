@@ -76,6 +76,7 @@ CASES = [
     dense_case("radius_points", dense(True, r=0.5, k=6), indices=LENGTHS),
     Case("radius_points", dense(r=0.3, k=6, repeat=True), "repeat", minor=True),
     dense_case("nearest_points", dense()),
+    Case("shell_points", dense(min_radius=0.25, max_radius=0.5, k=6), minor=True),
     Case("cylinder_query", cylinders),
 ]
 
@@ -108,6 +109,7 @@ def empty_cylinders():
 
 LONG_CALLS = {
     **dict.fromkeys(["knn_points", "radius_points", "nearest_points"], dense_search),
+    "shell_points": lambda: dense_search() | {"max_radius": 1.0},
     "point_distances_backward": dense_gradients,
     "search_by_offset": offset_search,
     "cylinder_query": empty_cylinders,

@@ -23,6 +23,7 @@ static const recipe recipes[] = {
      "grad=real[b,m,k] x=real[b,n,D] y=real[b,m,D] index=padded[b,m,k]<n norm=2 grad_x=? grad_y=?"},
     {"point_distances_backward",
      "grad=real[B,m] x=real[B,n,d+1] y=real[B,m,d+1] index=padded[B,m]<n norm=1"},
+    {"shell_points", "x=real[b,n,D] y=real[b,m,D] k=k+1 min_radius=unit max_radius=R"},
     {"cylinder_query",
      "x=real[b,n,3] y=real[b,m,3] rotation=real[b,m,9] k=k+1 r=positive low=0 high=positive"},
 };

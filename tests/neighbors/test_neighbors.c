@@ -200,3 +200,11 @@ TEST(empty_points_need_no_memory) {
     CHECK(get(&index, k - 1) == -1 && get(&distance, 0) == 9);
   }
 }
+
+TEST(a_shell_holds_its_centre_but_nothing_near_that) {
+  const sure_tensor *x = TENSOR(SURE_F32, SHAPE(1, 5, 1), 1e-4, 2, 0, 1, 1.5);
+  sure_tensor index = {0};
+  CHECK_OK(sure_shell_points(ctx, x, zeros(SURE_F32, SHAPE(1, 1, 1)), 4, 1, 2, SURE_FILL_REPEAT,
+                             true, &index));
+  CHECK_VALUES(&index, 0, 2, 3, 4, 2);
+}

@@ -27,10 +27,26 @@ def suppression(draw, n):
     return given | {"iou_threshold": 0.4, "order": "index"}
 
 
+def crowd(draw, n):
+    return {"boxes": corners(draw, n) / 2, "scores": draw.real(n), "min_score": 0.5}
+
+
+def classes(draw, n):
+    return crowd(draw, n) | {"idxs": draw.index(3, n), "method": "gaussian", "pixels": True}
+
+
+def pairs(draw, n):
+    return {"boxes1": corners(draw, 5), "boxes2": corners(draw, n), "pixels": True}
+
+
 CASES = [
     Case("roi_align", regions, differentiable=("input",), twice_differentiable=True),
     Case("roi_align", listed, "listed", ("input",), twice_differentiable=True, minor=True),
     Case("roi_pool", regions, differentiable=("input",)),
+    Case("roi_align_max", regions, differentiable=("input",)),
+    Case("soft_nms", classes, dynamic_shape=True),
+    Case("soft_nms", crowd, "one list", dynamic_shape=True, minor=True),
+    Case("box_overlaps", pairs),
     Case("pixel_nms", suppression, dynamic_shape=True),
     Case(
         "sigmoid_focal_loss",
@@ -63,6 +79,11 @@ def many_bins():
     return given | {"input_shape": (1, 1, 1, 1), "output_size": shape[2:]}
 
 
+def many_winners():
+    given = many_bins()
+    return given | {"argmax_y": given["grad_output"], "argmax_x": given["grad_output"]}
+
+
 def long_loss(targets):
     inputs = repeated(1.0, M, K, dtype="f2")
     given = {"inputs": inputs, "targets": inputs if targets is None else targets}
@@ -75,6 +96,19 @@ LONG_CALLS = {
     "roi_align_backward": whole_maps,
     "roi_pool": whole_maps,
     "roi_pool_backward": many_bins,
+    "roi_align_max": whole_maps,
+    "roi_align_max_backward": many_winners,
+    "soft_nms": lambda: {
+        "boxes": tangled(M, 4),
+        "scores": uniform(M),
+        "iou_threshold": 2,
+        "method": "linear",
+    },
+    "box_overlaps": lambda: {
+        "boxes1": repeated(1.0, 200 * M, 4, dtype="f2"),
+        "boxes2": ones(1, 4),
+        "base": "union",
+    },
     "pixel_nms": lambda: {
         "boxes": tangled(16 * M, 4),
         "scores": uniform(16 * M),

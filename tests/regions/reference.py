@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch.nn.functional import logsigmoid
 
@@ -28,6 +29,27 @@ def roi_align(input, boxes, output_size, spatial_scale=1.0, sampling_ratio=-1, a
         rows = _bin_weights(y1, y2, output_size[0], input.shape[2], *settings)
         columns = _bin_weights(x1, x2, output_size[1], input.shape[3], *settings)
         results.append(rows @ input[int(image)].double() @ columns.T)
+    return torch.stack(results).to(input.dtype)
+
+
+def _bin_samples(low, high, bins, size, scale, ratio, aligned):
+    """Return (bins, samples, size): the weight of each pixel of an axis in each sample."""
+    length = (high - low) * scale if aligned else max((high - low) * scale, 1)
+    samples = ratio if ratio > 0 else max(math.ceil(length / bins), 0)
+    steps = (torch.arange(bins * samples, dtype=torch.float64) + 0.5) / (bins * samples)
+    positions = (low * scale - aligned / 2 + length * steps).view(bins, samples, 1)
+    tents = (1 - (positions.clamp(0, size - 1) - torch.arange(size)).abs()).clamp(min=0)
+    return tents * ((positions >= -1) & (positions <= size))
+
+
+def roi_align_max(input, boxes, output_size, spatial_scale=1.0, sampling_ratio=-1, aligned=False):
+    settings, results = (spatial_scale, sampling_ratio, aligned), []
+    for image, x1, y1, x2, y2 in boxes.tolist():
+        rows = _bin_samples(y1, y2, output_size[0], input.shape[2], *settings)
+        columns = _bin_samples(x1, x2, output_size[1], input.shape[3], *settings)
+        samples = torch.einsum("ish,chw,jtw->cijst", rows, input[int(image)].double(), columns)
+        samples = samples.flatten(3)
+        results.append(samples.max(3).values if samples.shape[3] else samples.sum(3))
     return torch.stack(results).to(input.dtype)
 
 
@@ -62,6 +84,34 @@ def pixel_nms(boxes, scores, iou_threshold, idxs=None):
         if not (shared / (areas[rivals] + areas[i] - shared) > iou_threshold).any():
             kept.append(i)
     return kept
+
+
+def box_overlaps(boxes1, boxes2, *, base="union", aligned=False, pixels=False):
+    a, b = boxes1 if aligned else boxes1[:, None], boxes2
+    sides = a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2]) + pixels
+    shared = sides.clamp(min=0).prod(-1)
+    first, second = ((x[..., 2:] - x[..., :2] + pixels).prod(-1) for x in (a, b))
+    return shared / (first + second - shared if base == "union" else first).clamp(min=int(pixels))
+
+
+def soft_nms(
+    boxes, scores, iou_threshold=0.3, *, method="linear", sigma=0.5, min_score=0.001, pixels=False
+):
+    grown = boxes + torch.tensor([0, 0, 1, 1]) * pixels
+    ious = box_overlaps(grown, grown).nan_to_num().clamp(min=0).numpy()
+    factors = np.where(ious >= iou_threshold, (1 - ious) * (method == "linear"), 1)
+    factors = np.exp(-(ious**2) / sigma) if method == "gaussian" else factors
+    left, kept, scores = list(range(len(boxes))), [], scores.numpy().copy()
+    while left:
+        best = int(scores[left].argmax())
+        left[0], left[best] = left[best], left[0]
+        kept.append(left.pop(0))
+        scores[left] *= factors[kept[-1], left]
+        for i in np.flatnonzero(scores[left] < min_score):
+            while i < len(left) and scores[left[i]] < min_score:
+                left[i] = left[-1]
+                left.pop()
+    return torch.tensor(kept, dtype=torch.int64), torch.from_numpy(scores[kept])
 
 
 def sigmoid_focal_loss(inputs, targets, alpha=0.25, gamma=2, reduction="none"):

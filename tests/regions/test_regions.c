@@ -131,3 +131,74 @@ TEST(a_bad_image_number_changes_nothing) {
       SURE_BAD_VALUE, "rois[1, 0] is 1");
   CHECK_VALUES(out, 0, 7, 7);
 }
+
+TEST(the_greatest_sample_of_whole_pixels_is_the_greatest_pixel) {
+  const int64_t bins[] = {4, 6};
+  for (int64_t count = 1; count <= 9; count += 8) {
+    const sure_tensor *input =
+        uniform(count == 1 ? SURE_F32 : SURE_F16, SHAPE(2, 19, 11, 23), -1, 1);
+    const sure_tensor *rois = grid_rois(count);
+    const sure_tensor *grad = uniform(SURE_F32, SHAPE(count, 19, 4, 6), -1, 1);
+    const sure_tensor *expected = zeros(SURE_F64, 4, input->shape);
+    sure_tensor out = {0}, y = {0}, x = {0}, grad_input = {0};
+    CHECK_OK(sure_roi_align_max(ctx, input, rois, bins, 2, 1, 0, true, &out, &y, &x));
+    for (int64_t i = 0; i < count_of(&out); i++) {
+      int64_t best = pixel_of_bin(input, i, 0);
+      for (int k = 1; k < 6; k++)
+        best = get(input, pixel_of_bin(input, i, k)) > get(input, best) ? pixel_of_bin(input, i, k)
+                                                                        : best;
+      CHECK(get(&out, i) == get(input, best));
+      CHECK((int64_t)(get(&y, i) * 23 + get(&x, i)) == best % (11 * INT64_C(23)));
+      set(expected, best, get(expected, best) + get(grad, i));
+    }
+    CHECK_OK(sure_roi_align_max_backward(ctx, grad, rois, &y, &x, input->shape, 4, bins, 2,
+                                         &grad_input));
+    CHECK(all_close(&grad_input, expected, 1e-5));
+  }
+}
+
+TEST(a_maximum_without_samples_has_no_winner) {
+  const int64_t bins[] = {1, 1};
+  const sure_tensor *rois =
+      TENSOR(SURE_F32, SHAPE(3, 5), 0, 2, 2, 1, 1, 0, -1, -1, 0, 0, 0, -99, 0, -9, 1);
+  sure_tensor out = {0}, y = {0}, x = {0};
+  CHECK_OK(sure_roi_align_max(ctx, TENSOR(SURE_F64, SHAPE(1, 1, 1, 1), -3), rois, bins, 2, 1, 0,
+                              true, &out, &y, &x));
+  CHECK_VALUES(&out, 0, 0, -3, 0);
+  CHECK_VALUES(&y, 0, -1, -1, 0);
+  CHECK_VALUES(&x, 0, -1, -1 + 0x1p-53, -99);
+}
+
+TEST(soft_nms_lowers_scores_within_groups) {
+  const sure_tensor *boxes =
+      TENSOR(SURE_F32, SHAPE(4, 4), 0, 0, 3, 1, 0, 0, 4, 1, 0, 0, 4, 1, 7, 7, 8, 8);
+  const sure_tensor *scores = TENSOR(SURE_F32, SHAPE(4), 0.5, 1, 0.75, 0.25);
+  const sure_tensor *idxs = TENSOR(SURE_BOOL, SHAPE(4), 0, 0, 1, 0);
+  sure_tensor keep[3] = {{0}}, lowered[3] = {{0}};
+  CHECK_OK(sure_soft_nms(ctx, boxes, scores, idxs, 0.5, SURE_DECAY_LINEAR, 0, 0.1, false, &keep[0],
+                         &lowered[0]));
+  CHECK_VALUES(&keep[0], 0, 1, 2, 3, 0);
+  CHECK_VALUES(&lowered[0], 0, 1, 0.75, 0.25, 0.125);
+  CHECK_OK(sure_soft_nms(ctx, boxes, scores, NULL, 0, SURE_DECAY_GAUSSIAN, 1, 0.26, true, &keep[1],
+                         &lowered[1]));
+  CHECK_VALUES(&lowered[1], 1e-6, 1, 0.75 * exp(-1));
+  CHECK_OK(sure_soft_nms(ctx, boxes, scores, NULL, 0, SURE_DECAY_NAIVE, 0, 0, false, &keep[2],
+                         &lowered[2]));
+  CHECK_VALUES(&lowered[2], 0, 1, 0, 0, 0);
+  CHECK_REFUSED(sure_soft_nms(ctx, boxes, scores, NULL, 0, SURE_DECAY_GAUSSIAN, 1e-60, 0, false,
+                              &keep[2], &lowered[2]),
+                SURE_BAD_VALUE, "sigma is 1e-60");
+}
+
+TEST(overlaps_divide_by_the_union_or_the_first_box) {
+  const sure_tensor *a = TENSOR(SURE_I32, SHAPE(2, 4), 0, 0, 1, 1, 0, 0, 3, 1);
+  const sure_tensor *b = TENSOR(SURE_F64, SHAPE(2, 4), 0, 0, 2, 2, 2, 0, 5, 1);
+  sure_tensor pairs = {0}, aligned = {0};
+  CHECK_OK(sure_box_overlaps(ctx, a, b, SURE_OVERLAP_BASE_UNION, false, false, &pairs));
+  CHECK_VALUES(&pairs, 1e-7, 0.25, 0, 0.4, 0.2);
+  CHECK_OK(sure_box_overlaps(ctx, a, b, SURE_OVERLAP_BASE_FIRST, true, true, &aligned));
+  CHECK_VALUES(&aligned, 0, 1, 0.5);
+  CHECK_REFUSED(sure_box_overlaps(ctx, a, zeros(SURE_F32, SHAPE(3, 4)), SURE_OVERLAP_BASE_FIRST,
+                                  true, true, &aligned),
+                SURE_BAD_SHAPE, "must be as many");
+}

@@ -16,4 +16,5 @@ BUDGETS = [
     Budget("fps, 32 x 1,024", partial(stacked, *range(0, 32 * 1024 + 1, 1024)), (2, 1, 2)),
     Budget("fps, clouds of different sizes", partial(stacked, 0, 700, 1724), (3, 1, 2)),
     Budget("fps_points", lambda: ops.fps_points(torch.rand(4, 1024, 3), 3), (2, 1, 2)),
+    Budget("fps_distances", lambda: ops.fps_distances(torch.rand(4, 64, 64), 3), (1, 0, 2)),
 ]

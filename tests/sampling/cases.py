@@ -45,6 +45,10 @@ CASES = [
         "tensor",
         dynamic_shape=True,
     ),
+    Case(
+        "fps_distances",
+        lambda draw, n: {"distances": draw.real(2, n // 8 + 1, n // 8 + 1), "count": 5},
+    ),
     Case("fps_points", lambda draw, n: {"points": draw.real(3, n + 9, 3), "count": 5}, random=True),
     Case(
         "fps_points",
@@ -61,6 +65,7 @@ CASES = [
 
 
 LONG_CALLS = {
+    "fps_distances": lambda: {"distances": tangled(1, M, M), "count": M},
     "fps": lambda: {"src": tangled(128 * K, 64), "ratio": [1.0], "batch_size": None},
     "fps_by_count": lambda: {"src": uniform(4 * M, 3), "count": [4 * M]},
     "fps_points": lambda: {"points": tangled(1, 128 * K, 64), "count": [128 * K]},

@@ -8,6 +8,7 @@ static const recipe recipes[] = {
     {"fps_by_count", "src=real[n+9,3] ptr=offsets[B+1]<n+9 count=index[B]<k"},
     {"fps_points", "points=real[b,n+1,D] lengths=?index[b]<n+2 count={k} draws=?unit[b]@float64"},
     {"fps_points", "points=unit[B,n,3] count=index[B]<k repeat=0"},
+    {"fps_distances", "distances=real[b,n+1,n+1] count=k"},
 };
 
 const recipe_list sampling_recipes = {recipes, SURE_COUNT_OF(recipes)};

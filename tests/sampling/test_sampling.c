@@ -98,3 +98,16 @@ TEST(cancelling) {
   CHECK_REFUSED(sure_fps(ctx, points, NULL, NULL, NULL, &half, 1, NULL, &out), SURE_CANCELLED,
                 "cancelled");
 }
+
+TEST(distances_between_points_on_a_line) {
+  sure_tensor *distances = zeros(SURE_F32, SHAPE(1, 21, 21)), wide = {0}, narrow = {0};
+  for (int64_t row = 0; row < 21; row++)
+    for (int64_t column = 0; column < 21; column++)
+      set(distances, row * 21 + column, (double)((row - column) * (row - column)));
+  CHECK_OK(sure_fps_distances(ctx, distances, 5, false, &wide));
+  CHECK_VALUES(&wide, 0, 0, 20, 10, 5, 15);
+  CHECK_OK(sure_fps_distances(ctx, scrambled(distances), 5, true, &narrow));
+  CHECK(narrow.dtype == SURE_I32 && all_close(&narrow, &wide, 0));
+  CHECK_REFUSED(sure_fps_distances(ctx, zeros(SURE_F32, SHAPE(1, 0, 0)), 5, true, &narrow),
+                SURE_BAD_VALUE, "no points");
+}

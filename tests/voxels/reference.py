@@ -1,6 +1,7 @@
 """Voxelisation as a serial loop over a dictionary."""
 
 import numpy as np
+import torch
 
 
 def cells(points, voxel_size, point_range):
@@ -26,3 +27,18 @@ def voxelize(points, voxel_size, point_range, max_points, max_voxels=None, pad_w
         voxel[: len(rows)] = points[rows]
     found = np.array(list(numbers), np.int32).reshape(-1, len(voxel_size))
     return voxels, found, np.array([*map(len, members)], np.int32), np.array(ids, np.int64)
+
+
+def scatter_voxels(features, cells, reduce):
+    rows = [tuple(row) for row in cells.tolist()]
+    voxels = sorted({row for row in rows if min(row) >= 0})
+    numbers = {voxel: i for i, voxel in enumerate(voxels)}
+    ids = torch.tensor([numbers.get(row, -1) for row in rows], dtype=torch.int32)
+    groups = [features[ids == i] for i in range(len(voxels))]
+    reduced = [g.max(0).values if reduce == "max" else getattr(g, reduce)(0) for g in groups]
+    return (
+        torch.stack(reduced) if groups else features[:0],
+        cells.new_tensor(voxels).view(-1, cells.shape[1]),
+        ids,
+        ids.new_tensor([len(group) for group in groups]),
+    )

@@ -42,3 +42,26 @@ TEST(a_missing_list_is_refused) {
   CHECK_REFUSED(sure_voxel_cells(ctx, scan(SURE_F32), size, 2, NULL, 4, &cells), SURE_BAD_VALUE,
                 "point_range has length 0");
 }
+
+TEST(scatter_sorts_cells_and_drops_negative_ones) {
+  const sure_tensor *features = TENSOR(SURE_F16, SHAPE(5, 1), 4, 9, 2, 4, 1);
+  const sure_tensor *cells =
+      TENSOR(SURE_I64, SHAPE(5, 2), 0x1p40, 0, 0, -1, 0, 0x1p50, 0x1p40, 0, 0x1p40, 0);
+  const sure_tensor *grad = TENSOR(SURE_F32, SHAPE(2, 1), 5, 6);
+  const double of_three[] = {9, 3, 4}, first_share[] = {6, 2, 6}, later_share[] = {6, 2, 0};
+  for (sure_voxel_reduce how = SURE_VOXEL_REDUCE_SUM; how <= SURE_VOXEL_REDUCE_MAX; how++) {
+    sure_tensor reduced = {0}, voxels = {0}, ids = {0}, counts = {0}, back = {0};
+    CHECK_OK(sure_scatter_voxels(ctx, features, scrambled(cells), how, &reduced, &voxels, &ids,
+                                 &counts));
+    CHECK_VALUES(&reduced, 0, 2, of_three[how]);
+    CHECK_VALUES(&voxels, 0, 0, 0x1p50, 0x1p40, 0);
+    CHECK_VALUES(&ids, 0, 1, -1, 0, 1, 1);
+    CHECK_VALUES(&counts, 0, 1, 3);
+    CHECK_OK(sure_scatter_voxels_backward(ctx, grad, features, &reduced, &ids, how, &back));
+    CHECK_VALUES(&back, 0, first_share[how], 0, 5, later_share[how], later_share[how]);
+  }
+  sure_tensor back = {0};
+  CHECK_REFUSED(sure_scatter_voxels_backward(ctx, grad, NULL, NULL, TENSOR(SURE_I32, SHAPE(1), 2),
+                                             SURE_VOXEL_REDUCE_SUM, &back),
+                SURE_BAD_VALUE, "ids[0] is 2");
+}

@@ -30,7 +30,7 @@ SURE_INLINE sure_ball sure_ball_of(sure_radii radii, double factor, sure_dtype d
   if (radii.kind == SURE_SHELL) {
     const double inner = sure_rounded(radii.inner * factor, dtype);
     const double outer = sure_rounded(radii.outer * factor, dtype);
-    ball.centre_d2 = sure_rounded(SURE_CENTRE_D2 * factor * factor, dtype);
+    ball.centre_d2 = radii.exact_centre ? 0 : sure_rounded(SURE_CENTRE_D2 * factor * factor, dtype);
     ball.min_d2 = sure_rounded(inner * inner, dtype);
     ball.max_d2 = fmax(sure_just_inside(outer, dtype), ball.centre_d2);
   }

@@ -32,6 +32,7 @@ typedef enum {
 typedef struct {
   sure_ball_kind kind;
   double inner, outer;
+  bool exact_centre; /* The centre of a shell is d2 = 0 alone. */
 } sure_radii;
 
 /* Points or queries. */

@@ -82,6 +82,19 @@ sure_status sure_radius_points(sure_context *ctx, const sure_tensor *x, const su
   return search_pair(ctx, &pair, &search, 0, int32, index, distance);
 }
 
+sure_status sure_shell_points(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
+                              int64_t k, double min_radius, double max_radius, sure_fill fill,
+                              bool int32, sure_tensor *index) {
+  SURE_BEGIN(ctx, "shell_points");
+  batch_pair pair;
+  sure_search search = {.selection = SURE_SELECT_FIRST, .k = k, .local = true, .fill = fill};
+  SURE_TRY(check_pair(ctx, x, y, NULL, NULL, false, &pair));
+  SURE_TRY(sure_check_ball_radii(ctx, max_radius, min_radius, &search));
+  SURE_TRY(check_fill(ctx, fill));
+  search.radii.exact_centre = true;
+  return search_pair(ctx, &pair, &search, 0, int32, index, NULL);
+}
+
 sure_status sure_nearest_points(sure_context *ctx, const sure_tensor *x, const sure_tensor *y,
                                 const sure_host_tensor *lengths_x,
                                 const sure_host_tensor *lengths_y, int64_t norm, bool allow_empty,

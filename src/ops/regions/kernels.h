@@ -30,6 +30,13 @@ typedef struct {
   sure_status (*backward)(sure_context *ctx, const sure_roi_problem *problem,
                           const sure_tensor *grad_output, const sure_tensor *argmax,
                           const sure_tensor *grad_input);
+  /* RoIAlign by maximum, for float32 and float64 only. `winners` is two tensors: y, then x. */
+  sure_status (*forward_max)(sure_context *ctx, const sure_roi_problem *problem,
+                             const sure_tensor *input, const sure_tensor *out,
+                             const sure_tensor *winners);
+  sure_status (*backward_max)(sure_context *ctx, const sure_roi_problem *problem,
+                              const sure_tensor *grad_output, const sure_tensor *winners,
+                              const sure_tensor *grad_input);
   /* Sets every element of `t`: int32, float32 or float64, of any size and strides. */
   sure_status (*fill)(sure_context *ctx, const sure_tensor *t, int64_t value);
 } sure_roi_kernels;
@@ -69,6 +76,37 @@ typedef struct {
   sure_status (*sort_indices)(sure_context *ctx, const sure_tensor *indices, int64_t bound);
 } sure_pixel_boxes_kernels;
 
-extern sure_variants sure_roi_variants, sure_focal_loss_variants, sure_pixel_boxes_variants;
+/* `boxes` and `scores` are contiguous, in the table's dtype, and have elements. */
+typedef struct {
+  sure_tensor boxes, scores;
+  sure_tensor idxs; /* Of any real dtype and strides, or absent. */
+  sure_decay method;
+  double iou_threshold, sigma, min_score;
+  bool pixels;
+} sure_soft_nms_problem;
+
+/* For float32 and float64 arithmetic. */
+typedef struct {
+  /* Both results have room for all boxes. Their first `*kept` entries are filled. */
+  sure_status (*suppress)(sure_context *ctx, const sure_soft_nms_problem *problem, int64_t *keep,
+                          void *kept_scores, int64_t *kept);
+} sure_soft_nms_kernels;
+
+/* All tensors are contiguous, in the table's dtype, and have elements. */
+typedef struct {
+  sure_tensor rows;    /* [N, 4]: the first boxes. */
+  sure_tensor columns; /* [4, M]: the second boxes, transposed. */
+  sure_tensor out;     /* [N, M], or [N] if they are aligned. */
+  sure_overlap_base base;
+  bool pixels;
+} sure_overlaps_problem;
+
+/* For float32 and float64 arithmetic. */
+typedef struct {
+  sure_status (*compare)(sure_context *ctx, const sure_overlaps_problem *problem);
+} sure_overlaps_kernels;
+
+extern sure_variants sure_roi_variants, sure_focal_loss_variants, sure_pixel_boxes_variants,
+    sure_soft_nms_variants, sure_overlaps_variants;
 
 #endif

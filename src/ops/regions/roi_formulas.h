@@ -83,17 +83,42 @@ typedef struct {
   bool is_inside;
 } sure_roi_sample;
 
-SURE_INLINE sure_roi_sample sure_roi_sample_at(sure_roi_axis a, sure_sample_range range,
-                                               int32_t number) {
-  const sure_real offset = (range.first + (sure_real)number + (sure_real)0.5) * a.bin / a.samples;
-  const sure_real position = range.origin + offset, last = (sure_real)(a.size - 1);
+SURE_INLINE sure_roi_sample sure_roi_sample_of(sure_real position, int32_t size, sure_real share) {
+  const sure_real last = (sure_real)(size - 1);
   const sure_real clamped = position > 0 ? position < last ? position : last : 0;
   const int32_t low = (int32_t)clamped;
-  const sure_real fraction = clamped - (sure_real)low, share = 1 / a.samples;
-  const sure_roi_sample sample = {low, low + (low < a.size - 1), (1 - fraction) * share,
-                                  fraction * share,
-                                  position >= -1 && position <= (sure_real)a.size};
+  const sure_real fraction = clamped - (sure_real)low;
+  const sure_roi_sample sample = {low, low + (low < size - 1), (1 - fraction) * share,
+                                  fraction * share, position >= -1 && position <= (sure_real)size};
   return sample;
+}
+
+SURE_INLINE sure_real sure_roi_position(sure_roi_axis a, sure_real origin, sure_real sample) {
+  return origin + (sample + (sure_real)0.5) * a.bin / a.samples;
+}
+
+SURE_INLINE sure_roi_sample sure_roi_sample_at(sure_roi_axis a, sure_sample_range range,
+                                               int32_t number) {
+  return sure_roi_sample_of(sure_roi_position(a, range.origin, range.first + (sure_real)number),
+                            a.size, 1 / a.samples);
+}
+
+/* The samples of a bin that can be its first greatest. Those beyond the map are all 0, so of the
+ * ones before it only the bin's first counts. It takes the place of a spare one. */
+SURE_INLINE sure_sample_range sure_max_candidates(sure_roi_axis a, int32_t bin) {
+  sure_sample_range range = sure_samples_between(a, bin, -1, a.size);
+  range.count += range.count == 0 && a.samples >= 1;
+  return range;
+}
+
+SURE_INLINE sure_real sure_candidate_position(sure_roi_axis a, sure_sample_range range,
+                                              int32_t number) {
+  return sure_roi_position(a, range.origin, number ? range.first + (sure_real)number : 0);
+}
+
+/* What `argmax_x` holds for a winner at (y, x), since (-1, -1) stands for none. */
+SURE_INLINE sure_real sure_stored_x(sure_real y, sure_real x) {
+  return y == -1 && x == -1 ? -1 + (sure_real)(sizeof(sure_real) == 4 ? 0x1p-24 : 0x1p-53) : x;
 }
 
 /* Pixels that include all that the `bins` bins of either operator read. */

@@ -50,6 +50,12 @@ typedef struct {
                                  const int64_t *firsts);
 } sure_fps_origin_kernels;
 
-extern sure_variants sure_fps_variants, sure_fps_origin_variants;
+/* For each float dtype, so that no matrix is copied. */
+typedef struct {
+  /* `distances` has any strides. `out` is contiguous, int32 or int64, and has elements. */
+  sure_status (*sample)(sure_context *ctx, const sure_tensor *distances, const sure_tensor *out);
+} sure_fps_distances_kernels;
+
+extern sure_variants sure_fps_variants, sure_fps_origin_variants, sure_fps_distances_variants;
 
 #endif

@@ -110,3 +110,4 @@ point_distances_backward = define(
     optional_results=True,
 )
 cylinder_query = define("cylinder_query", lambda x, y, k, int32: _fake_rows(x, y, k, int32)[1])
+shell_points = define("shell_points", lambda x, y, k, int32: _fake_rows(x, y, k, int32)[1])

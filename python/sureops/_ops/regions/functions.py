@@ -1,4 +1,4 @@
-"""RoIAlign, RoIPool, NMS in whole pixels and the focal loss. See docs/operators/regions.md."""
+"""RoIAlign, RoIPool, forms of NMS and IoU, and the focal loss. See docs/operators/regions.md."""
 
 from typing import Any
 
@@ -6,7 +6,16 @@ from ..backend import Array, public, shape_of
 from ..deform.functions import PerAxis, per_axis
 from . import operators
 
-__all__ = ["class_focal_loss", "pixel_nms", "roi_align", "roi_pool", "sigmoid_focal_loss"]
+__all__ = [
+    "box_overlaps",
+    "class_focal_loss",
+    "pixel_nms",
+    "roi_align",
+    "roi_align_max",
+    "roi_pool",
+    "sigmoid_focal_loss",
+    "soft_nms",
+]
 
 
 def _as_rois(names: str, boxes: Any) -> Any:
@@ -74,6 +83,58 @@ def roi_align(
     names = "roi_align rois=boxes"
     settings = per_axis(output_size, 2), spatial_scale, sampling_ratio, aligned
     return operators.roi_align(names, input, _as_rois(names, boxes), *settings)
+
+
+@public
+def roi_align_max(
+    input: Array,
+    boxes: Array | list[Array],
+    output_size: PerAxis,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Array:
+    """Resample boxes of a feature map to one size, by the greatest sample of each bin.
+
+    The samples are those of `roi_align`. NaN is never a bin's maximum, and a bin without samples
+    gives 0. The gradient goes to the four pixels round the first greatest sample.
+
+    Parameters
+    ----------
+    input : Tensor or ndarray
+        Floats of shape (N, C, H, W).
+    boxes : Tensor or ndarray, or a list of them
+        Rows (image, x1, y1, x2, y2) of shape (K, 5), or rows (x1, y1, x2, y2) for each image.
+    output_size : int or sequence of int
+        The bins PH and PW: one number for both, or each.
+    spatial_scale : float, default 1.0
+        Turns the boxes' coordinates into pixels of `input`.
+    sampling_ratio : int, default -1
+        The samples on each axis of a bin. Unless it is positive, the bin's size, rounded up.
+    aligned : bool, default False
+        Move the scaled boxes by -0.5, which puts the first pixel's centre at 0.5.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (K, C, PH, PW), in the dtype of `input`.
+
+    Raises
+    ------
+    InputError
+        For what `roi_align` refuses.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import roi_align_max
+    >>> image = torch.tensor([[[[10.0, 20, 40, 30]]]])
+    >>> roi_align_max(image, torch.tensor([[0.0, 0, 0, 4, 1]]), (1, 2), aligned=True).tolist()
+    [[[[20.0, 40.0]]]]
+    """
+    names = "roi_align_max rois=boxes"
+    settings = per_axis(output_size, 2), spatial_scale, sampling_ratio, aligned
+    return operators.roi_align_max(names, input, _as_rois(names, boxes), *settings)[0]
 
 
 @public
@@ -177,6 +238,130 @@ def pixel_nms(
     [2, 1]
     """
     return operators.pixel_nms("pixel_nms", boxes, scores, idxs, iou_threshold, order)
+
+
+@public
+def soft_nms(
+    boxes: Array,
+    scores: Array,
+    iou_threshold: float = 0.3,
+    idxs: Array | None = None,
+    *,
+    method: str = "linear",
+    sigma: float = 0.5,
+    min_score: float = 0.001,
+    pixels: bool = False,
+) -> tuple[Array, Array]:
+    """Lower the scores of overlapping boxes, instead of removing the boxes (Soft-NMS).
+
+    It repeatedly keeps the best box that is left, and multiplies each other score by
+
+        0                       if IoU >= iou_threshold, for "naive"
+        1 - IoU                 if IoU >= iou_threshold, for "linear"
+        exp(-IoU**2 / sigma)    always, for "gaussian"
+
+    A box whose score is then below `min_score` goes. There is no gradient.
+
+    Parameters
+    ----------
+    boxes : Tensor or ndarray
+        Finite rows (x1, y1, x2, y2), of shape (N, 4).
+    scores : Tensor or ndarray
+        Finite numbers, of shape (N,).
+    iou_threshold : float, default 0.3
+        The least overlap that lowers a score.
+    idxs : Tensor or ndarray, optional
+        Of shape (N,). If given, only boxes with equal entries lower each other's scores.
+    method : str, default "linear"
+        "naive", "linear" or "gaussian".
+    sigma : float, default 0.5
+        The width of the Gaussian.
+    min_score : float, default 0.001
+        The least score with which a box stays.
+    pixels : bool, default False
+        Whether a box includes its last pixel, and so is `x2 - x1 + 1` wide.
+
+    Returns
+    -------
+    keep : Tensor or ndarray
+        The indices of the boxes that stay, as int64, best first.
+    kept_scores : Tensor or ndarray
+        Their lowered scores. They are float64 if `boxes` or `scores` is, else float32.
+
+    Raises
+    ------
+    InputError
+        If the shapes disagree, a box or score is not finite, `method` is unknown, or it needs
+        `sigma` and that is not positive.
+
+    See Also
+    --------
+    nms : Removes overlapping boxes, and is faster on long lists.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import soft_nms
+    >>> boxes = torch.tensor([[0.0, 0, 4, 1], [0, 0, 3, 1], [9, 9, 10, 10]])
+    >>> keep, kept_scores = soft_nms(boxes, torch.tensor([1.0, 0.75, 0.5]))
+    >>> keep.tolist(), kept_scores.tolist()
+    ([0, 2, 1], [1.0, 0.5, 0.1875])
+    """
+    results: tuple[Array, Array] = operators.soft_nms(
+        "soft_nms", boxes, scores, idxs, iou_threshold, method, sigma, min_score, pixels
+    )
+    return results
+
+
+@public
+def box_overlaps(
+    boxes1: Array,
+    boxes2: Array,
+    *,
+    base: str = "union",
+    aligned: bool = False,
+    pixels: bool = False,
+) -> Array:
+    """Divide the area that two boxes share by that of their union, or of the first box.
+
+    There is no gradient. Values are not checked, and two empty boxes give NaN.
+
+    Parameters
+    ----------
+    boxes1 : Tensor or ndarray
+        Rows (x1, y1, x2, y2), of shape (N, 4).
+    boxes2 : Tensor or ndarray
+        The same, of shape (M, 4).
+    base : str, default "union"
+        The divisor: "union" for the IoU, or "first" for the share of `boxes1` that is covered.
+    aligned : bool, default False
+        Compare only `boxes1[i]` with `boxes2[i]`.
+    pixels : bool, default False
+        Whether a box includes its last pixel. The divisor is then at least 1.
+
+    Returns
+    -------
+    out : Tensor or ndarray
+        Of shape (N, M), or (N,) if `aligned`. It is float64 if `boxes1` is, else float32.
+
+    Raises
+    ------
+    InputError
+        If a shape is wrong, or `base` is unknown.
+
+    See Also
+    --------
+    box_iou : The IoU of batches, with gradients.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import box_overlaps
+    >>> small, large = torch.tensor([[0.0, 0, 1, 1]]), torch.tensor([[0.0, 0, 2, 2]])
+    >>> box_overlaps(small, large).tolist(), box_overlaps(small, large, base="first").tolist()
+    ([[0.25]], [[1.0]])
+    """
+    return operators.box_overlaps("box_overlaps", boxes1, boxes2, base, aligned, pixels)
 
 
 @public

@@ -12,10 +12,14 @@ from sureops._torch.fakes import dynamic_size, like, size
 from sureops._torch.operator import define
 
 
+def _working_dtype(*tensors: Tensor) -> torch.dtype:
+    return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
+
+
 def _fake_rois(names: str, boxes: list[Tensor]) -> Tensor:
     if not boxes:
         raise refusal(names, "{boxes} is an empty list; expected one for each image")
-    dtype = torch.float64 if boxes[0].dtype == torch.float64 else torch.float32
+    dtype = _working_dtype(boxes[0])
     return boxes[0].new_empty(sum(size(part, 0) for part in boxes), 5, dtype=dtype)
 
 
@@ -95,6 +99,30 @@ roi_align_backward = define(
 )
 
 
+def _fake_maxima(
+    names: str, input: Tensor, rois: Tensor, output_size: list[int]
+) -> tuple[Tensor, ...]:
+    out = _fake_bins(names, input, rois, output_size)
+    return out, *(torch.empty_like(out, dtype=_working_dtype(input)) for _ in "yx")
+
+
+def _maxima_backward(
+    names: str,
+    grad_out: Tensor,
+    input_shape: Sequence[int],
+    rois: Tensor,
+    output_size: list[int],
+    argmax_y: Tensor,
+    argmax_x: Tensor,
+) -> dict[str, Tensor]:
+    shapes = list(input_shape), output_size
+    return {"input": roi_align_max_backward(names, grad_out, rois, argmax_y, argmax_x, *shapes)}
+
+
+roi_align_max = define("roi_align_max", _fake_maxima, Derivatives(_maxima_backward))
+roi_align_max_backward = define("roi_align_max_backward", _fake_map, NO_SECOND_DERIVATIVE)
+
+
 def _fake_pool(
     names: str, input: Tensor, rois: Tensor, output_size: list[int]
 ) -> tuple[Tensor, Tensor]:
@@ -118,6 +146,20 @@ roi_pool = define("roi_pool", _fake_pool, Derivatives(_pool_backward))
 roi_pool_backward = define("roi_pool_backward", _fake_map, NO_SECOND_DERIVATIVE)
 
 pixel_nms = define("pixel_nms", lambda boxes: boxes.new_empty(dynamic_size(), dtype=torch.int64))
+
+
+def _fake_soft_nms(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    keep = boxes.new_empty(dynamic_size(), dtype=torch.int64)
+    return keep, torch.empty_like(keep, dtype=_working_dtype(boxes, scores))
+
+
+def _fake_overlaps(boxes1: Tensor, boxes2: Tensor, aligned: bool) -> Tensor:
+    shape = (size(boxes1, 0),) if aligned else (size(boxes1, 0), size(boxes2, 0))
+    return boxes1.new_empty(shape, dtype=_working_dtype(boxes1))
+
+
+soft_nms = define("soft_nms", _fake_soft_nms)
+box_overlaps = define("box_overlaps", _fake_overlaps)
 
 
 def _fake_loss(inputs: Tensor, reduction: str) -> Tensor:

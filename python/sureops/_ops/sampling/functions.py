@@ -9,7 +9,7 @@ from ..backend import Array, Random, Seed, from_list, is_captured, is_eager, pub
 from . import operators
 from .starts import clouds_to_draw_for, clouds_within_limit
 
-__all__ = ["fps", "fps_by_count", "fps_points"]
+__all__ = ["fps", "fps_by_count", "fps_distances", "fps_points"]
 
 
 def _warn_of_dense_batch(names: str, src: Any) -> None:
@@ -228,3 +228,42 @@ def fps_points(
         )
     counts = count if isinstance(count, (list, tuple)) else [count]
     return operators.fps_points(names, points, lengths, counts, draws)
+
+
+@public
+def fps_distances(distances: Array, count: int) -> Array:
+    """Sample clouds that are given by the distances between their points, in any metric.
+
+    Each cloud starts with point 0. It then repeatedly takes the point whose least distance to those
+    taken is greatest, the lowest on a tie. 3DSSD samples so, by distances between features.
+
+    Parameters
+    ----------
+    distances : Tensor or ndarray
+        Floats of shape (B, n, n). Row i has the distances from point i. NaN counts as infinite.
+    count : int
+        The samples of each cloud. If that is more than n, points repeat.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        int64 of shape (B, count), in the order taken.
+
+    Raises
+    ------
+    InputError
+        If the matrices are not square, `count` is negative, or there is no point to take.
+
+    See Also
+    --------
+    fps_points : For coordinates, which needs no matrix.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import fps_distances
+    >>> x = torch.tensor([[0.0, 1, 4, 9]])
+    >>> fps_distances((x[:, :, None] - x[:, None]).abs(), 3).tolist()
+    [[0, 3, 2]]
+    """
+    return operators.fps_distances("fps_distances", distances, count)

@@ -92,6 +92,13 @@ def _fake_points(points: Tensor, lengths: Tensor | None, count: list[int], int32
 fps_points = define("fps_points", _fake_points)
 
 
+def _fake_distances(distances: Tensor, count: int, int32: bool) -> Tensor:
+    return _fake_points(distances, None, [count], int32)
+
+
+fps_distances = define("fps_distances", _fake_distances)
+
+
 def captured_fps_by_count(names: str, src: Any, ptr: Any, count: Any, random: Any) -> Any:
     """fps_by_count() with starts that are drawn on the GPU, so that each replay has new ones."""
     points = src.flatten(1) if src.dim() > 1 else src[:, None]

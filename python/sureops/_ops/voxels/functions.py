@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..backend import Array, public
 from . import operators
 
-__all__ = ["voxel_cells", "voxelize"]
+__all__ = ["scatter_voxels", "voxel_cells", "voxelize"]
 
 
 @public
@@ -117,5 +117,55 @@ def voxelize(
     cap = 2**31 if max_voxels is None else max_voxels  # There are fewer points.
     results: tuple[Array, Array, Array, Array] = operators.voxelize(
         "voxelize", points, voxel_size, point_range, max_points, cap, pad_with_mean
+    )
+    return results
+
+
+@public
+def scatter_voxels(
+    features: Array, cells: Array, reduce: str = "mean"
+) -> tuple[Array, Array, Array, Array]:
+    """Reduce the features of the points that share a cell (dynamic scatter).
+
+    The M voxels are the distinct rows of `cells`, in lexicographic order. A point with a negative
+    entry is in none. Unlike `voxelize`, this has no caps and no padding, and it has a gradient.
+
+    Parameters
+    ----------
+    features : Tensor or ndarray
+        Floats of shape (N, C).
+    cells : Tensor or ndarray
+        int32 or int64 of shape (N, D), as from `voxel_cells`. For a batch, put each point's sample
+        in a first column.
+    reduce : str, default "mean"
+        "sum", "mean" or "max". A maximum ignores NaN, and its gradient goes to the first point
+        that has it.
+
+    Returns
+    -------
+    reduced : Tensor or ndarray
+        Of shape (M, C), in the dtype of `features`.
+    out_cells : Tensor or ndarray
+        Each voxel's cell, of shape (M, D), in the dtype of `cells`.
+    ids : Tensor or ndarray
+        int32 of shape (N,): each point's voxel, or -1.
+    counts : Tensor or ndarray
+        int32 of shape (M,): how many points each voxel has.
+
+    Raises
+    ------
+    InputError
+        If the shapes disagree, `cells` are not integers, or `reduce` is unknown.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import scatter_voxels
+    >>> cells = torch.tensor([[1, 0], [0, 5], [-1, -1], [1, 0]])
+    >>> [part.tolist() for part in scatter_voxels(torch.tensor([[1.0], [2], [3], [4]]), cells)]
+    [[[2.0], [2.5]], [[0, 5], [1, 0]], [1, 0, -1, 1], [1, 2]]
+    """
+    results: tuple[Array, Array, Array, Array] = operators.scatter_voxels(
+        "scatter_voxels", features, cells, reduce
     )
     return results

@@ -23,6 +23,10 @@ typedef struct {
   int64_t taps_at[2], starts_at[2], tile_at, pixels_at;
 } roi_job;
 
+static int64_t tile_blocks(const roi_job *j) {
+  return j->tile_rows * j->problem->bins[SURE_ROI_X] + SURE_LANES;
+}
+
 static sure_status begin_job(sure_context *ctx, const sure_roi_problem *p, roi_job *j) {
   *j = (roi_job){ctx, p, .blocks = sure_ceil_div(p->channels, BLOCK),
                  .tile_rows = sure_max(1, sure_min(p->bins[0], TILE_BINS / p->bins[1]))};
@@ -30,7 +34,7 @@ static sure_status begin_job(sure_context *ctx, const sure_roi_problem *p, roi_j
     j->taps_at[a] = sure_reserve(&j->spaces, most_taps(p, a), sizeof(tap));
     j->starts_at[a] = sure_reserve(&j->spaces, p->bins[a] + 1, sizeof(int32_t));
   }
-  j->tile_at = sure_reserve(&j->spaces, j->tile_rows * p->bins[1] + SURE_LANES, sizeof(block));
+  j->tile_at = sure_reserve(&j->spaces, tile_blocks(j), sizeof(block));
   return sort_by_image(ctx, p, &j->sorted);
 }
 
@@ -64,6 +68,7 @@ static planes planes_of(const sure_tensor *t, int64_t first, int64_t block_numbe
 
 #include "ops/regions/cpu/roi_backward.inc"
 #include "ops/regions/cpu/roi_forward.inc"
+#include "ops/regions/cpu/roi_max.inc"
 
 static sure_status check_rois(sure_context *ctx, sure_roi_problem *p) {
   SURE_TRY(sure_snapshot(ctx, &p->rois, SURE_F64, &p->rois));
@@ -81,4 +86,8 @@ static sure_status fill(sure_context *ctx, const sure_tensor *t, int64_t value) 
   return sure_copy(ctx, t, &repeated);
 }
 
-const sure_roi_kernels SURE_VARIANT(roi) = {check_rois, forward, backward, fill};
+enum { IS_WIDE = sizeof(sure_elem) == sizeof(sure_real) };
+
+const sure_roi_kernels SURE_VARIANT(roi) = {
+    check_rois, forward, backward, IS_WIDE ? forward_max : NULL, IS_WIDE ? backward_max : NULL,
+    fill};

@@ -8,9 +8,13 @@ typedef struct {
   window shared;
 } roi_group;
 
-typedef struct {
+typedef struct forward_job {
   roi_job base;
   const sure_tensor *input, *out, *argmax;
+  /* Computes one block of channels of a RoI. Returns false if the call was cancelled. */
+  bool (*compute)(const struct forward_job *j, const roi_group *group, int64_t roi,
+                  int64_t block_number, sure_pacer *pace);
+  int64_t rows_held; /* How many rows of the map that needs at once. */
   const roi_group *groups;
   int64_t group_count, winners_at;
 } forward_job;
@@ -81,7 +85,13 @@ static void load_strips(planes row, int64_t width, const tap *columns, int64_t c
   }
 }
 
-/* Returns false if the call was cancelled. */
+/* Row y of a window that has been transposed into `pixels`. */
+SURE_INLINE pixel_row row_of_window(const block *pixels, const sure_pixel_range ranges[2],
+                                    int64_t y) {
+  return (pixel_row){pixels + (y - ranges[SURE_ROI_Y].begin) * length_of(ranges[SURE_ROI_X]),
+                     ranges[SURE_ROI_X].begin};
+}
+
 static bool pool_roi(const forward_job *j, const roi_group *group, int64_t roi,
                      int64_t block_number, sure_pacer *pace) {
   const roi_job *base = &j->base;
@@ -105,8 +115,7 @@ static bool pool_roi(const forward_job *j, const roi_group *group, int64_t roi,
       const int64_t y = rows.taps[i].pixel;
       pixel_row row = {pixels, 0};
       if (shared)
-        row = (pixel_row){pixels + (y - shared[SURE_ROI_Y].begin) * length_of(shared[SURE_ROI_X]),
-                          shared[SURE_ROI_X].begin};
+        row = row_of_window(pixels, shared, y);
       else if (y != loaded)
         load_strips(planes_from(image, (loaded = y) * j->input->stride[2]), width, columns.taps,
                     columns.starts[bins], pixels);
@@ -150,7 +159,7 @@ static void pool_groups(const void *arg, int64_t begin, int64_t end, int worker)
         return;
     }
     for (int64_t k = group->first; k < group->end; k++)
-      if (!pool_roi(j, group, j->base.sorted.rois[k].number, block_number, &pace))
+      if (!j->compute(j, group, j->base.sorted.rois[k].number, block_number, &pace))
         return;
   }
 }
@@ -195,20 +204,27 @@ static int64_t plan_groups(forward_job *j, int64_t most_pixels, roi_group *group
   return largest;
 }
 
+static sure_status run_forward(forward_job *j) {
+  const sure_roi_problem *p = j->base.problem;
+  roi_group *groups;
+  SURE_TRY(SURE_SCRATCH(j->base.ctx, groups, p->rois.shape[0]));
+  j->groups = groups;
+  const int64_t budget = memory_budget(j->input);
+  const int64_t largest = plan_groups(j, budget / 2 / (int64_t)sizeof(block), groups);
+  const int64_t held = j->rows_held * (p->size[SURE_ROI_X] + SURE_LANES);
+  j->base.pixels_at =
+      sure_reserve(&j->base.spaces, sure_max(largest + SURE_LANES, held), sizeof(block));
+  const double group_ns = roi_ns(&j->base) * (double)p->rois.shape[0] / (double)j->group_count;
+  return sure_parallel_for_within(j->base.ctx, &j->base.spaces, budget,
+                                  j->group_count * j->base.blocks, group_ns + (double)largest,
+                                  pool_groups, j);
+}
+
 static sure_status forward(sure_context *ctx, const sure_roi_problem *p, const sure_tensor *input,
                            const sure_tensor *out, const sure_tensor *argmax) {
-  forward_job j = {.input = input, .out = out, .argmax = argmax};
-  roi_group *groups;
+  forward_job j = {
+      .input = input, .out = out, .argmax = argmax, .compute = pool_roi, .rows_held = 1};
   SURE_TRY(begin_job(ctx, p, &j.base));
-  SURE_TRY(SURE_SCRATCH(ctx, groups, p->rois.shape[0]));
-  j.groups = groups;
-  const int64_t budget = memory_budget(input);
-  const int64_t largest = plan_groups(&j, budget / 2 / (int64_t)sizeof(block), groups);
-  sure_workspaces *spaces = &j.base.spaces;
-  j.winners_at = sure_reserve(spaces, j.base.tile_rows * p->bins[1] + SURE_LANES, sizeof(block));
-  j.base.pixels_at =
-      sure_reserve(spaces, sure_max(largest, p->size[SURE_ROI_X]) + SURE_LANES, sizeof(block));
-  const double group_ns = roi_ns(&j.base) * (double)p->rois.shape[0] / (double)j.group_count;
-  return sure_parallel_for_within(ctx, spaces, budget, j.group_count * j.base.blocks,
-                                  group_ns + (double)largest, pool_groups, &j);
+  j.winners_at = sure_reserve(&j.base.spaces, tile_blocks(&j.base), sizeof(block));
+  return run_forward(&j);
 }

@@ -246,6 +246,8 @@ sure_status backward_as(sure_context *ctx, const sure_roi_problem &p,
   return sure_unstage(ctx, &grad_input, &sums);
 }
 
+#include "ops/regions/cuda/roi_max.inc"
+
 SURE_DEVICE fault_details describe_roi(const sure_roi_problem &p, int64_t k) {
   fault_details details = {{k, p.images}, {}};
   SURE_UNROLL for (int c = 0; c < SURE_ROI_COLUMNS; c++) {
@@ -293,7 +295,8 @@ sure_status fill_view(sure_context *ctx, const sure_tensor *view, int64_t value)
   });
 }
 
-const sure_roi_kernels kernels = {check_rois, forward, backward, fill_view};
+const sure_roi_kernels kernels = {check_rois,  forward,      backward,
+                                  forward_max, backward_max, fill_view};
 SURE_CUDA_KERNELS(roi, kernels);
 
 } // namespace

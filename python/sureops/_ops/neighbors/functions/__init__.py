@@ -1,6 +1,6 @@
 """Searches for the points near each query. docs/operators/neighbors.md gives their rules."""
 
-from .dense import cylinder_query, knn_points, nearest_points, radius_points
+from .dense import cylinder_query, knn_points, nearest_points, radius_points, shell_points
 from .edges import knn, knn_graph, radius, radius_graph
 from .tables import (
     ball_query,
@@ -26,4 +26,5 @@ __all__ = [
     "radius_points",
     "random_ball_query",
     "search_by_offset",
+    "shell_points",
 ]

@@ -137,6 +137,54 @@ def radius_points(
 
 
 @public
+def shell_points(
+    x: Array, y: Array, min_radius: float, max_radius: float, k: int, repeat: bool = False
+) -> Array:
+    """Find the first `k` points between two radii of each query in a dense batch.
+
+    Query `y[b, i]` gets the lowest j with `min_radius <= |x[b, j] - y[b, i]| < max_radius`, or with
+    `x[b, j]` equal to the query. This is the dilated ball query of 3DSSD.
+
+    Parameters
+    ----------
+    x : Tensor or ndarray
+        The points, of shape (B, n, d): finite floats.
+    y : Tensor or ndarray
+        The queries, of shape (B, m, d): finite floats.
+    min_radius : float
+        The inner radius, at least 0.
+    max_radius : float
+        The outer radius, which is greater.
+    k : int
+        The slots of each query, at least 1.
+    repeat : bool, default False
+        Whether unused slots repeat the query's first neighbour, or hold 0 if it has none.
+
+    Returns
+    -------
+    index : Tensor or ndarray
+        Positions within each cloud of `x`, int64, of shape (B, m, k). Unused slots come last, and
+        hold -1.
+
+    Raises
+    ------
+    InputError
+        If a coordinate is not finite, `x` and `y` differ in B or d, or a radius or `k` is out of
+        range.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from sureops.torch import shell_points
+    >>> x = torch.tensor([[[0.0], [1], [2], [3]]])
+    >>> shell_points(x, x[:, :1], 1.5, 3.0, 3).tolist()
+    [[[0, 2, -1]]]
+    """
+    fill = "repeat" if repeat else "none"
+    return operators.shell_points("shell_points", x, y, k, min_radius, max_radius, fill)
+
+
+@public
 def nearest_points(
     x: Array,
     y: Array,
