@@ -32,6 +32,9 @@ def examine(tmp_path, capsys, monkeypatch):
         ({"a.py": "from torch_scatter.composite import scatter_std"}, {"torch_scatter": "served"}),
         ({"a.py": "import torch_cluster as c\nprint 'Python 2'"}, {"torch_cluster": "served"}),
         ({"a.py": "importlib.import_module('shift_cuda')"}, {"shift_cuda": "served"}),
+        ({"a.py": "import mmcv"}, {}),
+        ({"a.py": "from mmcv.ops import RoIAlign, nms"}, {"mmcv._ext": "served"}),
+        ({"a.py": "from mmcv.ops.carafe import CARAFEPack"}, {"mmcv._ext": "partly served"}),
         ({"a.py": "import MinkowskiEngine as ME"}, {"MinkowskiEngine": "not served"}),
         ({"a.py": "import D3D\nD3D.deform_conv_forward\nD3D.pool"}, {"D3D": "partly served"}),
         ({"a.py": "import _ext\n_ext.render()"}, {"_ext": "not served"}),
@@ -118,3 +121,10 @@ def test_nothing_runs_and_odd_files_do_no_harm(tmp_path, capsys, monkeypatch):
     assert ["served", "D3D", "(latin.py:2)"] in lines
     assert lines[-1] == ["sureops", "run", "train.py"]
     assert sorted(tmp_path.iterdir()) == before
+
+
+def test_a_project_on_mmdetection_is_told_what_to_install(examine):
+    report = examine({"train.py": f"from mmdet.apis import init_detector\n{PROGRAM}"})
+    assert report["by_name"]["mmcv._ext"]["status"] == "served"
+    assert report["install"] == ["mmcv-lite<2.2"]
+    assert report["command"] == "sureops run --cuda-as-cpu --legacy train.py"

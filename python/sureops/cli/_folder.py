@@ -19,7 +19,7 @@ from sureops.compat._missing import not_provided
 # Packages from elsewhere that are compiled against PyTorch. An import alone does not show that.
 _COMPILED_PACKAGES = """
     MinkowskiEngine apex causal_conv1d cumm detectron2 diff_gaussian_rasterization flash_attn frnn
-    gsplat inplace_abn kaolin knn_cuda mamba_ssm mmcv natten neural_renderer nvdiffrast
+    gsplat inplace_abn kaolin knn_cuda mamba_ssm natten neural_renderer nvdiffrast
     pointgroup_ops pointnet2_ops pointops2 pytorch3d selective_scan_cuda simple_knn sparseconvnet
     spatial_correlation_sampler spconv tinycudann torch_points_kernels torch_sparse
     torch_spline_conv torchsparse
@@ -92,6 +92,9 @@ class _Repository:
                     continue
                 if not self.has_own(name, row, use):
                     return name, row
+            for row in _table.TABLE:
+                if name in row.used_by and not self.has_own(name, None, use):
+                    return row.imports[0], row
             # setup.py may name it from another folder than the import does.
             same = (b for b in sorted(self.built) if f".{name}".endswith(f".{b}"))
             built = name if name in self.built else next(same, None)
@@ -122,6 +125,14 @@ def _finding(name: str, row: _table.StandIn | None, uses: list[Use], root: Path)
     lacking = _lacking(row, wanted) if row and wanted else []
     if row and len(lacking) == len(wanted) > 0 and not row.distinctive:
         row = None  # Another extension has the same name.
+    if row and row.used_by:
+        wrappers = {
+            attribute
+            for use in uses
+            if use.name.startswith(f"{row.name}.")
+            for attribute in use.attributes
+        }
+        lacking += _choice.lacking_wrappers(row, wrappers - wanted)
     status = "not served" if row is None else "partly served" if lacking else "served"
     is_optional = all(use.is_guarded for use in uses if use.kind != "build")
     return Finding(
@@ -161,13 +172,18 @@ def _script(repository: _Repository) -> Path | None:
     return min(ranked)[-1] if ranked else None
 
 
+def _rows(findings: list[Finding]) -> list[_table.StandIn]:
+    return list(filter(None, (_table.named(finding.stand_in or "") for finding in findings)))
+
+
 def _command(repository: _Repository, findings: list[Finding]) -> tuple[Path, str]:
     """Return where to type the command, within the repository, and the command."""
     words = ["sureops", "run"]
-    if repository.mentions(_NEEDS_A_GPU) and not _has_gpu():
+    rows = _rows(findings)
+    is_on_a_library = any(row.used_by for row in rows)  # Its code has both habits.
+    if (is_on_a_library or repository.mentions(_NEEDS_A_GPU)) and not _has_gpu():
         words.append("--cuda-as-cpu")
-    rows = (_table.named(finding.stand_in or "") for finding in findings)
-    if repository.mentions(_OLD_HABITS) or any(row and row.enabled_by for row in rows):
+    if is_on_a_library or repository.mentions(_OLD_HABITS) or any(row.enabled_by for row in rows):
         words.append("--legacy")
     for row in _table.TABLE:
         files = [repository.root / f"{name.replace('.', '/')}.py" for name in row.imports]
@@ -197,7 +213,12 @@ def _describe(folder: str, findings: list[Finding], start: str, command: str) ->
             lines.append(f"{'':17}not provided: {', '.join(finding.not_provided)}")
     if any(finding.status != "served" for finding in findings):
         lines += ["", "Code that calls what is not served still needs that extension built."]
-    return [*lines, "", "To run it:", f"  cd {shlex.quote(start)}", f"  {command}"]
+    installs = [
+        f"  pip install {shlex.quote(row.requires)}  # In place of {row.name}."
+        for row in _rows(findings)
+        if row.requires
+    ]
+    return [*lines, "", "To run it:", *installs, f"  cd {shlex.quote(start)}", f"  {command}"]
 
 
 def main(folder: str, *, as_json: bool) -> int:
@@ -215,6 +236,7 @@ def main(folder: str, *, as_json: bool) -> int:
     if as_json:
         extensions = list(map(dataclasses.asdict, findings))
         report = {"ok": is_ok, "extensions": extensions, "folder": start, "command": command}
+        report["install"] = [row.requires for row in _rows(findings) if row.requires]
         print(json.dumps(report, indent=2))
     else:
         print("\n".join(_describe(folder, findings, start, command)))

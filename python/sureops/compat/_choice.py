@@ -15,7 +15,7 @@ import mmap
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -151,6 +151,10 @@ def _rule(row: StandIn, name: str) -> Any:
 
 def is_offered(row: StandIn) -> bool:
     return bool(_rule(row, "is_offered")())
+
+
+def lacking_wrappers(row: StandIn, names: Iterable[str]) -> list[str]:
+    return list(_rule(row, "lacking_wrappers")(names))
 
 
 def has_landmark(row: StandIn, folders: Sequence[str | Path]) -> bool:

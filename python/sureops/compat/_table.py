@@ -21,6 +21,10 @@ class StandIn:
     namespace     Its operators under torch.ops, which stored TorchScript files name.
     cuda_only     Its Python wrappers refuse a tensor unless `is_cuda`. With --cuda-as-cpu, that is
                   true in each module that imports it.
+    cuda_callers  Modules that call it only on a GPU, and otherwise run slower code of their own.
+                  With --cuda-as-cpu, these are told that there is one.
+    used_by       Libraries that import it, so that `doctor` counts their users among its own.
+    requires      What to install with pip, to get the Python that calls it.
 
     What a program gets when another module has the name follows from these; see _choice.py.
 
@@ -48,6 +52,9 @@ class StandIn:
         distribution: tuple[str, str] | None = None,
         namespace: str = "",
         cuda_only: bool = False,
+        cuda_callers: tuple[str, ...] = (),
+        used_by: tuple[str, ...] = (),
+        requires: str = "",
         partial: bool = False,
         signature: bytes = b"",
         distinctive: bool = False,
@@ -63,6 +70,7 @@ class StandIn:
         self.partial, self.signature, self.distinctive = partial, signature, distinctive
         self.landmarks, self.orphan, self.private = landmarks, orphan, private
         self.cuda_only, self.enabled_by, self.policy = cuda_only, enabled_by, policy
+        self.cuda_callers, self.used_by, self.requires = cuda_callers, used_by, requires
 
 
 # By name, in any letter case.
@@ -135,6 +143,17 @@ TABLE = [
         "maskrcnn_benchmark",
         "maskrcnn-benchmark; FCOS",
         imports=("maskrcnn_benchmark._C", "fcos_core._C"),
+    ),
+    StandIn(
+        "mmcv",
+        "mmcv, under mmdetection, mmdetection3d and mmsegmentation",
+        module="mmcv_ext",
+        imports=("mmcv._ext",),
+        cuda_callers=("mmcv.ops.multi_scale_deform_attn", "mmdet.models.losses.focal_loss"),
+        used_by=("mmcv.ops", "mmdet", "mmdet3d", "mmseg"),
+        requires="mmcv-lite<2.2",
+        partial=True,
+        policy="mmcv",
     ),
     StandIn(
         "MultiScaleDeformableAttention",

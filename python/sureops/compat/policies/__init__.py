@@ -3,6 +3,7 @@
 A row's `policy` names a module here, which replaces any of these functions.
 """
 
+from collections.abc import Iterable
 from types import ModuleType
 
 
@@ -13,3 +14,8 @@ def is_offered() -> bool:
 
 def complete(real: ModuleType) -> None:
     """Add to a real package that was kept."""
+
+
+def lacking_wrappers(names: Iterable[str]) -> list[str]:
+    """Of these Python wrappers round the extension, return those whose kernels are missing."""
+    return []

@@ -1,0 +1,161 @@
+"""Overlap and suppression of 3D boxes, and the points inside them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops._ops.boxes3d import operators
+from sureops._torch.kernels import kernels
+from sureops.compat._box_extensions import check_rank
+from sureops.compat._point_arguments import check_tensor
+
+from ._arguments import check_result, choose, store
+
+__all__ = [
+    "iou3d_boxes_overlap_bev_forward",
+    "iou3d_nms3d_forward",
+    "iou3d_nms3d_normal_forward",
+    "points_in_boxes_all_forward",
+    "points_in_boxes_cpu_forward",
+    "points_in_boxes_part_forward",
+    "roiaware_pool3d_backward",
+    "roiaware_pool3d_forward",
+    "roipoint_pool3d_forward",
+]
+
+_LEAST_UNION = 1e-8
+
+
+def iou3d_boxes_overlap_bev_forward(boxes_a: Tensor, boxes_b: Tensor, ans_iou: Tensor) -> None:
+    names = "iou3d_boxes_overlap_bev_forward boxes1=boxes_a boxes2=boxes_b"
+    check_rank(names, "boxes_a", boxes_a, "n", 7)
+    check_rank(names, "boxes_b", boxes_b, "m", 7)
+    areas = operators.rotated_iou(
+        names, boxes_a.detach(), boxes_b.detach(), False, False, "intersection", 0.0
+    )
+    store(names, boxes_a, ans_iou=(ans_iou, areas))
+
+
+def _suppress(
+    function: str, boxes: Tensor, keep: Tensor, num_out: Tensor, threshold: float, upright: bool
+) -> None:
+    names = f"{function} iou_threshold=nms_overlap_thresh"
+    check_rank(names, "boxes", boxes, "n", 7)
+    keep = check_result(names, "keep", keep, [len(boxes)], boxes, torch.int64)
+    num_out = check_result(names, "num_out", num_out, (), num_out, torch.int64)
+    kept = operators.rotated_nms(names, boxes, None, threshold, upright, _LEAST_UNION)
+    keep[: len(kept)] = kept
+    num_out.fill_(len(kept))
+
+
+def iou3d_nms3d_forward(
+    boxes: Tensor, keep: Tensor, num_out: Tensor, nms_overlap_thresh: float
+) -> None:
+    """`boxes` come best first. Writes the kept rows to the front of `keep`."""
+    _suppress("iou3d_nms3d_forward", boxes, keep, num_out, nms_overlap_thresh, upright=False)
+
+
+def iou3d_nms3d_normal_forward(
+    boxes: Tensor, keep: Tensor, num_out: Tensor, nms_overlap_thresh: float
+) -> None:
+    _suppress("iou3d_nms3d_normal_forward", boxes, keep, num_out, nms_overlap_thresh, upright=True)
+
+
+def _centred(names: str, name: str, boxes: Any, *axes: str) -> Tensor:
+    """Here z is a box's bottom face, and in sureops its centre."""
+    check_rank(names, name, boxes, *axes, 7)
+    moved = boxes.detach().to(torch.promote_types(boxes.dtype, torch.float32), copy=True)
+    moved[..., 2] += moved[..., 5] / 2
+    return moved  # type: ignore[no-any-return]
+
+
+def points_in_boxes_part_forward(boxes: Tensor, points: Tensor, index: Tensor) -> None:
+    names = "points_in_boxes_part_forward"
+    check_rank(names, "points", points, "B", "M", 3)
+    index = check_result(names, "index", index, points.shape[:2], points, torch.int32)
+    index.copy_(
+        operators.points_in_boxes(names, points, _centred(names, "boxes", boxes, "B", "T"), 0.0)
+    )
+
+
+def points_in_boxes_all_forward(boxes: Tensor, points: Tensor, flags: Tensor) -> None:
+    names = "points_in_boxes_all_forward out=flags"
+    boxes = _centred(names, "boxes", boxes, "B", "T")
+    check_rank(names, "points", points, "B", "M", 3)
+    flags = check_result(
+        names, "flags", flags, (*points.shape[:2], boxes.shape[1]), points, torch.int32
+    )
+    flags.copy_(operators.points_in_boxes_mask(names, points, boxes, 0.0).mT)
+
+
+def points_in_boxes_cpu_forward(boxes: Tensor, points: Tensor, flags: Tensor) -> None:
+    names = "points_in_boxes_cpu_forward"
+    boxes = _centred(names, "boxes", boxes, "T")
+    check_rank(names, "points", points, "M", 3)
+    flags = check_result(names, "flags", flags, (len(boxes), len(points)), points, torch.int32)
+    flags.copy_(operators.points_in_boxes_mask(names, points, boxes, 0.0))
+
+
+def _check_pooled(names: str, pooled: Tensor, features: Any) -> None:
+    """The kernels check its shape, but would convert to any float dtype."""
+    features = check_tensor(names, "pts_feature", features)
+    check_result(names, "pooled_features", pooled, pooled.shape, features)
+
+
+def roiaware_pool3d_forward(
+    rois: Tensor,
+    pts: Tensor,
+    pts_feature: Tensor,
+    argmax: Tensor,
+    pts_idx_of_voxels: Tensor,
+    pooled_features: Tensor,
+    pool_method: int,
+) -> None:
+    names = (
+        "roiaware_pool3d_forward boxes=rois points=pts features=pts_feature pooled=pooled_features "
+        "grid=pooled_features lists=pts_idx_of_voxels"
+    )
+    reduce = choose(names, "pool_method", pool_method, ("max", "mean"))
+    check_rank(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
+    check_rank(names, "pts_idx_of_voxels", pts_idx_of_voxels, *pooled_features.shape[:4], "slots")
+    if pts_idx_of_voxels.shape[4] < 1:
+        raise refusal(names, "pts_idx_of_voxels has 0 slots for each cell; it needs at least 1")
+    _check_pooled(names, pooled_features, pts_feature)
+    check_result(names, "argmax", argmax, pooled_features.shape, pooled_features, torch.int32)
+    settings = pooled_features.shape[1:4], pts_idx_of_voxels.shape[4] - 1, 0.0, reduce
+    results = pooled_features, argmax if reduce == "max" else False, pts_idx_of_voxels
+    boxes = _centred(names, "rois", rois, "N")
+    kernels.roiaware_pool3d(names, pts, pts_feature, boxes, *settings, *results)
+
+
+def roiaware_pool3d_backward(
+    pts_idx_of_voxels: Tensor, argmax: Tensor, grad_out: Tensor, grad_in: Tensor, pool_method: int
+) -> None:
+    names = "roiaware_pool3d_backward grad_pooled=grad_out features=grad_in lists=pts_idx_of_voxels"
+    reduce = choose(names, "pool_method", pool_method, ("max", "mean"))
+    with torch.no_grad():
+        grad = operators.roiaware_pool3d_backward(
+            names, grad_out, argmax, pts_idx_of_voxels, grad_in, reduce
+        )
+    store(names, grad_out, grad_in=(grad_in, grad))
+
+
+def roipoint_pool3d_forward(
+    xyz: Tensor,
+    boxes3d: Tensor,
+    pts_feature: Tensor,
+    pooled_features: Tensor,
+    pooled_empty_flag: Tensor,
+) -> None:
+    names = (
+        "roipoint_pool3d_forward points=xyz boxes=boxes3d features=pts_feature "
+        "pooled=pooled_features empty=pooled_empty_flag num_samples=pooled_features.shape[2]"
+    )
+    boxes = _centred(names, "boxes3d", boxes3d, "B", "N")
+    check_rank(names, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
+    _check_pooled(names, pooled_features, pts_feature)
+    check_result(names, "pooled_empty_flag", pooled_empty_flag, boxes.shape[:2], boxes, torch.int32)
+    samples, results = pooled_features.shape[2], (pooled_features, pooled_empty_flag)
+    kernels.roipoint_pool3d(names, xyz, pts_feature, boxes, samples, 0.0, *results)

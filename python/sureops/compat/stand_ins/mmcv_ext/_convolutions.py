@@ -1,0 +1,117 @@
+"""Deformable convolution, and the copies round a masked one."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sureops._errors import refusal
+from sureops._ops.grouping.operators.points import gather_rows, gather_rows_backward
+from sureops.compat import _deform_conv_in_place as deform
+from sureops.compat._box_extensions import check_indices, check_rank
+from sureops.compat._point_arguments import check_integer
+
+from ._arguments import check_result
+
+__all__ = [
+    "deform_conv_backward_input",
+    "deform_conv_backward_parameters",
+    "deform_conv_forward",
+    "masked_col2im_forward",
+    "masked_im2col_forward",
+    "modulated_deform_conv_backward",
+    "modulated_deform_conv_forward",
+]
+
+
+def _with_dtypes(function: Callable[..., Any], **sources: str) -> Callable[..., Any]:
+    """Insist that each out-parameter has the dtype of its source. Other extensions convert."""
+    parameters = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        given = dict(zip(parameters, args, strict=False)) | kwargs
+        for name, source in sources.items():
+            found, expected = (getattr(given.get(each), "dtype", None) for each in (name, source))
+            if found and expected and found != expected:
+                raise refusal(
+                    function.__name__,
+                    f"{name} has dtype {found}, but {source} has {expected}; they must match",
+                )
+        return function(*args, **kwargs)
+
+    return checked
+
+
+deform_conv_forward = _with_dtypes(deform.deform_conv_forward, output="input")
+deform_conv_backward_input = _with_dtypes(
+    deform.deform_conv_backward_input, gradInput="input", gradOffset="offset"
+)
+deform_conv_backward_parameters = _with_dtypes(
+    deform.deform_conv_backward_parameters, gradWeight="input"
+)
+modulated_deform_conv_forward = _with_dtypes(deform.modulated_deform_conv_forward, output="input")
+modulated_deform_conv_backward = _with_dtypes(
+    deform.modulated_deform_conv_backward,
+    **{f"grad_{name}": name for name in ("input", "weight", "bias", "offset", "mask")},
+)
+
+
+def _places(names: str, mask_h_idx: Tensor, mask_w_idx: Tensor) -> tuple[Tensor, Tensor]:
+    check_rank(names, "mask_h_idx", mask_h_idx, "places")
+    check_rank(names, "mask_w_idx", mask_w_idx, len(mask_h_idx))
+    check_indices(names, "mask_h_idx", mask_h_idx)
+    check_indices(names, "mask_w_idx", mask_w_idx)
+    return mask_h_idx.long(), mask_w_idx.long()
+
+
+def _pixel_numbers(y: Tensor, x: Tensor, height: int, width: int) -> Tensor:
+    """A place beyond the image gets -1, which a gather takes for padding."""
+    return torch.where((y >= 0) & (y < height) & (x >= 0) & (x < width), y * width + x, -1)
+
+
+def masked_im2col_forward(
+    im: Tensor,
+    mask_h_idx: Tensor,
+    mask_w_idx: Tensor,
+    col: Tensor,
+    kernel_h: int,
+    kernel_w: int,
+    pad_h: int,
+    pad_w: int,
+) -> None:
+    """Copy the window at each place to a column of `col`."""
+    names = "masked_im2col_forward features=im"
+    check_rank(names, "im", im, 1, "C", "H", "W")
+    _, channels, height, width = im.shape
+    y, x = _places(names, mask_h_idx, mask_w_idx)
+    taps = check_integer(names, "kernel_h", kernel_h, 1) * check_integer(
+        names, "kernel_w", kernel_w, 1
+    )
+    col = check_result(names, "col", col, (channels * taps, len(y)), im)
+    tap = torch.arange(taps, device=y.device)[:, None]
+    pixels = _pixel_numbers(y - pad_h + tap // kernel_w, x - pad_w + tap % kernel_w, height, width)
+    windows = gather_rows(names, im.detach().flatten(2).mT, pixels[None])[0]
+    col.unflatten(0, (channels, taps)).copy_(windows.permute(2, 0, 1))
+
+
+def masked_col2im_forward(
+    col: Tensor,
+    mask_h_idx: Tensor,
+    mask_w_idx: Tensor,
+    im: Tensor,
+    height: int,
+    width: int,
+    channels: int,
+) -> None:
+    """Copy each column of `col` to its place."""
+    names = "masked_col2im_forward grad=col"
+    y, x = _places(names, mask_h_idx, mask_w_idx)
+    check_rank(names, "col", col, check_integer(names, "channels", channels, 0), len(y))
+    im = check_result(names, "im", im, (1, channels, height, width), col)
+    pixels = _pixel_numbers(y, x, height, width)[None]
+    rows = gather_rows_backward(names, col.detach().T[None], pixels, None, None, height * width)
+    im.copy_(rows.mT.unflatten(2, (height, width)))
