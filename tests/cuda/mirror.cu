@@ -96,7 +96,9 @@ public:
       if (!first || (kind != SURE_INPUT && kind != SURE_OUTPUT && kind != SURE_INPUT_LIST))
         continue;
       const int64_t count = kind == SURE_INPUT_LIST ? given[i].integer : 1;
-      if (count < 1 || count > 1024)
+      if (count == 0)
+        continue;
+      if (count < 0 || count > 1024)
         return false;
       views[i].assign(first, first + count);
       values[i].pointer = views[i].data();
