@@ -1,1 +1,1 @@
-"""Sorting and combining indexed rows."""
+"""Sorting an index, and arithmetic on the rows that two indices pick."""
