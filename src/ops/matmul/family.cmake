@@ -1,0 +1,1 @@
+sure_sources(check.c matmul.c)
