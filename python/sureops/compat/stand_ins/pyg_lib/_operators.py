@@ -63,3 +63,4 @@ def random_walk(
 
 
 provide("pyg", fps, knn, radius, nearest, grid_cluster, graclus_cluster, random_walk)
+provide("pyg", native.spline_basis, native.spline_weighting)

@@ -1,65 +1,90 @@
-"""Operators on points and graphs. Their arguments are not in the order of `torch.ops.pyg`."""
+"""The functions of `pyg_lib.ops`. PyG looks for several by name, and then prefers them."""
 
-import torch
-from torch import Tensor
+import sys
+from typing import Any
 
-__all__ = ["fps", "graclus_cluster", "grid_cluster", "knn", "nearest", "radius"]
+import sureops.torch
+from sureops.torch import (
+    gather_coo,
+    gather_csr,
+    scatter_logsumexp,
+    scatter_max,
+    scatter_mean,
+    scatter_min,
+    scatter_softmax,
+    scatter_sum,
+    segment_coo,
+    segment_csr,
+    segment_max_coo,
+    segment_max_csr,
+    segment_mean_coo,
+    segment_mean_csr,
+    segment_min_coo,
+    segment_min_csr,
+    segment_sum_coo,
+    segment_sum_csr,
+    spline_basis,
+    spline_weighting,
+)
+
+from ._indexing import index_sort, sampled_add, sampled_div, sampled_mul, sampled_sub
+from ._points import fps, graclus_cluster, grid_cluster, knn, nearest, radius
+from ._products import segment_matmul
+from ._reductions import scatter, scatter_log_softmax, scatter_mul, scatter_std, softmax_csr
+
+__all__ = [
+    "fps",
+    "gather_coo",
+    "gather_csr",
+    "graclus_cluster",
+    "grid_cluster",
+    "index_sort",
+    "knn",
+    "nearest",
+    "radius",
+    "sampled_add",
+    "sampled_div",
+    "sampled_mul",
+    "sampled_sub",
+    "scatter",
+    "scatter_add",
+    "scatter_log_softmax",
+    "scatter_logsumexp",
+    "scatter_max",
+    "scatter_mean",
+    "scatter_min",
+    "scatter_mul",
+    "scatter_softmax",
+    "scatter_std",
+    "scatter_sum",
+    "segment_add_coo",
+    "segment_add_csr",
+    "segment_coo",
+    "segment_csr",
+    "segment_matmul",
+    "segment_max_coo",
+    "segment_max_csr",
+    "segment_mean_coo",
+    "segment_mean_csr",
+    "segment_min_coo",
+    "segment_min_csr",
+    "segment_sum_coo",
+    "segment_sum_csr",
+    "softmax_csr",
+    "spline_basis",
+    "spline_weighting",
+]
+
+scatter_add, segment_add_coo, segment_add_csr = scatter_sum, segment_sum_coo, segment_sum_csr
 
 
-def fps(src: Tensor, ptr: Tensor, ratio: float = 0.5, random_start: bool = True) -> Tensor:
-    """Return the rows of a share `ratio` of each cloud, spread as far as can be."""
-    samples: Tensor = torch.ops.pyg.fps(src, ptr, ratio, random_start)
-    return samples
+def __getattr__(name: str) -> Any:
+    """Give `grouped_matmul` to all but PyG's probe for it.
 
-
-def knn(
-    x: Tensor,
-    y: Tensor,
-    k: int = 1,
-    ptr_x: Tensor | None = None,
-    ptr_y: Tensor | None = None,
-    cosine: bool = False,
-    num_workers: int = 1,
-) -> Tensor:
-    """Return edges (i, j) from each query `y[i]` to its `k` nearest points `x[j]`."""
-    edges: Tensor = torch.ops.pyg.knn(x, y, ptr_x, ptr_y, k, cosine, num_workers)
-    return edges
-
-
-def radius(
-    x: Tensor,
-    y: Tensor,
-    r: float = 1.0,
-    ptr_x: Tensor | None = None,
-    ptr_y: Tensor | None = None,
-    max_num_neighbors: int = 32,
-    num_workers: int = 1,
-    ignore_same_index: bool = False,
-) -> Tensor:
-    """Return edges (i, j) from each query `y[i]` to the points `x[j]` closer than `r`."""
-    edges: Tensor = torch.ops.pyg.radius(
-        x, y, ptr_x, ptr_y, r, max_num_neighbors, num_workers, ignore_same_index
-    )
-    return edges
-
-
-def nearest(
-    x: Tensor, y: Tensor, ptr_x: Tensor | None = None, ptr_y: Tensor | None = None
-) -> Tensor:
-    """Return the row of the point of `y` that is nearest to each query `x[i]`."""
-    rows: Tensor = torch.ops.pyg.nearest(x, y, ptr_x, ptr_y)
-    return rows
-
-
-def grid_cluster(
-    pos: Tensor, size: Tensor, start: Tensor | None = None, end: Tensor | None = None
-) -> Tensor:
-    """Return the number of each point's voxel."""
-    voxels: Tensor = torch.ops.pyg.grid_cluster(pos, size, start, end)
-    return voxels
-
-
-def graclus_cluster(rowptr: Tensor, col: Tensor, weight: Tensor | None = None) -> Tensor:
-    """Pair neighbours greedily, and label both with the smaller of their numbers."""
-    labels: Tensor = torch.ops.pyg.graclus_cluster(rowptr, col, weight)
-    return labels
+    PyG's own loop trains as fast. And with this function, its `HeteroDictLinear` swaps the results
+    of a dictionary that is not in the order of the layer's types.
+    """
+    flags = sys.modules.get("torch_geometric.typing")
+    if name == "grouped_matmul" and (flags is None or hasattr(flags, "WITH_GMM")):
+        return sureops.torch.grouped_matmul
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

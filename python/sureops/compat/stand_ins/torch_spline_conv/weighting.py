@@ -1,0 +1,5 @@
+"""Products with blends of matrices."""
+
+from sureops.torch import spline_weighting
+
+__all__ = ["spline_weighting"]
