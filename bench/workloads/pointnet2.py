@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 import sureops.torch as ops
 from bench.harness import Contest, Workload, peer, real_cloud
@@ -35,13 +34,31 @@ class Classifier(nn.Module):
         )
 
 
-def with_sureops(model: Classifier, points: Tensor, batch: Tensor) -> Any:
+def with_sureops(model: Any, points: Tensor, batch: Tensor) -> Any:
     features = None
     for level in model.levels:
-        features, points, batch = level(features, points, batch)
+        rows = ops.fps(points, batch, level.ratio, random_start=level.training)
+        centres, centre_batch = points[rows], batch[rows]
+        centre, member = ops.radius(
+            points, centres, level.radius, batch, centre_batch, level.neighbours
+        )
+        offsets = ops.gather_coo(points, member) - ops.gather_coo(centres, centre)
+        inputs: dict[str, Any] = (
+            {} if features is None else {"features": features, "source": member}
+        )
+        features = level.network(offsets, centre, len(rows), **inputs)
+        points, batch = centres, centre_batch
     assert features is not None
-    features = model.whole(torch.cat([features, points], dim=1))
-    return model.head(ops.scatter(features, batch, 0, reduce="max"))
+    return model.head(model.whole(torch.cat([features, points], dim=1), batch, CLOUDS))
+
+
+def with_shared_mlps(model: Any) -> Any:
+    """The same weights, in layers that pool."""
+    model = copy.deepcopy(model)
+    for level in model.levels:
+        level.network = ops.SharedMLP(*level.network)
+    model.whole = ops.SharedMLP(*model.whole)
+    return model
 
 
 def with_pyg(model: Any, points: Tensor, batch: Tensor) -> Any:
@@ -76,23 +93,20 @@ def contest() -> Contest:
     bunny = real_cloud("bunny")
     bunny -= bunny.mean(dim=0)
     points = bunny[torch.randint(len(bunny), (CLOUDS * POINTS,))] / bunny.abs().max()
-    batch, ours = torch.arange(CLOUDS).repeat_interleave(POINTS), Classifier()
-    rival = None
+    batch, plain = torch.arange(CLOUDS).repeat_interleave(POINTS), Classifier()
+    ours, rival = with_shared_mlps(plain), None
     if peer("torch_cluster") and (pyg := peer("torch_geometric.nn")):
-        theirs: Any = copy.deepcopy(ours)
+        theirs: Any = plain
         theirs.convs = [pyg.PointNetConv(add_self_loops=False) for _ in theirs.levels]
         for conv, level in zip(theirs.convs, theirs.levels, strict=True):
             conv.local_nn = level.network  # The constructor would draw its weights anew.
         rival = training_step(with_pyg, theirs, points, batch)
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        with_sureops(copy.deepcopy(ours), points, batch)
     return Contest(
         training_step(with_sureops, ours, points, batch),
         {"PyG with torch_cluster": rival},
         # The two keep different neighbours of the few balls that hold more than 64.
         lambda loss, other: torch.testing.assert_close(loss, other, rtol=0.02, atol=0),
-        flops=3 * counter.get_total_flops(),
     )
 
 
-WORKLOADS = [Workload("PointNet++ training step, 32 x 1,024 points", contest, 1.5)]
+WORKLOADS = [Workload("PointNet++ training step, 32 x 1,024 points", contest, 4)]
