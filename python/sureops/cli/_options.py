@@ -8,12 +8,14 @@ from sureops.compat import _table
 SWITCHES = {
     "cuda_as_cpu": "whatever asks for a CUDA device gets the CPU",
     "legacy": "calls that Python, NumPy, PyTorch and others have removed work again",
+    "accelerate": "slow code in PyG, torchvision, transformers and mmcv runs on sureops",
+    "report": "as the program ends, it lists what --accelerate replaced",
 }
 LISTS = {
     "keep": "never serve the stand-in NAME",
     "replace": "serve NAME even if a working package, or a module of your own, has that name",
 }
-USAGE = "[--cuda-as-cpu] [--legacy] [--keep NAME] [--replace NAME]"
+USAGE = "[--cuda-as-cpu] [--legacy] [--accelerate [--report]] [--keep NAME] [--replace NAME]"
 
 
 def flag(option: str) -> str:
@@ -46,4 +48,6 @@ def chosen(parser: argparse.ArgumentParser, args: argparse.Namespace) -> dict[st
     """Return the keywords of the options that were given."""
     for name in set(args.keep or ()) & set(args.replace or ()):
         parser.error(f"{name} is both kept and replaced; type --keep {name} or --replace {name}")
+    if args.report and not args.accelerate:
+        parser.error("--report lists what --accelerate replaced; type --accelerate --report")
     return {option: getattr(args, option) for option in SWITCHES | LISTS if getattr(args, option)}

@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-__all__ = ["STAND_INS", "install"]
+__all__ = ["STAND_INS", "acceleration_report", "install"]
 
 STAND_INS = tuple(
     row.name
@@ -31,6 +31,8 @@ def install(
     legacy: bool = False,
     keep: Iterable[str] = (),
     replace: Iterable[str] = (),
+    accelerate: bool = False,
+    report: bool = False,
 ) -> None:
     """Make ``import torch_scatter`` and the like give sureops, even if the old package is there.
 
@@ -49,11 +51,17 @@ def install(
         Never serve these names.
     replace : list of str, default ()
         Serve these names even if a working package or a module of your own has them.
+    accelerate : bool, default False
+        Send slow general code of PyG, torchvision, transformers and mmcv to our kernels, on the
+        CPU. docs/accelerate.md lists what is replaced, and when.
+    report : bool, default False
+        As the process ends, print what `accelerate` replaced.
 
     Raises
     ------
     InputError
-        If a name has no stand-in, or is both kept and replaced.
+        If a name has no stand-in, or is both kept and replaced; or if `report` is set without
+        `accelerate`.
 
     Examples
     --------
@@ -63,6 +71,8 @@ def install(
     >>> torch_scatter.__version__
     '2.1.2'
     """
+    if report and not accelerate:
+        raise InputError("install: report lists what accelerate replaced; set accelerate=True too")
     kept, replaced = _rows(keep), _rows(replace)
     for row in kept:
         if row in replaced:
@@ -89,6 +99,46 @@ def install(
 
         for name, restore in RESTORERS.items():
             after_import(name, restore)
+    if accelerate:
+        _start_accelerating(report)
+
+
+def acceleration_report(*, reset: bool = False) -> dict[str, dict[str, int]]:
+    """Count the calls that ``install(accelerate=True)`` has met in this process.
+
+    Parameters
+    ----------
+    reset : bool, default False
+        Start counting from 0 again afterwards.
+
+    Returns
+    -------
+    counts : dict
+        For each function or layer, how many calls were "replaced", and how many kept the library's
+        own path for each reason. Compiled and scripted calls are not counted.
+
+    Examples
+    --------
+    >>> import sureops.compat
+    >>> counts = sureops.compat.acceleration_report()
+    >>> counts.get("torchvision.ops.nms", {}).get("replaced", 0)
+    0
+    """
+    from sureops.compat._accelerate.report import outcomes
+
+    return outcomes(reset=reset)
+
+
+def _start_accelerating(with_report: bool) -> None:
+    import atexit
+
+    from sureops.compat._accelerate import PATCHES, report
+
+    for name, patch in PATCHES.items():
+        after_import(name, patch)
+    if with_report:
+        atexit.unregister(report.show)
+        atexit.register(report.show)
 
 
 def _rows(names: Iterable[str]) -> list[_table.StandIn]:
