@@ -23,6 +23,7 @@ from sureops._ops.matmul.functions import *
 from sureops._ops.messages.functions import *
 from sureops._ops.neighbors.functions import *
 from sureops._ops.pooling.functions import *
+from sureops._ops.pooling.modules import *
 from sureops._ops.regions.functions import *
 from sureops._ops.sampling.functions import *
 from sureops._ops.scatter.functions import *
