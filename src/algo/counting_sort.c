@@ -8,6 +8,8 @@
 #include "runtime/parallel.h"
 
 enum { POLL_EVERY = 1 << 18, MAX_PARTS = 16 };
+/* From MANY keys and positions on, the lines that the cursors point at leave the cache. */
+enum { MANY_KEYS = 1 << 13, MANY_POSITIONS = 1 << 18, AHEAD = 16 };
 
 /* A row is cut into `parts`, which threads count and scatter in parallel. The result does not
  * depend on their number. */
@@ -26,6 +28,7 @@ SURE_INLINE void count_or_scatter(const sort_job *job, int64_t begin, int64_t en
   const sure_tensor index = *keys->index;
   const int64_t stride = keys->stride, least = keys->least;
   const int64_t size = sure_ceil_div(keys->length, job->parts);
+  const bool prefetches = scatter && keys->key_count >= MANY_KEYS && keys->length >= MANY_POSITIONS;
   for (int64_t item = begin; item < end; item++) {
     const int64_t row = item / job->parts, start = sure_loop_offsets(&keys->rows, row).of[0];
     const int64_t first = item % job->parts * size, last = sure_min(first + size, keys->length);
@@ -36,6 +39,11 @@ SURE_INLINE void count_or_scatter(const sort_job *job, int64_t begin, int64_t en
     for (int64_t e = first; e < last; e++) {
       if (SURE_UNLIKELY((e + 1) % POLL_EVERY == 0) && sure_cancelled(job->ctx, worker))
         return;
+      if (prefetches && e + 2 * AHEAD < last) {
+        const int64_t soon = start + (e + AHEAD) * stride;
+        __builtin_prefetch(cursors + (sure_index_at(&index, soon + AHEAD * stride) - least));
+        __builtin_prefetch(order + cursors[sure_index_at(&index, soon) - least]);
+      }
       const int64_t entry = cursors[sure_index_at(&index, start + e * stride) - least]++;
       if (scatter)
         order[entry] = e;
