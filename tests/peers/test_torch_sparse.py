@@ -62,9 +62,11 @@ class Layer(torch.nn.Module):
 
 # It runs with the stand-in in place of the real package.
 OPEN_AND_SAVE = """
-import pickle, sys, torch, sureops.compat
+import importlib.util, pickle, sys, torch, sureops.compat
 sureops.compat.install("torch_sparse", "torch_scatter", replace=["torch_sparse", "torch_scatter"])
 import torch_sparse
+if importlib.util.find_spec("pyg_lib"):  # The real package's scripted sort calls its operator.
+    import pyg_lib
 assert "sureops" in torch_sparse.__file__
 folder = sys.argv[1]
 torch.serialization.add_safe_globals([torch_sparse.SparseTensor, torch_sparse.SparseStorage])

@@ -88,7 +88,7 @@ CALLS_OF_MATRICES = {
     "batched": lambda ts, a, x: a @ torch.stack([x, x + 1]),
     "sparse_product": lambda ts, a, x: a.float() @ twin(ts, a).float().t(),
     "scipy": lambda ts, a, x: [
-        a.from_scipy(a.to_scipy(layout)) for layout in ("coo", "csr", "csc")
+        type(a).from_scipy(a.to_scipy(layout)) for layout in ("coo", "csr", "csc")
     ],
     "torch_csr": lambda ts, a, x: (
         a.from_torch_sparse_csr_tensor(a.to_torch_sparse_csr_tensor()),

@@ -10,7 +10,7 @@
 #include "sureops/spmm.h"
 
 /* The positions of a matrix's entries, in CSR form. In a product with a dense operand on the CPU,
- * `col` is contiguous int32. */
+ * `col` is contiguous, and int32 unless noted. */
 typedef struct {
   int64_t rows, columns, entries;
   const int64_t *rowptr;
@@ -29,8 +29,11 @@ typedef struct {
   int64_t batches, heads, channels;
 } sure_dense_sizes;
 
+/* The CPU checks `col` as it reads it, so that may be the caller's, and int64. It reads column 0
+ * for a bad one, and sets `*saw_bad_column`. */
 typedef struct {
   sure_pattern pattern;
+  bool *saw_bad_column;
   sure_dense_sizes sizes;
   sure_reduce reduce;
   const void *value; /* [entries][heads] in the dtype that `mat` computes in, or NULL. */
@@ -169,9 +172,9 @@ typedef struct {
   /* Fails unless ptr[0] is 0 and ptr[rows] is `entries`. */
   sure_status (*check_ends)(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
                             int64_t rows, int64_t entries);
-  /* ptr2ind, into contiguous int32 or int64; and ind2ptr. */
-  sure_status (*expand)(sure_context *ctx, const int64_t *ptr, int64_t rows,
-                        const sure_tensor *index);
+  /* ptr2ind and ind2ptr. */
+  sure_status (*expand)(sure_context *ctx, const int64_t *ptr, int64_t rows, int64_t entries,
+                        int64_t *index);
   sure_status (*compress)(sure_context *ctx, const sure_tensor *index, int64_t rows, int64_t *ptr);
   /* Its `row` and `col` need be no snapshots. */
   sure_status (*summarise)(sure_context *ctx, const sure_coo *matrix, int64_t *summary);

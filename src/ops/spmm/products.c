@@ -53,7 +53,9 @@ static sure_status multiply(sure_context *ctx, sure_spmm_problem *problem, const
 static sure_status reduce_rows(sure_context *ctx, const sure_tensor *rowptr, const sure_tensor *col,
                                const sure_tensor *value, const sure_tensor *mat, sure_reduce reduce,
                                sure_tensor *out, sure_tensor *arg, sure_dtype arg_dtype) {
-  sure_spmm_problem problem = {.reduce = reduce};
+  const bool was_new = sure_is_new(out) && sure_is_new(arg);
+  bool saw_bad_column = false;
+  sure_spmm_problem problem = {.reduce = reduce, .saw_bad_column = &saw_bad_column};
   sure_pattern *pattern = &problem.pattern;
   int axis;
   SURE_TRY(sure_check_csr_views(ctx, &sure_usual_csr_names, rowptr, col, pattern));
@@ -62,7 +64,17 @@ static sure_status reduce_rows(sure_context *ctx, const sure_tensor *rowptr, con
   if (arg_dtype == SURE_I32)
     SURE_TRY(sure_check_amount(ctx, "col", pattern->entries, "entries", INT32_MAX));
   pattern->columns = mat->shape[axis];
-  SURE_TRY(sure_check_pattern(ctx, rowptr, "{mat} has", " rows", pattern));
+
+  /* Where a refusal cannot leave a result changed, the CPU's kernel checks the columns by itself.
+   */
+  const sure_index_rule rule = sure_rule_below(pattern->columns, "{mat} has", " rows");
+  const sure_tensor columns = pattern->col;
+  if (ctx->backend || !was_new || sure_numel(mat) == 0)
+    SURE_TRY(sure_check_indices(ctx, "col", &columns, &rule, NULL));
+  if (!ctx->backend)
+    SURE_TRY(sure_pack(ctx, &columns, columns.dtype, &pattern->col));
+  SURE_TRY(
+      sure_check_offsets(ctx, &sure_usual_csr_names, rowptr, pattern->entries, &pattern->rowptr));
 
   const sure_tensor result = with_rows(mat, axis, pattern->rows);
   SURE_TRY(sure_output(ctx, "out", out, mat->dtype, result.ndim, result.shape));
@@ -71,7 +83,10 @@ static sure_status reduce_rows(sure_context *ctx, const sure_tensor *rowptr, con
   if (sure_numel(out) == 0)
     return SURE_OK;
   SURE_TRY(pack_optional(ctx, value, computing_dtype(mat->dtype), &problem.value));
-  return multiply(ctx, &problem, mat, out, arg);
+  SURE_TRY(multiply(ctx, &problem, mat, out, arg));
+  /* If they all pass by now, another thread is changing them, and any result will do. */
+  return saw_bad_column && was_new ? sure_check_indices(ctx, "col", &columns, &rule, NULL)
+                                   : SURE_OK;
 }
 
 sure_status sure_spmm(sure_context *ctx, const sure_tensor *rowptr, const sure_tensor *col,

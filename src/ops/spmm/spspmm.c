@@ -97,7 +97,7 @@ static sure_status rows_of_entries(sure_context *ctx, const sure_pattern *patter
   SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, &pattern->entries, &index));
   *rows = index.data;
   return SURE_KERNELS(ctx, sparse_structure, SURE_I64)
-      ->expand(ctx, pattern->rowptr, pattern->rows, &index);
+      ->expand(ctx, pattern->rowptr, pattern->rows, pattern->entries, index.data);
 }
 
 /* What the gradient of the second factor needs. */

@@ -80,8 +80,7 @@ sure_status sure_ptr2ind(sure_context *ctx, const sure_tensor *ptr, int64_t leng
   int64_t *rows;
   sure_blame_size(ctx, "{length}", length);
   SURE_TRY(add_result(ctx, &results, "index", index, length, &rows));
-  const sure_tensor expanded = view_of(ctx, rows, length);
-  SURE_TRY(structure(ctx)->expand(ctx, offsets, ptr->shape[0] - 1, &expanded));
+  SURE_TRY(structure(ctx)->expand(ctx, offsets, ptr->shape[0] - 1, length, rows));
   return deliver(ctx, &results);
 }
 
@@ -311,8 +310,7 @@ sure_status sure_csr_select_rows(sure_context *ctx, const sure_tensor *rowptr,
   SURE_TRY(structure(ctx)->prefix_sum(ctx, operands.ranks, selected, &entries));
   SURE_TRY(add_result(ctx, &results, "out_col", out_col, entries, &operands.out_col));
   SURE_TRY(add_result(ctx, &results, "source", source, entries, &operands.out_map));
-  const sure_tensor new_rows = view_of(ctx, operands.out_map, entries);
-  SURE_TRY(structure(ctx)->expand(ctx, operands.ranks, selected, &new_rows));
+  SURE_TRY(structure(ctx)->expand(ctx, operands.ranks, selected, entries, operands.out_map));
   SURE_TRY(structure(ctx)->run(ctx, SURE_COPY_ROWS, &operands, entries));
   return deliver(ctx, &results);
 }

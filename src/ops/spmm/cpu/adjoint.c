@@ -3,59 +3,74 @@
 #include "ops/spmm/formulas.h"
 #include "runtime/memory.h"
 #include "runtime/pacer.h"
-#include "runtime/prefetch.h"
 #include "simd/simd.h"
 
 enum {
-  AHEAD = 32,  /* Entries. */
+  AHEAD = 64,  /* Entries. */
   DELAY = 128, /* Additions between the prefetch of a target and its update. */
   STRIP = SURE_CACHE_LINE / sizeof(sure_real),
 };
 
+/* All that one random read fetches of an entry. With several heads, `number` is what divides their
+ * values; with one, it is the quotient. */
+typedef struct {
+  int32_t row;
+  sure_real number;
+} entry_record;
+
 typedef struct {
   const sure_transposition *problem;
-  const int32_t *rows; /* Of the entries, in their old order. */
+  entry_record *records; /* In the old order. */
 } transpose_job;
 
-static void gather_entries(const void *arg, int64_t begin, int64_t end, int worker) {
+static void write_records(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const transpose_job *job = arg;
   const sure_transposition p = *job->problem;
+  const sure_real *value = p.heads == 1 ? p.value : NULL;
+  entry_record *records = job->records;
+  for (int64_t row = sure_row_of(&p.pattern, begin), e = begin; e < end; row++) {
+    const int64_t *bounds = p.pattern.rowptr + row;
+    const sure_real divisor = p.mean ? (sure_real)sure_max(bounds[1] - bounds[0], 1) : 1;
+    const sure_real shared = p.heads == 1 ? 1 / divisor : divisor;
+    for (const int64_t stop = sure_min(bounds[1], end); e < stop; e++)
+      records[e] = (entry_record){(int32_t)row, value ? value[e] / divisor : shared};
+  }
+}
+
+static void gather_records(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const transpose_job *job = arg;
+  const sure_transposition p = *job->problem;
+  const entry_record *records = job->records;
   const sure_real *value = p.value;
   sure_real *out = p.out_value;
   for (int64_t k = begin; k < end; k++) {
-    const int64_t e = sure_index(&p.order, k),
-                  next = sure_index(&p.order, sure_min(k + AHEAD, end - 1));
-    __builtin_prefetch(job->rows + next);
-    p.out_row[k] = job->rows[e];
-    if (!value)
-      continue;
-    __builtin_prefetch(value + next * p.heads);
-    if (p.heads == 1)
-      out[k] = value[e];
-    else
-      sure_copy_row(out + k * p.heads, 1, value + e * p.heads, 1, p.heads);
-  }
-  /* A pass of its own, since these addresses depend on the loads above. */
-  for (int64_t k = begin; p.mean && k < end; k++) {
-    const int64_t *bounds = p.pattern.rowptr + p.out_row[k];
-    const sure_real length = (sure_real)(bounds[1] - bounds[0]);
-    if (!value)
-      out[k] = 1 / length;
-    for (int64_t h = 0; value && h < p.heads; h++)
-      out[k * p.heads + h] /= length;
+    const int64_t e = sure_index(&p.order, k);
+    const int64_t next = sure_index(&p.order, sure_min(k + AHEAD, end - 1));
+    __builtin_prefetch(records + next, 0, 2);
+    p.out_row[k] = records[e].row;
+    if (p.heads > 1) {
+      __builtin_prefetch(value + next * p.heads, 0, 2);
+      for (int64_t h = 0; h < p.heads; h += SURE_LANES) {
+        const int64_t n = sure_min(p.heads - h, SURE_LANES);
+        const sure_vec values = sure_load_n(value + e * p.heads + h, n);
+        sure_store_n(out + k * p.heads + h, p.mean ? values / records[e].number : values, n);
+      }
+    } else if (out) {
+      out[k] = records[e].number;
+    }
   }
 }
 
 static sure_status transpose(sure_context *ctx, const sure_transposition *problem) {
   SURE_SCRATCH_SCOPE(ctx);
-  const sure_pattern *pattern = &problem->pattern;
-  sure_tensor rows;
-  SURE_TRY(sure_scratch_tensor(ctx, SURE_I32, 1, &pattern->entries, &rows));
-  SURE_TRY(SURE_KERNELS(ctx, sparse_structure, SURE_I64)
-               ->expand(ctx, pattern->rowptr, pattern->rows, &rows));
-  const transpose_job job = {problem, rows.data};
-  return sure_parallel_for(ctx, pattern->entries, 4 + (double)problem->heads, gather_entries, &job);
+  const int64_t entries = problem->pattern.entries;
+  transpose_job job = {.problem = problem};
+  SURE_TRY(SURE_SCRATCH(ctx, job.records, entries));
+  const double rows_per_entry = (double)problem->pattern.rows / (double)(entries + 1);
+  SURE_TRY(sure_parallel_for(ctx, entries, 1 + rows_per_entry, write_records, &job));
+  return sure_parallel_for(ctx, entries, 4 + (double)problem->heads, gather_records, &job);
 }
 
 typedef struct {

@@ -11,10 +11,10 @@
 
 enum {
   PIECE = 1 << 10,
-  CACHED_BYTES = 1 << 19,   /* An operand of this size needs no prefetching. */
-  PREFETCH_BYTES = 1 << 13, /* How far ahead to prefetch, within the two limits on entries. */
-  LEAST_AHEAD = 4,
-  MOST_AHEAD = 32,
+  CACHED_BYTES = 1 << 20,   /* An operand of this size needs no prefetching. */
+  PREFETCH_BYTES = 3 << 13, /* How far ahead to prefetch, within the two limits on entries. */
+  LEAST_AHEAD = 8,
+  MOST_AHEAD = 64,
 };
 
 /* How many entries ahead to prefetch rows of `width` elements, or 0 for none. */
@@ -198,21 +198,28 @@ static sure_status spmm(sure_context *ctx, const sure_spmm_problem *problem) {
   const sure_pattern *pattern = &problem->pattern;
   const sure_dense_sizes sizes = problem->sizes;
   const int64_t width = sizes.heads * sizes.channels;
+  const int64_t head_bytes = sizes.channels * (int64_t)sizeof(sure_elem);
   const bool weighted = problem->value != NULL;
-  spmm_job job = {.ctx = ctx,
-                  .problem = problem,
-                  .in = {.col = pattern->col.data,
-                         .entries = pattern->entries,
-                         .weights = weighted ? problem->value : &one,
-                         .weight_step = weighted ? sizes.heads : 0,
-                         .mat = problem->mat.data,
-                         .width = width,
-                         .heads = weighted ? sizes.heads : 1,
-                         .channels = weighted ? sizes.channels : width,
-                         .ahead = prefetch_distance(pattern->columns, width),
-                         .picks_winners = problem->reduce == SURE_REDUCE_MIN ||
-                                          problem->reduce == SURE_REDUCE_MAX,
-                         .flip = problem->reduce == SURE_REDUCE_MIN ? order_reversing_bits() : 0}};
+  spmm_job job = {
+      .ctx = ctx,
+      .problem = problem,
+      .in = {.col = pattern->col.data,
+             .index_size = sure_dtype_size(pattern->col.dtype),
+             .columns = pattern->columns,
+             .saw_bad_column = problem->saw_bad_column,
+             .entries = pattern->entries,
+             .weights = weighted ? problem->value : &one,
+             .weight_step = weighted ? sizes.heads : 0,
+             .mat = problem->mat.data,
+             .width = width,
+             .heads = sizes.heads,
+             .channels = sizes.channels,
+             .straddles =
+                 ((uintptr_t)problem->mat.data | (uintptr_t)head_bytes) % SURE_CACHE_LINE != 0,
+             .ahead = prefetch_distance(pattern->columns, width),
+             .picks_winners =
+                 problem->reduce == SURE_REDUCE_MIN || problem->reduce == SURE_REDUCE_MAX,
+             .flip = problem->reduce == SURE_REDUCE_MIN ? order_reversing_bits() : 0}};
   if (pattern->entries > PIECE)
     SURE_TRY(cut_long_rows(ctx, &job));
   const double entry_ns = ns_per_entry(width);

@@ -12,6 +12,7 @@
 
 enum {
   WORD = 64,
+  MARKS_AT_ONCE = 3,
   SCAN_PER_ENTRY =
       8, /* A row reads the coarse bitmap if that has at most so many words an entry. */
   WORKSPACE_BUDGET = 1 << 30,
@@ -63,9 +64,10 @@ SURE_INLINE int64_t accumulate_row(const product_job *job, const accumulator *ac
   const sure_spspmm_problem *p = job->problem;
   const int32_t *of_entry = job->places->of_entry;
   const double *value_b = p->value_b;
+  const int64_t *rowptr_b = p->b.rowptr;
   int64_t count = 0;
-  for (int64_t e = p->a.rowptr[row]; e < p->a.rowptr[row + 1]; e++) {
-    const int64_t *bounds = p->b.rowptr + sure_index(&p->a.col, e);
+  for (int64_t e = p->a.rowptr[row], end = p->a.rowptr[row + 1]; e < end; e++) {
+    const int64_t *bounds = rowptr_b + sure_index(&p->a.col, e);
     const int64_t first = bounds[0], last = bounds[1];
     const double weight = sure_value_at(p->value_a, e);
     for (int64_t f = first; f < last; f++) {
@@ -88,6 +90,21 @@ static void clear_marks(const accumulator *acc, int64_t count) {
     acc->fine[acc->touched[k] / WORD] = 0;
 }
 
+/* Lists the marks of a word from `next` on, and clears it. Most words have few, so a fixed number
+ * are written at a time, which spares a branch that could not be predicted. */
+SURE_INLINE int32_t *take_marks(uint64_t *fine, int64_t word, int32_t *next) {
+  uint64_t marks = fine[word];
+  fine[word] = 0;
+  do {
+    SURE_UNROLL for (int k = 0; k < MARKS_AT_ONCE; k++) {
+      *next = (int32_t)(word * WORD + __builtin_ctzll(marks | UINT64_C(1) << (WORD - 1)));
+      next += marks != 0;
+      marks &= marks - 1;
+    }
+  } while (marks);
+  return next;
+}
+
 /* Sorts the touched places, and clears their marks. */
 static void sort_places(const product_job *job, const accumulator *acc, int64_t count, int worker) {
   const int64_t words = coarse_words(job->places);
@@ -100,18 +117,19 @@ static void sort_places(const product_job *job, const accumulator *acc, int64_t 
     clear_marks(acc, count);
     return;
   }
+  int32_t *next = acc->touched;
+  if (count >= words * WORD) { /* Few words are empty. */
+    for (int64_t word = 0; word * WORD < job->places->count; word++)
+      next = take_marks(acc->fine, word, next);
+    return;
+  }
   for (int64_t k = 0; k < count; k++) {
     const uint32_t word = (uint32_t)acc->touched[k] / WORD;
     acc->coarse[word / WORD] |= UINT64_C(1) << word % WORD;
   }
-  int32_t *next = acc->touched;
   for (int64_t w = 0; w < words; w++) {
-    for (uint64_t used = acc->coarse[w]; used; used &= used - 1) {
-      const int64_t word = w * WORD + __builtin_ctzll(used);
-      for (uint64_t marks = acc->fine[word]; marks; marks &= marks - 1)
-        *next++ = (int32_t)(word * WORD + __builtin_ctzll(marks));
-      acc->fine[word] = 0;
-    }
+    for (uint64_t used = acc->coarse[w]; used; used &= used - 1)
+      next = take_marks(acc->fine, w * WORD + __builtin_ctzll(used), next);
     acc->coarse[w] = 0;
   }
 }

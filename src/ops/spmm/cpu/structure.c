@@ -11,7 +11,7 @@
 #include "runtime/prefetch.h"
 #include "runtime/workspaces.h"
 
-enum { POLL_EVERY = 1 << 20, AHEAD = 32, ROWS_PER_ENTRY = 8, SORT_BUDGET = 1 << 30 };
+enum { POLL_EVERY = 1 << 20, AHEAD = 64, ROWS_PER_ENTRY = 8, SORT_BUDGET = 1 << 30 };
 
 static sure_status check_ends(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
                               int64_t rows, int64_t entries) {
@@ -31,22 +31,17 @@ static void expand_entries(const void *arg, int64_t begin, int64_t end, int work
   (void)worker;
   const offsets_job *job = arg;
   const int64_t *ptr = job->from;
-  const bool wide = job->index->dtype == SURE_I64;
-  void *out = job->index->data;
-  for (int64_t row = sure_last_at_most(ptr, job->rows, begin), e = begin; e < end; row++) {
-    const int64_t stop = sure_min(ptr[row + 1], end);
-    for (; wide && e < stop; e++)
-      ((int64_t *)out)[e] = row;
-    for (; e < stop; e++)
-      ((int32_t *)out)[e] = (int32_t)row;
-  }
+  int64_t *index = job->to;
+  for (int64_t row = sure_last_at_most(ptr, job->rows, begin), e = begin; e < end; row++)
+    for (const int64_t stop = sure_min(ptr[row + 1], end); e < stop; e++)
+      index[e] = row;
 }
 
-static sure_status expand(sure_context *ctx, const int64_t *ptr, int64_t rows,
-                          const sure_tensor *index) {
-  const offsets_job job = {.index = index, .from = ptr, .rows = rows};
-  const double entry_ns = 0.5 + (double)rows / (double)(index->shape[0] + 1);
-  return sure_parallel_for(ctx, index->shape[0], entry_ns, expand_entries, &job);
+static sure_status expand(sure_context *ctx, const int64_t *ptr, int64_t rows, int64_t entries,
+                          int64_t *index) {
+  const offsets_job job = {.from = ptr, .to = index, .rows = rows};
+  const double entry_ns = 0.5 + (double)rows / (double)(entries + 1);
+  return sure_parallel_for(ctx, entries, entry_ns, expand_entries, &job);
 }
 
 /* An item is a row. */
@@ -210,8 +205,7 @@ static sure_status sort(sure_context *ctx, const sure_coo *matrix, bool by_colum
   SURE_TRY(sure_parallel_for(ctx, entries, out->col ? 3 : 0.5, gather_entries, &job));
   if (by_column)
     SURE_TRY(sort_each_row(ctx, &job));
-  const sure_tensor sorted = sure_view(out->row, SURE_I64, 1, &entries);
-  return out->row ? expand(ctx, job.out.rowptr, rows, &sorted) : SURE_OK;
+  return out->row ? expand(ctx, job.out.rowptr, rows, entries, out->row) : SURE_OK;
 }
 
 static sure_status prefix_sum(sure_context *ctx, int64_t *values, int64_t count, int64_t *total) {

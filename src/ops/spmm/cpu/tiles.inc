@@ -14,10 +14,13 @@ enum {
 };
 
 typedef struct {
-  const int32_t *col;
+  const void *col;
+  int64_t index_size, columns;
+  bool *saw_bad_column;
   const sure_real *weights; /* Entry e has its heads' from e * weight_step. */
   const sure_elem *mat;
   int64_t entries, weight_step, width, heads, channels, ahead;
+  bool straddles; /* Whether a head may start within a cache line. */
   bool picks_winners;
   sure_int flip; /* For a minimum, bits to invert that turn it into a maximum. */
 } operands;
@@ -42,18 +45,39 @@ SURE_INLINE int64_t vector_offset(const tile *t, int v, int vectors, int64_t lan
   return v + 1 < vectors ? (int64_t)v * SURE_LANES : t->count - lanes;
 }
 
-SURE_INLINE const sure_elem *row_ahead(const operands *in, int64_t e) {
-  return in->mat + in->col[sure_min(e + in->ahead, in->entries - 1)] * in->width;
+/* The row of `mat` that entry e names. */
+SURE_INLINE const sure_elem *row_at(const operands *in, int64_t e) {
+  const int64_t column = in->index_size == 8 ? SURE_READ_ONCE((const int64_t *)in->col + e)
+                                             : SURE_READ_ONCE((const int32_t *)in->col + e);
+  if (SURE_LIKELY(sure_in_range(column, in->columns)))
+    return in->mat + column * in->width;
+  __atomic_store_n(in->saw_bad_column, true, __ATOMIC_RELAXED);
+  return in->mat;
+}
+
+/* Where to prefetch `column` of a later entry's row. A wrong address does no harm, so this reads
+ * the index's first four bytes, which on a little-endian machine hold a valid one whole. */
+SURE_INLINE uintptr_t address_ahead(const operands *in, int64_t e, int64_t column) {
+  const int64_t later = sure_min(e + in->ahead, in->entries - 1);
+  uint32_t row;
+  memcpy(&row, (const char *)in->col + later * in->index_size, sizeof row);
+  return (uintptr_t)(in->mat + column) + row * (uintptr_t)in->width * sizeof(sure_elem);
+}
+
+SURE_INLINE void prefetch_element(uintptr_t address, int64_t offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  prefetch_line((const void *)(address + (uintptr_t)offset * sizeof(sure_elem)));
 }
 
 SURE_INLINE void prefetch_tile(const operands *in, const tile *t, int64_t e, int vectors) {
   if (!in->ahead)
     return;
   enum { PER_LINE = SURE_CACHE_LINE / sizeof(sure_elem) };
-  const sure_elem *next = row_ahead(in, e) + t->column;
+  const uintptr_t next = address_ahead(in, e, t->column);
   SURE_UNROLL for (int at = 0; at <= (vectors - 1) * SURE_LANES; at += PER_LINE)
-      prefetch_line(next + at);
-  prefetch_line(next + t->count - 1);
+      prefetch_element(next, at);
+  if (in->straddles)
+    prefetch_element(next, t->count - 1);
 }
 
 SURE_INLINE void put(const destination *to, int64_t column, sure_vec v, int64_t lanes) {
@@ -77,7 +101,7 @@ SURE_INLINE void sum_tile(const operands *in, const tile *t, const destination *
   SURE_UNROLL for (int v = 0; v < vectors; v++) sums[v] = sure_splat(0);
   for (int64_t e = t->first; e < t->last; e++) {
     prefetch_tile(in, t, e, vectors);
-    const sure_elem *row = in->mat + in->col[e] * in->width + t->column;
+    const sure_elem *row = row_at(in, e) + t->column;
     const sure_vec weight = sure_splat(in->weights[e * in->weight_step + t->head]);
     SURE_UNROLL for (int v = 0; v < vectors; v++) {
       const sure_vec x = load_lanes(row + vector_offset(t, v, vectors, lanes), lanes);
@@ -88,6 +112,18 @@ SURE_INLINE void sum_tile(const operands *in, const tile *t, const destination *
     put_sum(to, t->column + vector_offset(t, v, vectors, lanes), sums[v], t->last - t->first,
             lanes);
   }
+}
+
+/* For a matrix times a vector, where a masked load would mostly reach into a second cache line. */
+SURE_INLINE void sum_one_channel(const operands *in, int64_t first, int64_t last,
+                                 const destination *to) {
+  sure_real sum = 0;
+  for (int64_t e = first; e < last; e++) {
+    if (in->ahead)
+      prefetch_element(address_ahead(in, e, 0), 0);
+    sum += in->weights[e * in->weight_step] * sure_get(row_at(in, e));
+  }
+  put_sum(to, 0, sure_splat(sum), last - first, 1);
 }
 
 /* For heads of less than a tile: one vector of each of HEAD_TILE heads from t->head. Past the last
@@ -103,11 +139,12 @@ SURE_INLINE void sum_heads(const operands *in, const tile *t, const destination 
   }
   for (int64_t e = t->first; e < t->last; e++) {
     if (in->ahead) {
-      const sure_elem *next = row_ahead(in, e);
-      SURE_UNROLL for (int v = 0; v < HEAD_TILE; v++) prefetch_line(next + columns[v]);
-      prefetch_line(next + columns[HEAD_TILE - 1] + lanes - 1);
+      const uintptr_t next = address_ahead(in, e, 0);
+      SURE_UNROLL for (int v = 0; v < HEAD_TILE; v++) prefetch_element(next, columns[v]);
+      if (in->straddles)
+        prefetch_element(next, columns[HEAD_TILE - 1] + lanes - 1);
     }
-    const sure_elem *row = in->mat + in->col[e] * in->width;
+    const sure_elem *row = row_at(in, e);
     const sure_real *weights = in->weights + e * in->weight_step;
     SURE_UNROLL for (int v = 0; v < HEAD_TILE; v++) {
       const sure_vec x = load_lanes(row + columns[v], lanes);
@@ -144,7 +181,7 @@ SURE_INLINE void winner_tile(const operands *in, const tile *t, const destinatio
   SURE_UNROLL for (int v = 0; v < vectors; v++) best[v] = start, winners[v] = sure_splat_int(-1);
   for (int64_t e = t->first; e < t->last; e++, position += 1) {
     prefetch_tile(in, t, e, vectors);
-    const sure_elem *row = in->mat + in->col[e] * in->width + t->column;
+    const sure_elem *row = row_at(in, e) + t->column;
     const sure_vec weight = sure_splat(in->weights[e * in->weight_step + t->head]);
     SURE_UNROLL for (int v = 0; v < vectors; v++) {
       sure_vec x = sure_mul(weight, load_lanes(row + vector_offset(t, v, vectors, lanes), lanes));
@@ -185,6 +222,11 @@ SURE_INLINE void reduce_tile(const operands *in, const tile *t, const destinatio
 SURE_INLINE void reduce_segment(const operands *in, int64_t first, int64_t last,
                                 const destination *to, sure_pacer *pace) {
   const int64_t channels = in->channels, work = 8 * (last - first + 1);
+  if (SURE_IS_FLOAT && in->width == 1 && !in->picks_winners) {
+    sum_one_channel(in, first, last, to);
+    sure_must_stop(pace, work);
+    return;
+  }
   const bool across_heads = in->heads > 2 && channels <= 2 * SURE_LANES && !in->picks_winners;
   const int64_t vectors = across_heads ? 1 : in->picks_winners ? WINNER_TILE : SUM_TILE;
   for (int64_t head = 0; head < in->heads; head += across_heads ? HEAD_TILE : 1) {

@@ -1,0 +1,24 @@
+/* Sorting a matrix's entries on a GPU, by the radix sort of cuda/arrays.cuh. */
+#ifndef SURE_OPS_SPMM_CUDA_SORT_CUH
+#define SURE_OPS_SPMM_CUDA_SORT_CUH
+
+#include "cuda/arrays.cuh"
+extern "C" {
+#include "ops/spmm/formulas.h"
+}
+
+namespace sure {
+
+/* The `sort` of sure_sparse_structure_kernels. */
+SURE_MUST_CHECK sure_status sort_entries(sure_context *ctx, const sure_coo *matrix, bool by_column,
+                                         const sure_sorted_entries *out);
+
+inline sure_tensor indices_view(const sure_context *ctx, const int64_t *indices, int64_t count) {
+  sure_tensor view = sure_view(indices, SURE_I64, 1, &count);
+  view.device = ctx->device;
+  return view;
+}
+
+} // namespace sure
+
+#endif
