@@ -15,10 +15,15 @@ from .eye import eye
 from .index_select import index_select, index_select_nnz
 from .masked_select import masked_select, masked_select_nnz
 from .matmul import matmul
+from .metis import partition
 from .mul import mul, mul_, mul_nnz, mul_nnz_
 from .narrow import __narrow_diag__, narrow
 from .permute import permute
 from .reduce import max, mean, min, sum
+from .rw import random_walk
+from .saint import saint_subgraph
+from .sample import sample as sample
+from .sample import sample_adj as sample_adj
 from .select import select
 from .spadd import spadd
 from .spmm import spmm
@@ -57,9 +62,12 @@ __all__ = [
     "mul_nnz",
     "mul_nnz_",
     "narrow",
+    "partition",
     "permute",
+    "random_walk",
     "remove_diag",
     "reverse_cuthill_mckee",
+    "saint_subgraph",
     "select",
     "set_diag",
     "spadd",

@@ -9,8 +9,7 @@ import sureops.torch as native
 
 def index_sort(inputs: Tensor, max_value: int | None = None) -> tuple[Tensor, Tensor]:
     """Sort a vector of indices stably. Return it, and the old position of each."""
-    values, _, order = native.coo_sort(inputs, inputs.new_zeros(1).expand_as(inputs))
-    return values.to(inputs.dtype), order
+    return native.index_sort(inputs)
 
 
 def is_scalar(other: Any) -> bool:
