@@ -19,6 +19,9 @@ static const recipe recipes[] = {
      "grad_output=real[e,16*O]"},
     {CONVOLUTIONS, "x=real[n,c] edge_index=index[2,e]<n pseudo=unit[e,2] weight=real[25,c,o] "
                    "kernel_size=index[2]<6 is_open_spline=index[2]<2 " LAYER},
+    {CONVOLUTIONS,
+     "c:14+3*C o:16*O+P/3 x=real[n,c] edge_index=index[2,e]<n pseudo=unit[e] weight=real[5,c,o] "
+     "kernel_size=index[1]<6 is_open_spline=index[1]<2 " LAYER},
     {CONVOLUTIONS, "x=real[n] edge_index=index[2,e]<n pseudo=positive[e] weight=real[k+3,1,o] "
                    "kernel_size=index[1]<k+4 is_open_spline=index[1]<2 degree=G-G/4 bias=?real[o] "
                    "grad_output=real[n,o] grad_root_weight=none grad_bias=?"},

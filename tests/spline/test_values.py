@@ -73,11 +73,13 @@ def test_axes_may_be_lists_or_of_any_integer_type():
         assert_close(ops.spline_basis(pseudo, torch.tensor([4, 5]).int(), is_open), expected)
 
 
-# Edges, support, matrices, in, out: one and many tiles and batches, packed and in place, several
-# panels, matrices without terms, and blocks of the weight's gradient.
+# Edges, support, matrices, in, out: narrow either way; one and many tiles and batches, packed and
+# in place, several panels, matrices without terms, and blocks of the weight's gradient.
 SHAPES = [
     (1, 1, 1, 1, 1),
     (70, 4, 9, 3, 5),
+    (300, 3, 2, 1, 35),
+    (30, 2, 4, 35, 2),
     pytest.param(50, 3, 300, 16, 32, marks=pytest.mark.cpu_only),
     pytest.param(700, 4, 2, 17, 128, marks=pytest.mark.cpu_only),
     pytest.param(40, 2, 3, 70, 300, marks=pytest.mark.cpu_only),
@@ -115,7 +117,8 @@ def convolution(function, graph, spline, norm, names):
         (9, 30, 2, 3, 1, True, ["root_weight", "bias"]),
         (40, 25, 16, 32, 2, True, ["root_weight"]),
         pytest.param(200, 900, 19, 21, 1, False, ["bias"], marks=pytest.mark.cpu_only),
-        (1, 1500, 5, 4, 1, True, []),
+        (9, 700, 1, 20, 1, True, ["root_weight"]),
+        pytest.param(1, 1500, 18, 17, 1, True, [], marks=pytest.mark.cpu_only),
         (7, 0, 3, 4, 3, True, ["root_weight", "bias"]),
         (7, 12, 0, 4, 1, True, ["root_weight", "bias"]),
         (0, 0, 3, 4, 1, False, ["root_weight", "bias"]),
@@ -146,11 +149,18 @@ def test_gradients_of_vectors_numerically(degree):
 
 
 @pytest.mark.any_isa
+@pytest.mark.parametrize("width", [3, 18])
 @pytest.mark.parametrize("wanted", range(5))
-def test_one_gradient_alone_is_the_same(wanted):
+def test_one_gradient_alone_is_the_same(wanted, width):
     settings = torch.randint(9, (2, 30)), ([3, 3], [1, 0], 2), True, ["root_weight", "bias"]
     call = convolution(ops.spline_conv, *settings)
-    floats = [normal(9, 3), coordinates(30, 2), normal(9, 3, 4), normal(3, 4), normal(4)]
+    floats = [
+        normal(9, width),
+        coordinates(30, 2),
+        normal(9, width, 9),
+        normal(width, 9),
+        normal(9),
+    ]
     alone = result_and_gradients(
         lambda leaf: call(*floats[:wanted], leaf, *floats[wanted + 1 :]), floats[wanted]
     )
@@ -168,9 +178,9 @@ def test_an_infinite_gradient_stays_in_its_edge():
 
 @pytest.mark.any_isa
 @pytest.mark.cpu_only
-@pytest.mark.parametrize("size", [2, 7])
-def test_threads_change_no_bits(size):
+@pytest.mark.parametrize(("size", "width"), [(2, 24), (7, 24), (5, 1)])
+def test_threads_change_no_bits(size, width):
     settings = torch.randint(900, (2, 6000)), ([size] * 2, [1, 1], 1), True, ["root_weight", "bias"]
-    shapes = (900, 24), (6000, 2), (size**2, 24, 40), (24, 40), (40,)
+    shapes = (900, width), (6000, 2), (size**2, width, 40), (width, 40), (40,)
     call, floats = convolution(ops.spline_conv, *settings), [torch.rand(shape) for shape in shapes]
     assert_same_bits_for_any_threads(lambda: result_and_gradients(call, *floats))

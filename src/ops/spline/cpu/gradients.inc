@@ -14,7 +14,6 @@ typedef struct {
   int64_t blocks, ranges, stride; /* `stride` is that of a padded row of a matrix. */
   int64_t *cuts;                  /* Where each range starts. */
   sure_real *sums;                /* [block][matrix][in][stride] */
-  sure_real *result;
 } weight_job;
 
 static void add_outer_products(const weight_job *job, int64_t tile, int64_t k, batch *rows,
@@ -62,20 +61,52 @@ static void sum_ranges(const void *arg, int64_t begin, int64_t end, int worker) 
   }
 }
 
-/* An item is one row of one matrix. */
-static void merge_blocks(const void *arg, int64_t begin, int64_t end, int worker) {
+typedef struct {
+  const sure_real *sums; /* [block][row][padded width] */
+  rows_view result;
+  int64_t rows, blocks;
+} merge_job;
+
+static void merge_rows(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const weight_job *job = arg;
-  const int64_t width = job->loop.y.width;
-  const int64_t block_size = job->loop.plan->matrices * job->loop.x.width * job->stride;
+  const merge_job *job = arg;
+  const int64_t width = job->result.width, stride = padded(width);
   for (int64_t row = begin; row < end; row++) {
     for (int64_t c = 0; c < width; c += SURE_LANES) {
       sure_vec sum = sure_splat(0);
       for (int64_t block = 0; block < job->blocks; block++)
-        sum += sure_load_real(job->sums + block * block_size + row * job->stride + c);
-      sure_store_strided(job->result + row * width + c, 1, sum, sure_min(SURE_LANES, width - c));
+        sum += sure_load_real(job->sums + (block * job->rows + row) * stride + c);
+      sure_store_strided(row_at(job->result, row) + c, 1, sum, sure_min(SURE_LANES, width - c));
     }
   }
+}
+
+static sure_status merge_blocks(sure_context *ctx, const sure_real *sums, int64_t blocks,
+                                const sure_tensor *result) {
+  const merge_job job = {
+      sums, {result->data, result->shape[2]}, result->shape[0] * result->shape[1], blocks};
+  return sure_parallel_for(ctx, job.rows, (double)(blocks * padded(result->shape[2])) / 4,
+                           merge_rows, &job);
+}
+
+static sure_status direct_weight_gradient(sure_context *ctx, const sure_spline_terms *terms,
+                                          const sure_tensor *x,
+                                          const sure_spline_gradients *grads) {
+  enum { LEAST_TERMS_PER_MATRIX = 128 };
+  SURE_SCRATCH_SCOPE(ctx);
+  const int64_t most_blocks =
+      terms->edges * terms->support / (LEAST_TERMS_PER_MATRIX * terms->matrices);
+  direct_job job = {.ctx = ctx,
+                    .terms = *terms,
+                    .x = rows_of(x),
+                    .y = rows_of(&grads->grad_output),
+                    .stride = padded(grads->weight.shape[2]),
+                    .size = x->shape[1] * padded(grads->weight.shape[2]),
+                    .blocks = sure_max(1, sure_min(WANTED_ITEMS, most_blocks))};
+  SURE_TRY(SURE_SCRATCH(ctx, job.matrices, job.blocks * terms->matrices * job.size));
+  SURE_TRY(sure_parallel_for(ctx, job.blocks, direct_ns(&job) / (double)job.blocks,
+                             add_edges_to_blocks, &job));
+  return merge_blocks(ctx, job.matrices, job.blocks, &grads->weight);
 }
 
 /* Cuts the matrices into ranges with about equal work. Clearing one counts as a few terms. */
@@ -97,8 +128,7 @@ static sure_status weight_gradient(sure_context *ctx, const sure_spline_plan *pl
   weight_job job = {.loop = loop_over(ctx, plan, basis, x, &grads->grad_output, DEPTH),
                     .blocks = sure_min(plan->tiles, sure_ceil_div(WANTED_ITEMS, plan->matrices)),
                     .stride = padded(width),
-                    .sums = grads->weight.data,
-                    .result = grads->weight.data};
+                    .sums = grads->weight.data};
   job.loop.other =
       sure_reserve(&job.loop.spaces, sure_gemm_packed_size(DEPTH, width), sizeof(sure_real));
   /* Each range reads the rows again, so there are few, and the same number for each thread. */
@@ -111,8 +141,7 @@ static sure_status weight_gradient(sure_context *ctx, const sure_spline_plan *pl
   if (merges)
     SURE_TRY(SURE_SCRATCH(ctx, job.sums, sure_size_mul(job.blocks * rows, job.stride)));
   SURE_TRY(run_loop(&job.loop, job.blocks * job.ranges, sum_ranges, &job));
-  return sure_parallel_for(ctx, merges ? rows : 0, (double)(job.blocks * job.stride) / 4,
-                           merge_blocks, &job);
+  return merges ? merge_blocks(ctx, job.sums, job.blocks, &grads->weight) : SURE_OK;
 }
 
 typedef struct {
@@ -188,23 +217,31 @@ static sure_status backward(sure_context *ctx, const sure_spline_terms *terms, c
                             const sure_tensor *weight, const sure_spline_gradients *grads) {
   SURE_SCRATCH_SCOPE(ctx);
   const sure_tensor transposed = sure_spline_transposed(weight);
-  sure_spline_plan plan;
+  const sure_spline_terms reversed = sure_spline_reversed(terms);
+  const bool plans_weight = grads->weight.dtype && !is_narrow(weight);
+  const bool plans_x = grads->x.dtype && !sums_directly(weight);
+  sure_spline_plan plan = {0};
   matrix_list matrices = {0};
-  SURE_TRY(plan_for(ctx, terms, weight, &plan));
+  if (plans_weight || grads->basis.dtype)
+    SURE_TRY(plan_for(ctx, terms, weight, &plan));
   if (grads->weight.dtype)
-    SURE_TRY(weight_gradient(ctx, &plan, terms->basis, x, grads));
-  if (grads->x.dtype || grads->basis.dtype)
-    SURE_TRY(list_matrices(ctx, &plan, &transposed, &matrices));
+    SURE_TRY(plans_weight ? weight_gradient(ctx, &plan, terms->basis, x, grads)
+                          : direct_weight_gradient(ctx, terms, x, grads));
   if (grads->basis.dtype) {
+    SURE_TRY(list_matrices(ctx, &plan, &transposed, &matrices));
     basis_job job = {loop_over(ctx, &plan, NULL, x, &grads->grad_output, BATCH), matrices,
                      grads->basis.data};
     SURE_TRY(run_loop(&job.loop, plan.tiles, dot_tiles, &job));
   }
   if (!grads->x.dtype)
     return SURE_OK;
-  const sure_spline_terms reversed = sure_spline_reversed(terms);
-  if (terms->target)
+  if (!plans_x)
+    return sum_directly(ctx, &reversed, &grads->grad_output, &transposed, grads->adds_to_x,
+                        &grads->x);
+  if (terms->target || !plan.terms)
     SURE_TRY(plan_for(ctx, &reversed, weight, &plan));
+  if (!matrices.first.data)
+    SURE_TRY(list_matrices(ctx, &plan, &transposed, &matrices));
   return sum_terms(ctx, &plan, terms->basis, &grads->grad_output, matrices, grads->adds_to_x,
                    &grads->x);
 }

@@ -19,18 +19,30 @@ typedef struct {
   sure_context *ctx;
   const sure_spline_terms *terms;
   const sure_spline_plan *plan;
-  int64_t *offsets, *order; /* The edges of each target. NULL if it has just its own. */
+  sure_spline_edges edges;
 } plan_job;
 
+sure_status sure_group_edges(sure_context *ctx, const sure_spline_terms *terms,
+                             sure_spline_edges *edges) {
+  *edges = (sure_spline_edges){0};
+  if (!terms->target)
+    return SURE_OK;
+  const sure_tensor target = sure_view(terms->target, SURE_I32, 1, &terms->edges);
+  const sure_keys keys = {
+      .index = &target, .length = terms->edges, .stride = 1, .key_count = terms->rows};
+  SURE_TRY(SURE_SCRATCH(ctx, edges->offsets, terms->rows + 1));
+  SURE_TRY(SURE_SCRATCH(ctx, edges->order, terms->edges));
+  return sure_counting_sort(ctx, &keys, edges->offsets, edges->order);
+}
+
 static int64_t first_edge(const plan_job *job, int64_t tile) {
-  const int64_t row = sure_min(tile * job->plan->height, job->terms->rows);
-  return job->offsets ? job->offsets[row] : row;
+  return sure_first_edge(&job->edges, sure_min(tile * job->plan->height, job->terms->rows));
 }
 
 static void sort_tiles(const void *arg, int64_t begin, int64_t end, int worker) {
   const plan_job *job = arg;
   const sure_spline_terms terms = *job->terms;
-  const int64_t *order = job->order;
+  const int64_t *order = job->edges.order;
   sure_spline_term *sorted = job->plan->terms;
   sure_pacer pacer = {.ctx = job->ctx, .worker = worker};
   for (int64_t tile = begin; tile < end; tile++) {
@@ -101,14 +113,7 @@ sure_status sure_plan_terms(sure_context *ctx, const sure_spline_terms *terms, i
 
   SURE_SCRATCH_SCOPE(ctx);
   plan_job job = {.ctx = ctx, .terms = terms, .plan = plan};
-  if (terms->target) {
-    const sure_tensor target = sure_view(terms->target, SURE_I32, 1, &terms->edges);
-    const sure_keys keys = {
-        .index = &target, .length = terms->edges, .stride = 1, .key_count = terms->rows};
-    SURE_TRY(SURE_SCRATCH(ctx, job.offsets, terms->rows + 1));
-    SURE_TRY(SURE_SCRATCH(ctx, job.order, terms->edges));
-    SURE_TRY(sure_counting_sort(ctx, &keys, job.offsets, job.order));
-  }
+  SURE_TRY(sure_group_edges(ctx, terms, &job.edges));
   const double tile_ns = 3.0 * (double)plan->count / (double)plan->tiles + (double)plan->matrices;
   SURE_TRY(sure_parallel_for(ctx, plan->tiles, tile_ns, sort_tiles, &job));
   return sure_parallel_for(ctx, plan->matrices, (double)plan->tiles, count_loads, plan);

@@ -8,6 +8,20 @@
 /* The terms end with this many of zeros, so that a loop may prefetch for those ahead. */
 enum { SURE_SPLINE_LOOKAHEAD = 16 };
 
+/* The edges of target t are order[offsets[t]], ..., order[offsets[t + 1] - 1]. Both are NULL if it
+ * has just the edge t. */
+typedef struct {
+  int64_t *offsets, *order;
+} sure_spline_edges;
+
+SURE_INLINE int64_t sure_first_edge(const sure_spline_edges *edges, int64_t target) {
+  return edges->offsets ? edges->offsets[target] : target;
+}
+
+/* In scratch memory. */
+SURE_MUST_CHECK sure_status sure_group_edges(sure_context *ctx, const sure_spline_terms *terms,
+                                             sure_spline_edges *edges);
+
 typedef struct {
   int32_t source, target;
   int32_t position; /* In `basis`. */

@@ -240,8 +240,12 @@ static sure_status plan_for(sure_context *ctx, const sure_spline_terms *terms,
   return sure_plan_terms(ctx, terms, channels * (int64_t)sizeof(sure_real), plan);
 }
 
+#include "ops/spline/cpu/direct.inc"
+
 static sure_status forward(sure_context *ctx, const sure_spline_terms *terms, const sure_tensor *x,
                            const sure_tensor *weight, bool accumulate, const sure_tensor *out) {
+  if (sums_directly(weight))
+    return sum_directly(ctx, terms, x, weight, accumulate, out);
   SURE_SCRATCH_SCOPE(ctx);
   sure_spline_plan plan;
   matrix_list matrices;
