@@ -55,7 +55,7 @@ def private_uses(path):
 
 def test_private_names_stand_in_one_file():
     root = Path(sureops.__file__).parent
-    folders = ("_ops", "_torch", "torch", "compat/stand_ins")
+    folders = ("_onnx", "_ops", "_torch", "torch", "compat/stand_ins")
     paths = [path for folder in folders for path in (root / folder).rglob("*.py")]
     users = {path.relative_to(root).as_posix() for path in paths if any(private_uses(path))}
     assert users == {"_torch/private.py"}

@@ -10,6 +10,7 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._masks import MASKED, has_masked_entries
 from sureops._torch.cuda import faults_are_deferred
+from sureops._torch.exporters import is_exporting_onnx
 from sureops._torch.kernels import kernels as kernels
 from sureops._torch.modes import is_eager as is_eager
 from sureops._torch.public import public as public
@@ -131,6 +132,8 @@ class Random:
 
     def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
         """With `anywhere`, a GPU may draw it."""
+        if not is_eager(()) and is_exporting_onnx():  # Neither exporter knows randperm.
+            return _moved_beside(self.uniform(length).argsort(), beside)
         if anywhere and self.may_draw_on(beside):
             return torch.randperm(length, device=beside.device)
         return _moved_beside(torch.randperm(length, **self.options), beside)

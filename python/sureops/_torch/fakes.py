@@ -5,10 +5,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sureops._torch.exporters import is_exporting_onnx
+
 
 def dynamic_size() -> Any:
-    """Return a size that depends on the data."""
-    return torch.library.get_ctx().new_dynamic_size()
+    """Return a size that depends on the data.
+
+    For ONNX it counts as at least 1, or BatchNorm over a search's edges would not export. That only
+    chooses which branches are traced: the file holds no such check.
+    """
+    return torch.library.get_ctx().new_dynamic_size(min=int(is_exporting_onnx()))
 
 
 def size(tensor: Tensor | None, axis: int) -> int:

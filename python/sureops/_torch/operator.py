@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sureops._torch import private
+from sureops._torch import exporters, private
 from sureops._torch.autograd import Derivatives, Rule, recording
 from sureops._torch.devices import common_device
 from sureops._torch.kernels import kernels
@@ -160,6 +160,7 @@ def _register(
     for key in _DEVICE_KEYS:
         LIBRARY.impl(name, on_devices, key)
     torch.library.register_fake(op, fake, lib=LIBRARY)
+    exporters.announce(op)
     if batch and hasattr(torch.library, "register_vmap"):
         _register_batching(op, schema, batch)
 

@@ -1,8 +1,10 @@
 """Every private name of PyTorch that sureops uses, each with a public fall-back.
 
-If PyTorch renames one, calls get slower, and nothing else changes.
+If PyTorch renames one, calls get slower, and nothing else changes. Only those for ONNX, at the
+end, have no full substitute: without them, some exports fail.
 """
 
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -94,3 +96,43 @@ def cuda_storage_at(address: int, device: torch.device, size: int) -> Any:
 def version_of(tensor: Tensor) -> int | None:
     """Return a count of the edits in place, or None if PyTorch keeps none for this tensor."""
     return None if tensor.is_inference() else getattr(tensor, "_version", None)
+
+
+def copy_by_renaming(target: Tensor, source: Tensor) -> Tensor:
+    """Copy while tracing. The trace shows no write, and uses `source` for `target` from here on."""
+    names = ("_get_tracing_state", "_set_tracing_state", "_get_value_trace", "_set_value_trace")
+    functions: list[Any] = [getattr(torch._C, name, None) for name in names]
+    if not all(functions):
+        return target.copy_(source)
+    get_state, set_state, get_value, set_value = functions
+    state = get_state()
+    set_state(None)
+    try:
+        target.copy_(source)
+    finally:
+        set_state(state)
+    set_value(target, get_value(source))
+    return target
+
+
+def schema_of(operator: Any) -> Any:
+    """Return a registered operator's schema, as TorchScript holds it."""
+    return operator._schema
+
+
+# The public way to extend the newer exporter is an argument to each call of torch.onnx.export.
+ONNX_EXPORTER = "torch.onnx._internal.exporter._core"
+_ONNX_REGISTRY = "torch.onnx._internal.exporter._torchlib._torchlib_registry"
+
+
+def register_onnx_function(operator: Any, function: Callable[..., Any]) -> None:
+    """Have the newer exporter call `function` for `operator`, once ONNX_EXPORTER is imported."""
+    register = getattr(sys.modules.get(_ONNX_REGISTRY), "onnx_impl", None)
+    if register is not None and "no_compile" in (register.__kwdefaults__ or ()):
+        register(operator, no_compile=True)(function)
+
+
+def onnx_recorder() -> tuple[list[Any], int]:
+    """Within such a function, return the list that takes its nodes, and their opset."""
+    recorder = sys.modules[ONNX_EXPORTER].current_tracer
+    return recorder.nodes, recorder.opset.version

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from sureops._errors import InputError
-from sureops._torch import private
+from sureops._torch import exporters, private
 from sureops._torch.modes import is_eager, needs_grad
 from sureops._torch.schema import Schema
 from sureops._torch.source import function_from_source
@@ -46,7 +46,10 @@ def _dispatcher(routes: Routes) -> Operator:
             with private.profiler_entry(f"sureops::_{schema.name}"):
                 return recorded(*args) if needs_grad(tensors) else kernel(*args)
         elif private.is_tracing():
-            if has_traced_size(schema, args):
+            # The tracer cannot record a list of bools either.
+            if "wanted" in schema.parameters or has_traced_size(schema, args):
+                if exporters.is_tracing_for_onnx():
+                    return exporters.record_with_sizes(registered, args)
                 return call_with_traced_sizes(schema, args)
         elif private.in_func_transform() and not private.is_functionalizing():
             return routes.transformed(*args)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.jit import annotations
 
+from sureops._torch import exporters
 from sureops._torch.operator import LIBRARY
 from sureops._torch.schema import spell
 
@@ -58,11 +59,19 @@ def _signature(function: Callable[..., Any], *, for_schema: bool) -> str:
     return f"{function.__name__}({', '.join(parameters)}) -> {result}"
 
 
+def implement_composite(
+    library: torch.library.Library, name: str, function: Callable[..., Any]
+) -> None:
+    """A trace records what the function calls, so an exporter need not know the operator itself."""
+    library.impl(name, function, "CompositeImplicitAutograd")
+    library.impl(name, torch.library.fallthrough_kernel, "Tracer")
+
+
 def define_composite(library: torch.library.Library, function: Callable[..., Any]) -> None:
     """Register an annotated function as an operator that is differentiated through its body."""
     # CONSERVATIVE, or TorchScript drops a call that is made only for its `out`.
     name = library.define(_signature(function, for_schema=True), alias_analysis="CONSERVATIVE")
-    library.impl(name, function, "CompositeImplicitAutograd")
+    implement_composite(library, name, function)
 
 
 @functools.cache
@@ -86,4 +95,5 @@ def _stub(function: Callable[..., Any]) -> Any:
 def make_scriptable(wrapper: Any, function: Callable[..., Any]) -> None:
     """Register `function` as `sureops::NAME`, which scripted code calls in place of `wrapper`."""
     define_composite(LIBRARY, function)
+    exporters.announce(getattr(torch.ops.sureops, function.__name__).default, scripted_only=True)
     wrapper.__prepare_scriptable__ = lambda: _stub(function)

@@ -8,17 +8,18 @@ from typing import Any
 
 from torch import Tensor
 
+from sureops._torch.exporters import overwrite
 from sureops._torch.kernels import kernels
 from sureops._torch.modes import can_record_in_place, is_unobserved, mark_written
 
-from . import linear
+from . import linear, traced
 from .smooth import smooth_reduction
 from .softmax import softmax_slots as softmax_slots
 from .winners import slot_winners
 
 
 def _store(initial: Tensor | None, result: Tensor) -> Tensor:
-    return result if initial is None else initial.copy_(result)
+    return result if initial is None else overwrite(initial, result)
 
 
 def _copy_of(initial: Any) -> Tensor | None:
@@ -45,6 +46,10 @@ def reduce_slots(
             mark_written(initial)
         return results
     call = names, src, index, slots, dim, dim_size
+    if slots == "scatter" and reduce in ("sum", "mean") and traced.is_wanted():
+        return _store(
+            initial, traced.reduction(names, src, index, dim, dim_size, initial, reduce)
+        ), None
     if reduce == "sum":
         if initial is not None and can_record_in_place(initial, src, index):
             # A few rows then cost no pass over all of `initial`.
@@ -103,5 +108,10 @@ def std_slots(
     if initial is not None and is_unobserved(src, index, initial):
         kernels.std_slots(names, src, index, dim, dim_size, unbiased, initial, out)
         return mark_written(initial)
+    correction = 1.0 if unbiased else 0.0
+    if traced.is_wanted():
+        return _store(
+            initial, traced.reduction(names, src, index, dim, dim_size, initial, "std", correction)
+        )
     call = names, src, index, "scatter", dim, dim_size, initial
-    return _store(initial, smooth_reduction(*call, "std", 1.0 if unbiased else 0.0))
+    return _store(initial, smooth_reduction(*call, "std", correction))
