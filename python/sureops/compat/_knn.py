@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from sureops._errors import refusal
@@ -20,7 +21,7 @@ def search(
     for name, value in (("ref", ref), ("query", query)):
         check_rank(function, name, value, rank)
         cloud = (value if rank == 3 else value[None]).detach()
-        clouds.append(cloud if points_first else cloud.mT)
+        clouds.append(cloud if points_first else cloud.transpose(1, 2))
     if check_integer(function, "k", k, 1) > clouds[0].shape[1]:
         raise refusal(function, f"k is {k}, but ref has only {clouds[0].shape[1]} points")
     names = f"{function} x=ref y=query" if points_first else f"{function} x=ref.mT y=query.mT"
@@ -32,5 +33,5 @@ def search(
 
 def _transposed(rows: Tensor, rank: int) -> Tensor:
     """Callers change the results in place, so they may be no views."""
-    columns = rows.mT if rank == 3 else rows[0].T
-    return rows.new_empty(columns.shape).copy_(columns)
+    columns = rows.transpose(1, 2) if rank == 3 else rows[0].t()
+    return columns.clone(memory_format=torch.contiguous_format)

@@ -4,11 +4,21 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import SymInt, Tensor
+from torch.compiler import is_compiling
 
 from sureops._errors import refusal
+from sureops._torch.exporters import accumulate, overwrite
 from sureops._torch.kernels import kernels
 from sureops._torch.modes import is_eager
+
+
+def shapes_differ(a: Sequence[Any], b: Sequence[Any]) -> bool:
+    """A size that an export leaves open may depend on the data, and so cannot be compared."""
+    if not is_compiling() or len(a) != len(b):
+        return a != b
+    pairs = zip(a, b, strict=True)
+    return any(x != y for x, y in pairs if not (isinstance(x, SymInt) or isinstance(y, SymInt)))
 
 
 def check_target(names: str, name: str, target: Any, result: Tensor) -> None:
@@ -20,7 +30,7 @@ def check_target(names: str, name: str, target: Any, result: Tensor) -> None:
     if target.device != result.device:
         raise refusal(names, f"{name} is on {target.device}, but the inputs on {result.device}")
     axes = zip(target.shape, target.stride(), strict=True)
-    if target.numel() and any(size > 1 and step == 0 for size, step in axes):
+    if any(step == 0 and size > 1 for size, step in axes) and target.numel():
         raise refusal(names, f"{name} is broadcast, so it cannot be written")
 
 
@@ -28,7 +38,7 @@ def check_shape(
     names: str, name: str, tensor: Tensor, shape: Sequence[int], **source: Tensor
 ) -> None:
     """Check that `tensor` has `shape`, which follows from the one argument in `source`."""
-    if tensor.shape != shape:
+    if shapes_differ(tensor.shape, shape):
         ((source_name, other),) = source.items()
         raise refusal(
             names,
@@ -44,7 +54,9 @@ def check(names: str, name: str, target: Any, result: Tensor, **source: Tensor) 
 
 
 def _check_exactly(names: str, name: str, target: Any, result: Tensor) -> None:
-    if isinstance(target, Tensor) and (target.dtype, target.shape) != (result.dtype, result.shape):
+    if isinstance(target, Tensor) and (
+        target.dtype != result.dtype or shapes_differ(target.shape, result.shape)
+    ):
         raise refusal(
             names,
             f"{name} is {target.dtype} of shape {tuple(target.shape)}; expected {result.dtype} of "
@@ -59,7 +71,7 @@ def deliver(names: str, added: Collection[str] = (), /, **pairs: tuple[Any, Tens
         _check_exactly(names, name, target, result)
     with torch.no_grad():
         for name, (target, result) in pairs.items():
-            (target.add_ if name in added else target.copy_)(result)
+            (accumulate if name in added else overwrite)(target, result)
 
 
 def compute_into(operator: Callable[..., Tensor], names: str, out: Any, **arguments: Any) -> None:
@@ -74,7 +86,7 @@ def fill(*pairs: tuple[Tensor, Tensor]) -> None:
     """Copy each (target, result). Check them all first, so that a refusal changes nothing."""
     with torch.no_grad():
         for target, result in pairs:
-            target.copy_(result)
+            overwrite(target, result)
 
 
 def resize_and_fill(*pairs: tuple[Tensor, Tensor]) -> None:

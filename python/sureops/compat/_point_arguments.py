@@ -10,16 +10,21 @@ from sureops._errors import refusal
 from sureops._ops.backend import must_stay_on_gpu
 from sureops._ops.grouping.operators import offset_to_ptr
 from sureops._ops.neighbors.functions.tables import offset_search
+from sureops._torch.private import is_tracing
+from sureops.compat._out_parameters import shapes_differ
 
 
-def check_integer(function: str, name: str, value: Any, least: int) -> int:
+def check_integer(function: str, name: str, value: Any, least: int) -> Any:
+    """A size that an export or a trace follows is returned as it is."""
+    if isinstance(value, torch.SymInt):
+        return value
     try:
         number = operator.index(value)
     except TypeError:
         raise refusal(function, f"{name} is {value!r}; expected an integer") from None
     if number < least:
         raise refusal(function, f"{name} is {number}; it must be at least {least}")
-    return number
+    return value if isinstance(value, Tensor) and is_tracing() else number
 
 
 def check_tensor(function: str, name: str, value: Any) -> Tensor:
@@ -69,7 +74,7 @@ def check_sizes(function: str, name: str, value: Any, /, **sizes: Any) -> Tensor
     """Check a tensor against the size arguments of an old kernel. Return it without a gradient."""
     tensor = check_tensor(function, name, value)
     shape = tuple([check_integer(function, axis, size, 0) for axis, size in sizes.items()])
-    if tensor.shape != shape:
+    if shapes_differ(tensor.shape, shape):
         raise refusal(
             function, f"{name} has shape {tuple(tensor.shape)}, but ({', '.join(sizes)}) is {shape}"
         )
@@ -88,6 +93,11 @@ def boundaries(function: str, prefix: str, offset: Any, points: int | None) -> T
     names = f"{function} offset={prefix}offset points={prefix}xyz"
     ptr: Tensor = offset_to_ptr(names, check_tensor(function, f"{prefix}offset", offset), points)
     return ptr
+
+
+def lengths_of(ptr: Tensor) -> Tensor:
+    """`ptr.diff()`, which the older ONNX exporter does not know."""
+    return ptr[1:] - ptr[:-1]
 
 
 def check_same_clouds(function: str, ptr: Tensor, new_ptr: Tensor) -> None:

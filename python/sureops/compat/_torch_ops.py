@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from sureops._torch.script import define_composite
+from sureops._torch.script import define_composite, implement_composite
 
 # Dropping a library would unregister its operators.
 _LIBRARIES: list[torch.library.Library] = []
@@ -25,4 +25,4 @@ def provide(namespace: str, *functions: Callable[..., Any], **by_schema: Any) ->
     for name, (schema, function) in by_schema.items():
         if not hasattr(existing, name):
             library.define(name + schema)
-            library.impl(name, function, "CompositeImplicitAutograd")
+            implement_composite(library, name, function)

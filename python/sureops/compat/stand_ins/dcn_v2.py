@@ -1,6 +1,7 @@
 """The Python layers of DCNv2, which FairMOT and YOLACT expect from a clone of their own."""
 
 import math
+import operator
 from typing import Any
 
 import torch
@@ -53,7 +54,7 @@ def dcn_v2_conv(
     if weight.dim() != 4:
         raise refusal(_NAMES, f"weight has shape {tuple(weight.shape)}; expected 4-D")
     ints = (
-        *weight.shape[2:],
+        *map(operator.index, weight.shape[2:]),  # In a trace they would be tensors.
         *for_axes(_NAMES, "stride", stride, 2),
         *for_axes(_NAMES, "padding", padding, 2, least=0),
         *for_axes(_NAMES, "dilation", dilation, 2),

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._ops.regions import operators
+from sureops._torch.modes import is_eager
 from sureops.compat._deform_conv_in_place import (
     deform_conv_backward_input,
     deform_conv_backward_parameters,
@@ -42,7 +43,7 @@ _LOSS = "inputs=logits grad_output=d_losses"
 def _suppress(
     name: str, dets: Tensor, scores: Tensor, labels: Tensor | None, threshold: float
 ) -> Tensor:
-    if isinstance(dets, Tensor) and dets.numel() == 0:
+    if isinstance(dets, Tensor) and is_eager((dets,)) and dets.numel() == 0:
         return dets.new_empty(0, dtype=torch.int64)
     names = f"{name} boxes=dets idxs=labels iou_threshold=threshold"
     keep: Tensor = operators.pixel_nms(names, dets, scores, labels, threshold, "index")

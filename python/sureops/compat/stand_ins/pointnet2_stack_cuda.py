@@ -7,11 +7,12 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.grouping.operators.points import gather_rows, gather_rows_backward
 from sureops._ops.neighbors.operators import knn_points, radius_points
-from sureops._ops.sampling.operators import fps_points
+from sureops._ops.sampling.operators import fps_by_count, fps_points
+from sureops._torch.modes import is_eager
 from sureops.compat import _weighted_rows
 from sureops.compat._missing import not_provided
 from sureops.compat._out_parameters import compute_into, deliver
-from sureops.compat._point_arguments import check_coordinates, check_rank, check_sizes
+from sureops.compat._point_arguments import boundaries, check_coordinates, check_rank, check_sizes
 from sureops.compat.stand_ins.pointnet2_batch_cuda import (
     farthest_point_sampling_wrapper,
     furthest_point_sampling_wrapper,
@@ -79,17 +80,20 @@ def group_points_wrapper(
     out: Tensor,
 ) -> int:
     function = "group_points_wrapper"
-    rows = len(check_rank(function, "features", features, 2))
-    compute_into(
-        gather_rows,
-        f"{function} {_GROUP_NAMES}",
-        check_sizes(function, "out", out, M=m, C=c, nsample=nsample).mT,
-        features=check_sizes(function, "features", features, N=rows, C=c),
-        index=check_sizes(function, "idx", idx, M=m, nsample=nsample),
-        lengths=check_sizes(function, "features_batch_cnt", features_batch_cnt, B=b),
-        index_lengths=idx_batch_cnt,
-        widen=True,
-    )
+    rows = check_rank(function, "features", features, 2).shape[0]
+    names = f"{function} {_GROUP_NAMES}"
+    target = check_sizes(function, "out", out, M=m, C=c, nsample=nsample)
+    arguments = {
+        "features": check_sizes(function, "features", features, N=rows, C=c),
+        "index": check_sizes(function, "idx", idx, M=m, nsample=nsample),
+        "lengths": check_sizes(function, "features_batch_cnt", features_batch_cnt, B=b),
+        "index_lengths": idx_batch_cnt,
+        "widen": True,
+    }
+    if is_eager((out,)):
+        compute_into(gather_rows, names, target.mT, **arguments)
+    else:  # The older ONNX exporter loses a write to a view.
+        deliver(names, out=(out, gather_rows(names, **arguments).transpose(1, 2)))
     return 1
 
 
@@ -127,16 +131,18 @@ def stack_farthest_point_sampling_wrapper(
     counts = check_rank(function, "num_sampled_points", num_sampled_points, 1)
     if counts.is_floating_point():
         raise refusal(function, f"num_sampled_points has dtype {counts.dtype}; expected integers")
-    rows = fps_points(
-        f"{function} lengths=xyz_batch_cnt count=num_sampled_points",
-        check_coordinates(function, "points", points).detach(),
-        check_rank(function, "xyz_batch_cnt", xyz_batch_cnt, 1),
-        counts.tolist(),
-        repeat=True,
-        batch_wide=True,
-        int32=True,
-    )
-    deliver(function, idx=(idx, rows[rows >= 0]))
+    names = f"{function} lengths=xyz_batch_cnt count=num_sampled_points"
+    points = check_coordinates(function, "points", points).detach()
+    lengths = check_rank(function, "xyz_batch_cnt", xyz_batch_cnt, 1)
+    if is_eager((counts,)):
+        rows = fps_points(
+            names, points, lengths, counts.tolist(), repeat=True, batch_wide=True, int32=True
+        )
+        samples = rows[rows >= 0]
+    else:  # A list would freeze the counts.
+        ptr = boundaries(function, "", lengths.cumsum(0), None)
+        samples = fps_by_count(names, points, ptr, counts, as_int32=True)
+    deliver(function, idx=(idx, samples))
     return 1
 
 

@@ -11,6 +11,7 @@ from sureops._errors import refusal
 from sureops._ops.grouping.operators import attention, linear
 from sureops._ops.neighbors.operators import knn_points, radius_points
 from sureops._ops.sampling.operators import fps_by_count
+from sureops._torch.modes import is_eager
 from sureops.compat import _weighted_rows
 from sureops.compat._out_parameters import compute_into, deliver
 from sureops.compat._point_arguments import (
@@ -19,6 +20,7 @@ from sureops.compat._point_arguments import (
     check_rank,
     check_same_clouds,
     check_sizes,
+    lengths_of,
     search_arguments,
     search_on_gpu,
     widened,
@@ -46,11 +48,13 @@ def furthestsampling_cuda(
 ) -> None:
     function = "furthestsampling_cuda"
     points = check_coordinates(function, "xyz", xyz).detach()
-    ptr = boundaries(function, "", check_sizes(function, "offset", offset, b=b), len(points))
+    ptr = boundaries(function, "", check_sizes(function, "offset", offset, b=b), points.shape[0])
     new_ptr = boundaries(function, "new_", new_offset, None)
     check_same_clouds(function, ptr, new_ptr)
     names = f"{function} src=xyz ptr=offset count=new_offset"
-    deliver(function, idx=(idx, fps_by_count(names, points, ptr, new_ptr.diff(), as_int32=True)))
+    deliver(
+        function, idx=(idx, fps_by_count(names, points, ptr, lengths_of(new_ptr), as_int32=True))
+    )
 
 
 def _stacks(
@@ -59,7 +63,7 @@ def _stacks(
     """Return the first arguments of a search."""
     x, y, ptr, new_ptr = search_arguments(function, xyz, offset, new_xyz, new_offset)
     names = f"{function} x=xyz y=new_xyz k=nsample r=radius"
-    return names, x.detach(), y.detach(), ptr.diff(), new_ptr.diff()
+    return names, x.detach(), y.detach(), lengths_of(ptr), lengths_of(new_ptr)
 
 
 def knnquery_cuda(
@@ -117,13 +121,14 @@ def ballquery_cuda(
 def _index(function: str, idx: Tensor, m: int, k: int) -> Tensor:
     """The kernels take -1 as padding, which this extension lacks. A GPU would wait to be asked."""
     check_sizes(function, "idx", idx, m=m, nsample=k)
-    if idx.is_cpu and idx.numel() and not idx.is_floating_point() and idx.min() < 0:
+    is_readable = idx.is_cpu and is_eager((idx,))
+    if is_readable and idx.numel() and not idx.is_floating_point() and idx.min() < 0:
         raise refusal(function, f"idx holds {int(idx.min())}; a row must be at least 0")
     return idx
 
 
 def _table(function: str, name: str, value: Tensor, c: int) -> Tensor:
-    return check_sizes(function, name, value, n=len(check_rank(function, name, value, 2)), c=c)
+    return check_sizes(function, name, value, n=check_rank(function, name, value, 2).shape[0], c=c)
 
 
 def grouping_forward_cuda(

@@ -37,7 +37,8 @@ class _PointnetSAModuleBase(nn.Module):
         centres = None
         if self.npoint is not None:
             idx = pointnet2_utils.furthest_point_sample(xyz, self.npoint)
-            centres = pointnet2_utils.gather_operation(xyz.mT, idx).mT.contiguous()
+            columns = pointnet2_utils.gather_operation(xyz.transpose(1, 2), idx)
+            centres = columns.transpose(1, 2).contiguous()
         scales = zip(self.groupers, self.mlps, strict=True)
         pooled = [mlp(group(xyz, centres, features)).max(3).values for group, mlp in scales]
         return centres, torch.cat(pooled, 1)
@@ -109,7 +110,8 @@ class PointnetFPModule(nn.Module):
             features = known_feats.expand(-1, -1, unknown.shape[1])
         else:
             distance, idx = pointnet2_utils.three_nn(unknown, known)
-            closeness = 1 / (distance + 1e-8)
+            # The ONNX exporter's optimiser would drop so small a term if it were a single number.
+            closeness = 1 / (distance + distance.new_full((3,), 1e-8))
             weight = closeness / closeness.sum(2, keepdim=True)
             features = pointnet2_utils.three_interpolate(known_feats, idx, weight)
         if unknow_feats is not None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from sureops._errors import refusal
 from sureops._ops.grouping.operators import gather_points
+from sureops._torch.modes import is_eager
 from sureops.compat import _pointnet2
 from sureops.compat._point_arguments import check_rank
 
@@ -99,8 +100,11 @@ class QueryAndGroup(nn.Module):
         if features is not None and not self.use_xyz:
             return grouping_operation(features, idx)
         # One gather of everything spares joining two large results.
-        table = xyz.mT if features is None else _joined("QueryAndGroup", xyz, features)
+        table = xyz.transpose(1, 2) if features is None else _joined("QueryAndGroup", xyz, features)
         grouped = grouping_operation(table, idx)
+        if not is_eager((grouped, new_xyz)):  # Exporters cannot follow the edit in place.
+            offsets = grouped[:, :3] - new_xyz.transpose(1, 2)[..., None]
+            return torch.cat([offsets.to(grouped.dtype), grouped[:, 3:]], 1)
         centred: Tensor = _Centred.apply(grouped, new_xyz)
         return centred
 
@@ -126,7 +130,7 @@ def _joined(function: str, xyz: Tensor, features: Tensor) -> Tensor:
             f"features has shape {tuple(features.shape)}, but xyz has shape {tuple(xyz.shape)}; "
             "expected (clouds, channels, points)",
         )
-    return torch.cat([xyz.mT, features], 1)
+    return torch.cat([xyz.transpose(1, 2), features], 1)
 
 
 class GroupAll(nn.Module):
@@ -140,5 +144,5 @@ class GroupAll(nn.Module):
         self, xyz: Tensor, new_xyz: Tensor | None, features: Tensor | None = None
     ) -> Tensor:
         if features is None:
-            return xyz.mT[:, :, None]
+            return xyz.transpose(1, 2)[:, :, None]
         return (_joined("GroupAll", xyz, features) if self.use_xyz else features)[:, :, None]

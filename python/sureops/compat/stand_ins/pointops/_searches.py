@@ -18,6 +18,7 @@ from sureops.compat._point_arguments import (
     check_integer,
     check_same_clouds,
     check_tensor,
+    lengths_of,
     search_arguments,
     search_on_gpu,
 )
@@ -132,7 +133,7 @@ def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> 
     new_ptr = boundaries(function, "new_", new_offset, None)
     check_same_clouds(function, ptr, new_ptr)
     names = f"{function} src=xyz ptr=offset count=new_offset"
-    samples: Tensor = fps_by_count(names, xyz, ptr, new_ptr.diff(), as_int32=True)
+    samples: Tensor = fps_by_count(names, xyz, ptr, lengths_of(new_ptr), as_int32=True)
     return samples
 
 

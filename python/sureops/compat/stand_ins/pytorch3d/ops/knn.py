@@ -8,6 +8,7 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.grouping.operators import gather_rows
 from sureops._ops.neighbors import operators
+from sureops._torch.modes import is_eager
 from sureops.compat._point_arguments import check_rank, check_sizes
 
 __all__ = ["knn_gather", "knn_points"]
@@ -51,7 +52,7 @@ def knn_gather(x: Tensor, idx: Tensor, lengths: Tensor | None = None) -> Tensor:
     check_sizes(function, "idx", idx, clouds=clouds, queries=idx.shape[1], K=slots)
     if lengths is not None:
         check_sizes(function, "lengths", lengths, clouds=clouds)
-        if clouds and not 0 <= lengths.min() <= lengths.max() <= points:
+        if is_eager((lengths,)) and clouds and not 0 <= lengths.min() <= lengths.max() <= points:
             raise refusal(
                 function, f"lengths is {lengths.tolist()}, but a cloud of x has {points} points"
             )
