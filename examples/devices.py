@@ -6,7 +6,7 @@ import os
 import torch
 
 
-def _usable(name: str) -> torch.device:
+def usable_device(name: str) -> torch.device:
     try:
         device = torch.device(name)
         if name == "cuda" and torch.cuda.is_available():  # Under torchrun, a GPU for each rank.
@@ -19,10 +19,14 @@ def _usable(name: str) -> torch.device:
     return device
 
 
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def add_device_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
-        type=_usable,
-        default="cuda" if torch.cuda.is_available() else "cpu",
+        type=usable_device,
+        default=default_device(),
         help="such as cpu or cuda:1; by default, a GPU if there is one",
     )

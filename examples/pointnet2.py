@@ -93,4 +93,4 @@ class PointNet2(nn.Module):
 if __name__ == "__main__":
     from segmentation.command import main
 
-    main("pointnet2", __doc__, PointNet2, steps=400, rate=5e-3)
+    main("pointnet2", __doc__, PointNet2, steps=400, rate=5e-3, exports=True)

@@ -12,6 +12,7 @@ from torch import Tensor, distributed, nn
 
 from devices import add_device_option
 from segmentation.cloud import UNLABELLED, Cloud, CloudError
+from segmentation.exporting import check_exporter, export_model
 from segmentation.files import read_cloud
 from segmentation.picture import save_picture
 from segmentation.saving import check_destination, save_labels
@@ -40,7 +41,7 @@ def load_model(path: Path, architecture: Architecture) -> tuple[nn.Module, list[
     return model.eval(), saved["classes"]
 
 
-def _parse(name: str, description: str | None, steps: int) -> argparse.Namespace:
+def _parse(name: str, description: str | None, steps: int, exports: bool) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("cloud", nargs="?", type=Path, help="PLY, LAS, LAZ, PCD, NPY, .bin or text; else generated")
@@ -53,6 +54,9 @@ def _parse(name: str, description: str | None, steps: int) -> argparse.Namespace
     add("--model", type=Path, default=Path(f"out/{name}.pt"), help="where it is saved or loaded")
     add("--picture", type=Path, default=Path(f"out/{name}.png"))
     add("--save-labels", type=Path, help=_SAVE_HELP)
+    parser.set_defaults(export=None)
+    if exports:
+        add("--export", type=Path, help="also write the model as ONNX, under this name")
     add("--steps", type=int, default=steps)
     add("--seed", type=int, default=0)
     add_device_option(parser)
@@ -130,6 +134,8 @@ def _score_saved_model(cloud: Cloud, predicted: Tensor, classes: list[str]) -> T
 def _run(architecture: Architecture, rate: float, options: argparse.Namespace) -> None:
     if options.save_labels:
         check_destination(options.save_labels, options.cloud)
+    if options.export:
+        check_exporter(options.export)
     if options.cloud:
         cloud = read_cloud(options.cloud, options.label_column, options.bin_width)
     else:
@@ -154,7 +160,8 @@ def _run(architecture: Architecture, rate: float, options: argparse.Namespace) -
     elif options.cloud:
         held_out = hold_out(points, labels, options.seed)
         seen, unseen = (labels.masked_fill(mask, UNLABELLED) for mask in (held_out, ~held_out))
-        predicted = predict(_learn(points, seen, classes, architecture, rate, options), points)
+        model = _learn(points, seen, classes, architecture, rate, options)
+        predicted = predict(model, points)
         _report("held-out accuracy", predicted, unseen, classes)
         panels = {"Training labels": seen, "Held-out labels": unseen}
     else:
@@ -170,12 +177,21 @@ def _run(architecture: Architecture, rate: float, options: argparse.Namespace) -
     print(f"saved {options.picture}")
     if options.save_labels:
         print(save_labels(options.save_labels, cloud, predicted.numpy(), classes))
+    if options.export:
+        export_model(options.export, model, classes)
+        print(f"saved {options.export}")
 
 
 def main(
-    name: str, description: str | None, architecture: Architecture, *, steps: int, rate: float
+    name: str,
+    description: str | None,
+    architecture: Architecture,
+    *,
+    steps: int,
+    rate: float,
+    exports: bool = False,
 ) -> None:
-    options = _parse(name, description, steps)
+    options = _parse(name, description, steps, exports)
     try:
         _run(architecture, rate, options)
     except (CloudError, OSError) as error:

@@ -8,34 +8,22 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
 import sureops.torch as ops
-from segmentation.cloud import UNLABELLED, CloudError
+from segmentation.cloud import UNLABELLED
+from segmentation.scaling import in_spacings
 
-FEWEST_POINTS = 16
 TILE = 8.0  # In units of the spacing.
 HELD_OUT_SHARE = 0.25
 CROP_POINTS, CROPS = 2048, 4
 
 
 def normalise(points: NDArray[Any]) -> Tensor:
-    """Centre the points, then scale them so that the fourth neighbour is typically 1 away.
-
-    Centring comes first, since float32 cannot hold map coordinates.
-    """
-    if len(points) < FEWEST_POINTS:
-        raise CloudError(f"the cloud has {len(points)} points; at least {FEWEST_POINTS} are needed")
-    centred = torch.from_numpy(points - np.median(np.nan_to_num(points), axis=0))
-    probes = centred[:: max(1, len(centred) // 2000)]
-    probe, neighbour = ops.knn(centred, probes, 5)[:, 4::5]
-    gaps = (probes[probe] - centred[neighbour]).norm(dim=1)
-    spacing = gaps[gaps > 0].median() if gaps.any() else 1
-    return (centred / spacing).float()
+    return torch.from_numpy(in_spacings(points))
 
 
 def hold_out(points: Tensor, labels: Tensor, seed: int) -> Tensor:

@@ -13,12 +13,10 @@ from typing import Any
 
 import grpc
 import numpy as np
-import torch
 
-from pointnet2 import PointNet2
-from segmentation.command import load_model
 from segmentation.scene import generate_scene
 from serve.client import connect, segment
+from serve.models import load_predictor
 from serve.server import Segmenter
 
 CLIENTS, ROUNDS, REQUESTS_A_ROUND, POINTS = 8, 5, 400, 512
@@ -73,7 +71,7 @@ def resident_mb(pid: int) -> float:
 
 
 def run(model: Path, address: str, pid: int) -> bool:
-    cases = make_cases(Segmenter(*load_model(model, PointNet2)))
+    cases = make_cases(Segmenter(*load_predictor(model, "cpu")))
 
     def client(number: int) -> list[tuple[bool, float]]:
         with connect(address) as channel:
@@ -98,7 +96,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, default=Path("out/pointnet2.pt"))
     model = parser.parse_args().model
-    torch.set_num_threads(1)  # As the server does, so that sums round alike.
     with running_server("--model", str(model)) as (address, pid):
         sys.exit(0 if run(model, address, pid) else 1)
 

@@ -1,4 +1,4 @@
-"""Serve a model that examples/pointnet2.py saved."""
+"""Serve a model that examples/pointnet2.py saved. One that it exported as ONNX needs no PyTorch."""
 
 import argparse
 import signal
@@ -9,29 +9,25 @@ from typing import Any
 
 import grpc
 import numpy as np
-import torch
-from torch import nn
 
 import sureops
-from devices import add_device_option
-from pointnet2 import PointNet2
 from segmentation.cloud import CloudError
-from segmentation.command import load_model
-from segmentation.training import normalise, predict
+from segmentation.scaling import in_spacings
+from serve.models import Predictor, is_onnx, load_predictor
 from serve.protocol import DEFAULT_ADDRESS, POINT_BYTES, messages, services
 
 
 class Segmenter:
     """Requests run side by side: the operators release the GIL and share no state."""
 
-    def __init__(self, model: nn.Module, classes: list[str]) -> None:
-        self.model, self.classes = model, classes
+    def __init__(self, predict: Predictor, classes: list[str]) -> None:
+        self.predict, self.classes = predict, classes
 
     def segment(self, data: bytes) -> bytes:
         if len(data) % POINT_BYTES:
             raise CloudError(f"points has {len(data)} bytes; expected {POINT_BYTES} for each point")
-        points = normalise(np.frombuffer(data, "<f8").reshape(-1, 3))
-        return predict(self.model, points).to(torch.uint8).numpy().tobytes()
+        points = in_spacings(np.frombuffer(data, "<f8").reshape(-1, 3))
+        return self.predict(points).astype(np.uint8).tobytes()
 
     def Segment(self, request: Any, context: Any) -> Any:
         try:
@@ -42,19 +38,24 @@ class Segmenter:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, default=Path("out/pointnet2.pt"))
+    parser.add_argument("--model", type=Path, default=Path("out/pointnet2.pt"), help=".pt or .onnx")
     parser.add_argument(
         "--address",
         default=DEFAULT_ADDRESS,
         help="there is no TLS or login; port 0 picks a free one",
     )
-    add_device_option(parser)
+    parser.add_argument(
+        "--device", help="for a .pt: such as cpu or cuda:1; by default, a GPU if any"
+    )
     parser.add_argument("--workers", type=int, default=4, help="requests served at once")
-    parser.add_argument("--max-points", type=int, default=200_000, help="limits a message's size")
+    parser.add_argument(
+        "--max-points", type=int, help="limits a message's size; 200000, or 30000 for ONNX"
+    )
     options = parser.parse_args()
+    if options.max_points is None:  # The time of an exported search is quadratic.
+        options.max_points = 30_000 if is_onnx(options.model) else 200_000
     if options.workers < 1 or not 1 <= options.max_points <= 50_000_000:
         parser.error("--workers must be at least 1, and --max-points from 1 to 50000000")
-    torch.set_num_threads(1)  # The workers fill the cores.
 
     server = grpc.server(
         ThreadPoolExecutor(options.workers),
@@ -65,10 +66,8 @@ def main() -> None:
         ],
     )
     try:
-        model, classes = load_model(options.model, PointNet2)
-        services.add_SegmenterServicer_to_server(
-            Segmenter(model.to(options.device), classes), server
-        )
+        segmenter = Segmenter(*load_predictor(options.model, options.device))
+        services.add_SegmenterServicer_to_server(segmenter, server)
         port = server.add_insecure_port(options.address)
     except (CloudError, RuntimeError) as error:
         sys.exit(f"server: {error}")

@@ -58,6 +58,7 @@ def test_problems_end_it_with_one_line(run, tmp_path):
     for arguments, reason in [
         (["absent.ply"], "No such file"),
         (["few.npy"], "5 points"),
+        (["--export", "model.pt"], "must end in .onnx"),
         (["bare.npy"], "no saved model"),
         (["bare.npy", "--model", "junk.pt"], "not a model"),
     ]:
