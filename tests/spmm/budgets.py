@@ -35,3 +35,5 @@ BUDGETS = [
         deferred_waits=3,
     ),
 ]
+
+WIDE_LOADS = [r"product<float, 4,", r"sample_as<float, 4>"]

@@ -208,3 +208,24 @@ TEST(refusals_of_a_product) {
       sure_spmm(ctx, rowptr(), col(), value(SURE_F32), mat(SURE_I32), SURE_REDUCE_SUM, &out),
       SURE_BAD_DTYPE, "cannot hold the result");
 }
+
+TEST(a_bad_column_is_named_and_changes_no_view) {
+  const sure_tensor *bad = INDICES(0, 4294967296.0, 1), *x = mat(SURE_F32);
+  sure_tensor out = {0}, *view = TENSOR(SURE_F32, SHAPE(3, 2), 9, 9, 9, 9, 9, 9);
+  CHECK_REFUSED(sure_spmm(ctx, rowptr(), bad, NULL, x, SURE_REDUCE_SUM, &out), SURE_BAD_VALUE,
+                "col[1] is 4294967296, but mat has 2 rows");
+  CHECK_REFUSED(sure_spmm(ctx, rowptr(), bad, NULL, x, SURE_REDUCE_SUM, view), SURE_BAD_VALUE,
+                "col[1] is 4294967296, but mat has 2 rows");
+  CHECK_VALUES(view, 0, 9, 9, 9, 9, 9, 9);
+}
+
+TEST(nothing_has_the_size_of_entries_by_channels) {
+  const sure_tensor *ptr = INDICES(0, 4000), *cols = zeros(SURE_I64, SHAPE(4000));
+  const sure_tensor *x = uniform(SURE_F32, SHAPE(1, 64), 1, 2);
+  sure_tensor out = {0}, arg = {0}, back = {0}, scores = {0};
+  sure_set_memory_limit(ctx, 4000 * 64 / 4); /* A sixteenth of that. */
+  CHECK_OK(sure_spmm_winners(ctx, ptr, cols, NULL, x, SURE_REDUCE_MAX, true, &out, &arg));
+  CHECK_OK(sure_spmm_transposed(ctx, ptr, cols, NULL, x, 1, true, NULL, NULL, &back));
+  CHECK_OK(sure_sddmm(ctx, ptr, cols, x, x, false, false, &scores));
+  CHECK(all_close(&out, x, 0) && all_close(&back, x, 1e-4));
+}

@@ -53,7 +53,7 @@ sure_status refuse_ends(sure_context *ctx, const fault_details &details) {
 /* It rides along with the queued checks. An end that is out of range is left to those. */
 sure_status check_ends(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
                        int64_t rows, int64_t entries) {
-  const refusal refuse = refuse_ends;
+  refusal refuse = refuse_ends; /* If it were const, nvcc would name the function in the kernel. */
   const int64_t address = (int64_t)(uintptr_t)names;
   return for_each_block_checking(ctx, sure_max(detail::blocks_to_check(ctx), 1),
                                  [=] __device__(int64_t block, const fault_recorder &faults) {
