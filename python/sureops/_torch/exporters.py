@@ -13,6 +13,7 @@ from torch.compiler import is_compiling
 
 from sureops._import_hooks import after_import
 from sureops._torch import private
+from sureops._warnings import warn
 
 _LOWEST_OPSET = 9  # Lower than any translation takes, so that it is the one to say so.
 
@@ -29,7 +30,8 @@ def register_symbolic(name: str, function: Callable[..., Any]) -> None:
     """PyTorch has deprecated the older exporter, and may come without it."""
     register = getattr(sys.modules["torch.onnx"], "register_custom_op_symbolic", None)
     if register is not None:
-        register(name, function, _LOWEST_OPSET)
+        # PyTorch 2.4 fails on a first parameter that is annotated with Any.
+        register(name, lambda *args: function(*args), _LOWEST_OPSET)
 
 
 def _tell_torchscript(operator: Any) -> None:
@@ -51,10 +53,16 @@ class _Exporter:
     def _catch_up(self, _: Any) -> None:
         waiting, self._waiting = self._waiting, None
         for operator in waiting or ():
-            self._tell(operator)
+            self.add(operator)
 
     def add(self, operator: Any) -> None:
-        (self._tell if self._waiting is None else self._waiting.append)(operator)
+        if self._waiting is not None:
+            self._waiting.append(operator)
+            return
+        try:
+            self._tell(operator)
+        except Exception as error:  # This runs within an import, which torch.compile makes too.
+            warn(f"sureops cannot extend this PyTorch's ONNX exporter: {error!r}", RuntimeWarning)
 
 
 _TORCHSCRIPT = _Exporter("torch.onnx", _tell_torchscript)
