@@ -131,7 +131,7 @@ def _older_forms() -> dict[str, tuple[str, Callable[..., Any]]]:
         "bool csc, bool replace, bool directed, bool disjoint, str temporal_strategy, "
         "bool return_edge_id"
     )
-    forms = {}
+    forms: dict[str, tuple[str, Callable[..., Any]]] = {}
     for name, sampler, leading, types, tensor, counts in (
         ("neighbor_sample", neighbor_sample, 4, "", "Tensor", "int[]"),
         ("hetero_neighbor_sample", _hetero_neighbor_sample, 6, _TYPES, _TENSORS, _COUNTS),

@@ -7,7 +7,7 @@ from torch import Tensor
 
 __all__ = ["hetero_neighbor_sample", "neighbor_sample", "random_walk", "subgraph"]
 
-NodeType = RelType = str
+NodeType = str
 EdgeType = tuple[str, str, str]
 
 

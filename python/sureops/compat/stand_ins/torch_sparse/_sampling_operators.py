@@ -70,7 +70,8 @@ def _hetero_temporal_neighbor_sample(*arguments: Any) -> tuple[Tensors, ...]:
     if not directed:
         raise refusal(name, "{directed} is False; an induced subgraph could hold later edges")
     nodes, *edges = _sample_by_type(
-        *(name, *graph, num_hops),
+        name,
+        *(*graph, num_hops),
         node_time=node_time,
         replace=replace,
         disjoint=True,
