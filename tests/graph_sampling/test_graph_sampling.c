@@ -81,6 +81,27 @@ TEST(every_way_to_draw_gives_edges_of_the_row) {
   }
 }
 
+TEST(a_call_reads_only_what_it_samples) {
+  call c = star(1, 1);
+  sure_tensor col = *c.col;
+  col.shape[0] = INT64_C(1) << 55;
+  col.stride[0] = 0;
+  c.col = &col;
+  c.rowptr = INDICES(3, 0, 0x1p55, 0x1p55);
+  CHECK_OK(sample(ctx, &c, COUNTS(2)));
+  CHECK_VALUES(&c.nodes, 0, 0, 1);
+  CHECK(get(&c.edges, 0) > 0x1p32 && get(&c.edges, 0) != get(&c.edges, 1));
+}
+
+TEST(a_large_frontier_keeps_its_order) {
+  enum { SEEDS = 300000 };
+  call c = star(3, SEEDS);
+  CHECK_OK(sample(ctx, &c, COUNTS(1)));
+  for (int64_t i = 0; i < SEEDS; i += 997)
+    CHECK(get(&c.row, i) == (double)i &&
+          get(&c.nodes, (int64_t)get(&c.local, i)) == get(&c.edges, i) + 1);
+}
+
 TEST(extreme_weights_are_drawn_in_order) {
   call c = star(4, 1);
   c.weight = TENSOR(SURE_F64, SHAPE(4), 0, 1e200, 1.7e308, 0);

@@ -22,7 +22,7 @@ def is_offered() -> bool:
 
 
 def complete(real: ModuleType) -> None:
-    """Releases before 0.6 have none of the operators on points."""
+    """Older releases lack some functions, such as those on points and splines."""
     ours = importlib.import_module("sureops.compat.stand_ins.pyg_lib")
     theirs = vars(real).setdefault("ops", ours.ops)
     for name in ours.ops.__all__:
