@@ -31,7 +31,7 @@ static sure_status reserve(sure_context *ctx, sure_node_map *map, int64_t more) 
   const int64_t capacity = sure_min(sure_max(needed, 2 * (int64_t)table->capacity), MOST_NODES);
   int64_t *keys;
   SURE_TRY(SURE_SCRATCH(ctx, keys, 1 + capacity + 1)); /* number_directly() writes one past. */
-  if (count)
+  if (table->keys)
     memcpy(keys + 1, sure_node_keys(map), (size_t)count * sizeof *keys);
   table->keys = keys;
   table->capacity = (uint32_t)capacity;
