@@ -90,6 +90,23 @@ def dense_calls(dtype):
     yield Call("correlation_backward", (grad, a, b, *map(Out, grads)), window, "patchW")
 
 
+def batch_norm_calls(dtype):
+    x, (weight, bias) = torch.randn(3, 2, 5).to(dtype), torch.randn(2, 2)
+    var, mean = torch.var_mean(x.float(), (0, 2), correction=0)
+    yield Call("sync_bn_forward_mean", (x, Out(mean)))
+    yield Call("sync_bn_forward_var", (x, mean, Out(var)))
+    running = torch.ones(2), torch.ones(2)
+    out, grad, grad_x, *grads = with_gradients(
+        lambda x, *affine: functional.batch_norm(x, *running, *affine, True, 0.3), x, weight, bias
+    )
+    norm, std = functional.batch_norm(x.float(), None, None, training=True), (var + 1e-5).sqrt()
+    results = Out(running[0], 1), Out(running[1], 1), Out(norm), Out(std), Out(out)
+    options = {"eps": 1e-5, "momentum": torch.tensor(0.3), "group_size": 1}
+    yield Call("sync_bn_forward_output", (x, mean, var, weight, bias, *results), options)
+    yield Call("sync_bn_backward_param", (grad, norm, *map(Out, grads)))
+    yield Call("sync_bn_backward_data", (grad, weight, *grads, norm, std, Out(grad_x)))
+
+
 def convolution_calls(dtype):
     x, weight, nothing = (
         torch.randn(1, 2, 4, 5).to(dtype),
@@ -277,7 +294,15 @@ def point_calls(dtype):
     yield Call("chamfer_distance_backward", (a, b, *indices, *distances, *grads))
 
 
-KINDS = [region_calls, dense_calls, convolution_calls, box_calls, voxel_calls, point_calls]
+KINDS = [
+    region_calls,
+    dense_calls,
+    batch_norm_calls,
+    convolution_calls,
+    box_calls,
+    voxel_calls,
+    point_calls,
+]
 
 
 def allocated(call):

@@ -8,7 +8,7 @@ _LACKING = re.compile(
     "activerotatedfilter|assignscorewithk|bezieralign|biasact|borderalign|carafe|contourexpand|"
     "convexg?iou|deformroipool|diffiourotated|filteredlrelu|fusedbiasleakyrelu|minareapolygons|"
     "pixelgroup|pointsinpolygons|prroipool|psamask|quadri|roialignrotated|rotatedfeaturealign|"
-    "softmaxfocalloss|syncb|tinshift|upfirdn2d|upsample2d|filter2d"
+    "softmaxfocalloss|tinshift|upfirdn2d|upsample2d|filter2d"
 )
 
 

@@ -3,7 +3,8 @@
 import sureops
 from sureops.compat._missing import not_provided
 
-from . import _boxes, _boxes3d, _convolutions, _images, _points, _sparse, _voxels
+from . import _batch_norm, _boxes, _boxes3d, _convolutions, _images, _points, _sparse, _voxels
+from ._batch_norm import *
 from ._boxes import *
 from ._boxes3d import *
 from ._convolutions import *
@@ -14,7 +15,7 @@ from ._voxels import *
 
 __all__ = ["get_compiler_version", "get_compiling_cuda_version"]
 __all__ += [*_boxes.__all__, *_boxes3d.__all__, *_convolutions.__all__, *_images.__all__]
-__all__ += [*_points.__all__, *_sparse.__all__, *_voxels.__all__]
+__all__ += [*_batch_norm.__all__, *_points.__all__, *_sparse.__all__, *_voxels.__all__]
 
 
 def get_compiler_version() -> str:
