@@ -96,7 +96,7 @@ def overlaps() -> Contest:
 
 def greatest_samples() -> Contest:
     input, grad = torch.randn(1, 256, 50, 84), torch.randn(128, 256, 7, 7)
-    rois = torch.nn.functional.pad(detections(128, 1).clamp(0, 790), (1, 0))
+    rois = torch.nn.functional.pad(detections(128, 1) * 0.75, (1, 0))
     settings = 7, 7, 1 / 16, 0, 0, True
 
     def call(ext: Any) -> Tensor:

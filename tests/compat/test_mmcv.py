@@ -129,6 +129,38 @@ def convolution_calls(dtype):
         "deform_conv_forward", (x, weight, offset, Out(out), nothing, nothing), options, "kW"
     )
 
+    offset, mask = torch.rand(1, 6, 4, 5).to(dtype), torch.rand(1, 3, 4, 5).to(dtype)
+    out, grad, *grads = with_gradients(
+        lambda x, weight, offset, mask: ops.deform_conv2d(
+            x, offset, weight, padding=(0, 1), mask=mask
+        ),
+        x,
+        weight,
+        offset,
+        mask,
+    )
+    options = {"kernel_h": 1, "kernel_w": 3, "stride_h": 1, "stride_w": 1, "pad_h": 0, "pad_w": 1}
+    options |= {
+        "dilation_h": 1,
+        "dilation_w": 1,
+        "group": 1,
+        "deformable_group": 1,
+        "with_bias": False,
+    }
+
+    def finer(t):  # As in DyHead: twice as large, and only the front counts.
+        return functional.pad(t.flatten(1), (0, t.shape[1] * (7 * 10 - 20))).view(1, -1, 7, 10)
+
+    for spread in (torch.clone, finer):
+        inputs = x, weight, nothing, nothing, spread(offset), spread(mask)
+        yield Call(
+            "modulated_deform_conv_forward", (*inputs, Out(out), nothing), options, "kernel_w"
+        )
+        results = Out(grads[0]), Out(grads[1]), nothing, *(Out(spread(g)) for g in grads[2:])
+        yield Call(
+            "modulated_deform_conv_backward", (*inputs, nothing, *results, grad), options, "pad_h"
+        )
+
     places = torch.tensor([0, 3, 2]), torch.tensor([0, 4, 1])
     columns = functional.unfold(x, (3, 3), padding=1).unflatten(2, (4, 5))[
         0, :, places[0], places[1]
@@ -235,6 +267,8 @@ def point_calls(dtype):
         Out(torch.tensor([[[0, 1, 9, 49, 1e10], [0, 1, 4, 36, 1e10]]])),
     )
     yield Call("knn_forward", (xyz, xyz[:, :2], *found), sizes | {"nsample": 5}, "b n m nsample")
+    wide = functional.pad(xyz, (4, 0))
+    yield Call("knn_forward", (wide, wide[:, :2], *found), sizes | {"nsample": 5})
     dist2 = functional.pad(d2[..., :2].sort().values, (0, 1), value=torch.inf)
     found = Out(dist2, 9), Out(ints([0, 1, 0], *[[1, 0, 0]] * 3), 9)
     yield Call("three_nn_forward", (xyz, xyz[:, :2], *found), sizes, "b n m")
@@ -422,6 +456,10 @@ def test_sparse_convolution(subm, stride):
     links = pairs, counts
     assert_close(ext.indice_conv_forward(features, filters, *links, len(out), 0, subm), out)
     assert_close(ext.indice_conv_backward(features, filters, grad, *links, 0, subm), grads)
+    larger = torch.cat([filters, filters])  # Its later taps have no links.
+    assert_close(ext.indice_conv_forward(features, larger, *links, len(out), 0, subm), out)
+    grad_larger = ext.indice_conv_backward(features, larger, grad, *links, 0, subm)[1]
+    assert_close(grad_larger, torch.cat([grads[1], 0 * grads[1]]))
     assert_close(ext.indice_conv_forward(grad, filters.mT, *links, len(features), 1, 0), grads[0])
     out, grad, back = with_gradients(
         lambda f: densely(lambda x: functional.max_pool2d(x, 3, stride, 1).relu(), f), features

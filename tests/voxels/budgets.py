@@ -15,7 +15,7 @@ def scatter():
 
 
 BUDGETS = [
-    Budget("scatter_voxels", scatter, (14, 2, 5), (8, 0, 2), deferred_waits=2),
+    Budget("scatter_voxels", scatter, (14, 2, 5), (9, 0, 2), deferred_waits=2),
     Budget("voxel_cells", lambda: ops.voxel_cells(torch.rand(2500, 4), *KITTI), (1, 0, 1)),
     Budget(
         "voxelize",

@@ -12,6 +12,7 @@ from sureops._errors import refusal
 from sureops._ops.grouping.operators.points import gather_rows, gather_rows_backward
 from sureops.compat import _deform_conv_in_place as deform
 from sureops.compat._box_extensions import check_indices, check_rank
+from sureops.compat._out_parameters import fill
 from sureops.compat._point_arguments import check_integer
 
 from ._arguments import check_result
@@ -27,12 +28,46 @@ __all__ = [
 ]
 
 
-def _with_dtypes(function: Callable[..., Any], **sources: str) -> Callable[..., Any]:
-    """Insist that each out-parameter has the dtype of its source. Other extensions convert."""
+def _is_of_the_finer_level(offset: Any, mask: Any, output: Any) -> bool:
+    """DyHead gives a level of its pyramid the offsets of the level below, which is twice as large."""
+    tensors = offset, mask, output
+    if not all(isinstance(tensor, Tensor) and tensor.dim() == 4 for tensor in tensors):
+        return False
+    sides, mask_sides, result_sides = (tuple(tensor.shape[2:]) for tensor in tensors)
+    halves = tuple((side + 1) // 2 for side in sides)
+    return sides == mask_sides != result_sides and halves == result_sides
+
+
+def _front(tensor: Tensor, sides: torch.Size) -> Tensor:
+    """Read the first numbers of each sample as planes of a smaller size, as mmcv's kernels do."""
+    channels = tensor.shape[1]
+    return tensor.flatten(1)[:, : channels * sides.numel()].unflatten(1, (channels, *sides))
+
+
+def _call_with_finer_offsets(
+    function: Callable[..., Any], given: dict[str, Any], sides: torch.Size
+) -> None:
+    """DyHead's published weights were trained on that reading, so it is kept."""
+    given, grads = dict(given), []
+    for name in ("offset", "mask"):
+        whole = given[name].detach()
+        given[name] = _front(whole, sides)
+        if f"grad_{name}" in given:
+            target = check_result(
+                function.__name__, f"grad_{name}", given[f"grad_{name}"], whole.shape, whole
+            )
+            grads.append((target, whole.new_zeros(whole.shape)))
+            given[f"grad_{name}"] = _front(grads[-1][1], sides)
+    function(**given)
+    fill(*grads)
+
+
+def _adapted(function: Callable[..., Any], **sources: str) -> Callable[..., Any]:
+    """Insist that each out-parameter has the dtype of its source, and accept DyHead's offsets."""
     parameters = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
-    def checked(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
         given = dict(zip(parameters, args, strict=False)) | kwargs
         for name, source in sources.items():
             found, expected = (getattr(given.get(each), "dtype", None) for each in (name, source))
@@ -41,20 +76,23 @@ def _with_dtypes(function: Callable[..., Any], **sources: str) -> Callable[..., 
                     function.__name__,
                     f"{name} has dtype {found}, but {source} has {expected}; they must match",
                 )
+        output: Any = given.get("output", given.get("grad_output"))
+        if _is_of_the_finer_level(given.get("offset"), given.get("mask"), output):
+            return _call_with_finer_offsets(function, given, output.shape[2:])
         return function(*args, **kwargs)
 
-    return checked
+    return call
 
 
-deform_conv_forward = _with_dtypes(deform.deform_conv_forward, output="input")
-deform_conv_backward_input = _with_dtypes(
+deform_conv_forward = _adapted(deform.deform_conv_forward, output="input")
+deform_conv_backward_input = _adapted(
     deform.deform_conv_backward_input, gradInput="input", gradOffset="offset"
 )
-deform_conv_backward_parameters = _with_dtypes(
+deform_conv_backward_parameters = _adapted(
     deform.deform_conv_backward_parameters, gradWeight="input"
 )
-modulated_deform_conv_forward = _with_dtypes(deform.modulated_deform_conv_forward, output="input")
-modulated_deform_conv_backward = _with_dtypes(
+modulated_deform_conv_forward = _adapted(deform.modulated_deform_conv_forward, output="input")
+modulated_deform_conv_backward = _adapted(
     deform.modulated_deform_conv_backward,
     **{f"grad_{name}": name for name in ("input", "weight", "bias", "offset", "mask")},
 )

@@ -98,9 +98,11 @@ def _search(names: str, x: Tensor, y: Tensor, k: int, padding: float, dist2: Any
 def knn_forward(
     xyz: Tensor, centres: Tensor, idx: Tensor, dist2: Tensor, b: int, n: int, m: int, nsample: int
 ) -> None:
+    """Points may have any width, since DGCNN searches among features."""
     names = "knn_forward x=xyz y=centres k=nsample"
-    xyz = check_sizes(names, "xyz", xyz, b=b, n=n, d=3)
-    centres = check_sizes(names, "centres", centres, b=b, m=m, d=3)
+    check_rank(names, "xyz", xyz, "b", "n", "d")
+    xyz = check_sizes(names, "xyz", xyz, b=b, n=n, d=xyz.shape[2])
+    centres = check_sizes(names, "centres", centres, b=b, m=m, d=xyz.shape[2])
     _search(names, xyz, centres, nsample, _NO_NEIGHBOUR, dist2, idx)
 
 

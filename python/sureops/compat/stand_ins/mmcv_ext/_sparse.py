@@ -83,9 +83,16 @@ def _links(names: str, pairs: Tensor, counts: Tensor, inverse: int = 0) -> tuple
     return (second, first, ptr) if inverse else (first, second, ptr)
 
 
-def _weight(names: str, filters: Tensor) -> Tensor:
-    """From (kernel..., in, out) to (out, kernel..., in)."""
-    return check_tensor(names, "filters", filters).detach().movedim(-1, 0)
+def _weight(names: str, filters: Tensor, ptr: Tensor) -> Tensor:
+    """From (kernel..., in, out) to (out, taps, in).
+
+    Cylinder3D shares links between kernels of different sizes. A larger one uses its first taps.
+    """
+    if check_tensor(names, "filters", filters).dim() < 3:
+        raise refusal(
+            names, f"filters has shape {tuple(filters.shape)}; expected (kernel..., in, out)"
+        )
+    return filters.detach().flatten(0, -3)[: len(ptr) - 1].movedim(2, 0)
 
 
 def _convolve(
@@ -98,7 +105,7 @@ def _convolve(
 ) -> Tensor:
     with torch.no_grad():
         out: Tensor = operators.sparse_conv(
-            names, features, _weight(names, filters), *links, rows, bias
+            names, features, _weight(names, filters, links[2]), *links, rows, bias
         )
     return out
 
@@ -145,12 +152,15 @@ def indice_conv_backward(
 ) -> list[Tensor]:
     """Return the gradients of `features` and `filters`."""
     names = f"indice_conv_backward {_LINKS}"
-    arguments = out_grad, features, _weight(names, filters), *_links(names, pairs, counts, inverse)
+    links = _links(names, pairs, counts, inverse)
+    arguments = out_grad, features, _weight(names, filters, links[2]), *links
     with torch.no_grad():
         grad_features, grad_weight, _ = operators.sparse_conv_backward(
             names, *arguments, None, grad_bias=False
         )
-    return [grad_features, grad_weight.movedim(0, -1).contiguous()]
+    grad_filters = filters.new_zeros(filters.shape)
+    grad_filters.flatten(0, -3)[: len(pairs)] = grad_weight.movedim(0, 2)
+    return [grad_features, grad_filters]
 
 
 def indice_maxpool_forward(
