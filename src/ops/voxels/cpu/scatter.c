@@ -85,8 +85,9 @@ typedef struct {
 SURE_INLINE void prefetch_row(const sure_point_groups *groups, int64_t at, const sure_real *rows,
                               int64_t channels) {
   const int64_t later = sure_min(at + PREFETCH_AHEAD, groups->offsets[groups->voxels] - 1);
-  sure_prefetch(rows + groups->order[later] * channels,
-                sure_min(channels * (int64_t)sizeof *rows, PREFETCH_BYTES));
+  if (channels > 0)
+    sure_prefetch(rows + groups->order[later] * channels,
+                  sure_min(channels * (int64_t)sizeof *rows, PREFETCH_BYTES));
 }
 
 static void reduce_voxels(const void *arg, int64_t begin, int64_t end, int worker) {

@@ -68,7 +68,7 @@ def _centred(names: str, name: str, boxes: Any, *axes: str) -> Tensor:
     check_rank(names, name, boxes, *axes, 7)
     moved = boxes.detach().to(torch.promote_types(boxes.dtype, torch.float32), copy=True)
     moved[..., 2] += moved[..., 5] / 2
-    return moved  # type: ignore[no-any-return]
+    return moved
 
 
 def points_in_boxes_part_forward(boxes: Tensor, points: Tensor, index: Tensor) -> None:

@@ -29,7 +29,7 @@ __all__ = [
 
 
 def _is_of_the_finer_level(offset: Any, mask: Any, output: Any) -> bool:
-    """DyHead gives a level of its pyramid the offsets of the level below, which is twice as large."""
+    """DyHead gives a level of its pyramid the offsets of the one below, of twice the size."""
     tensors = offset, mask, output
     if not all(isinstance(tensor, Tensor) and tensor.dim() == 4 for tensor in tensors):
         return False

@@ -171,7 +171,8 @@ def ms_deform_attn_backward(
     levels = levels_beside(names, value, value_spatial_shapes, value_level_start_index)
     compute(
         attention.ms_deform_attn_backward,
-        *(names, value, *levels, sampling_locations, attention_weights, grad_output),
+        names,
+        *(value, *levels, sampling_locations, attention_weights, grad_output),
         grad_value=("grad_value", grad_value),
         grad_sampling_locations=("grad_sampling_loc", grad_sampling_loc),
         grad_attention_weights=("grad_attn_weight", grad_attn_weight),
