@@ -81,7 +81,7 @@ def training_step(name: str) -> Callable[[], list[float]]:
 
     def step() -> list[float]:
         out = forward()
-        seeds[:] = seeds or [torch.randn_like(out)]
+        seeds[:] = seeds or [torch.randn(out.shape, generator=torch.Generator().manual_seed(0))]
         optimiser.zero_grad()
         out.backward(seeds[0])
         optimiser.step()

@@ -15,7 +15,7 @@ from sureops.compat._accelerate import PATCHES, replacing
 
 @contextlib.contextmanager
 def accelerated(library):
-    """Undoes the patch afterwards, which a program never needs to."""
+    """Small calls are replaced too. The patch is undone afterwards, which no program needs."""
     modules = [
         m for name, m in sys.modules.items() if f"{name}.".startswith(f"{library.__name__}.")
     ]
@@ -29,7 +29,8 @@ def accelerated(library):
         if old.get(name) is not value
     ]
     try:
-        yield
+        with mock.patch.object(replacing, "LEAST_WORK", 0):
+            yield
     finally:
         for owner, name, value in changes:
             delattr(owner, name) if value is None else setattr(owner, name, value)

@@ -16,7 +16,7 @@ PROGRAM = """
 import torch, torch_geometric
 from torchvision.ops import nms
 
-boxes, scores = torch.tensor([[0.0, 0, 2, 2]] * 2), torch.tensor([1.0, 2.0])
+boxes, scores = torch.tensor([[0.0, 0, 2, 2]] * 100), torch.arange(100.0)
 print(nms(boxes, scores, 0.5).tolist(), nms(boxes.half(), scores.half(), 0.5))
 """
 
@@ -28,7 +28,7 @@ def test_run_replaces_and_reports(tmp_path):
     (tmp_path / "torch_geometric.py").write_text("__version__ = '9.0'")
     (tmp_path / "train.py").write_text(PROGRAM)
     result = command("run", "--accelerate", "--report", "train.py", cwd=tmp_path)
-    assert result.stdout == "[1] own\n", result.stderr
+    assert result.stdout == "[99] own\n", result.stderr
     assert result.stderr.splitlines()[-2:] == [
         "  torch_geometric: 0 replaced, 1 kept (unknown version 9.0)",
         "  torchvision.ops.nms: 1 replaced, 1 kept (not float32 or float64)",

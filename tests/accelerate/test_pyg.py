@@ -13,7 +13,8 @@ from torch.testing import assert_close
 from torch_geometric import nn as pyg
 from torch_geometric import utils
 
-from sureops.compat._accelerate import PATCHES
+from sureops.compat._accelerate import PATCHES, replacing
+from sureops.compat._accelerate.pyg import convolutions
 from tests.accelerate.support import (
     accelerated,
     assert_same,
@@ -65,7 +66,7 @@ def test_scatter(reduce):
 
 def test_softmax_and_segment():
     index, ptr = edges()[1], torch.tensor([0, 7, 7, 30, E])
-    assert_same("scatter", utils.scatter, leaf(2, E), index, 1, N, "mean")
+    assert_same("scatter", utils.scatter, leaf(4, E), index, 1, N, "mean")
     assert_same("softmax", utils.softmax, leaf(E, 3), index)
     assert_same("softmax", utils.softmax, leaf(2, E), index, None, N, -1)
     for value in SPECIAL[:2]:
@@ -108,6 +109,14 @@ WEIGHTED = [
 def test_weighted_sums(make):
     same_layer(make(), leaf(N, 5), edges(), orders=[1])
     same_layer(make(), leaf(N, 5), edges(), torch.rand(E).double().requires_grad_())
+
+
+def test_large_linear_layers():
+    limits = {"_LEAST_PRODUCTS": 0, "_LEAST_LINEAR_CHANNELS": 0}
+    with mock.patch.multiple(convolutions, **limits), mock.patch("sureops.isa", lambda: "avx512"):
+        for x in (leaf(N, 5), spoiled(leaf(N, 5), *SPECIAL)):
+            assert_same("Linear", pyg.SAGEConv(5, 3).double(), x, edges())
+        assert pyg.SAGEConv(-1, 3)(torch.randn(N, 5), edges()).shape == (N, 3)
 
 
 def test_gin_gcn2_and_a_cache():
@@ -217,7 +226,9 @@ def test_what_keeps_its_own_path():
     assert outcomes(changed().bfloat16(), x.bfloat16(), edge_index) == {"not float32 or float64"}
     assert outcomes(changed().to("meta"), x.to("meta"), edge_index.to("meta")) == {"not on the CPU"}
     assert outcomes(changed(), x, torch_geometric.EdgeIndex(edge_index)) == {"not a plain tensor"}
-    assert outcomes(changed(), x, edge_index[:, :0]) == {"empty"}
+    assert outcomes(changed(), x, edge_index[:, :0]) == {"small"}
+    with mock.patch.object(replacing, "LEAST_WORK", 5 * E + 1):
+        assert outcomes(changed()) == {"small"}
     layer = changed()
     transformed = torch.func.grad(lambda x, edge_index: layer(x, edge_index).sum())
     assert outcomes(transformed) == {"traced or transformed"}

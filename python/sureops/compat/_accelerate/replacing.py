@@ -19,6 +19,8 @@ from sureops.compat._accelerate import report
 
 Function = Callable[..., Any]
 KEPT = object()  # In place of a result: the library is to compute it.
+# A call that touches fewer elements, or does as little, is over before our checks are.
+LEAST_WORK = 1 << 16
 _PLAIN = (Tensor, torch.nn.Parameter)
 
 
@@ -38,6 +40,10 @@ def require(condition: Any, reason: str) -> None:
 def require_eager() -> None:
     require(is_eager(()) and not in_forward_mode(), "traced or transformed")
     require(not torch.is_autocast_enabled("cpu"), "autocast")
+
+
+def require_work(elements: int) -> None:
+    require(elements > 0 and elements >= LEAST_WORK, "small")
 
 
 def require_plain(*values: Any) -> None:

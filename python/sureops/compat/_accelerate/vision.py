@@ -17,6 +17,7 @@ from sureops.compat._accelerate.replacing import (
     require_finite,
     require_floats,
     require_plain,
+    require_work,
 )
 
 RELEASES = ("0.24", "0.25", "0.26", "0.27", "0.28", "0.29")
@@ -33,7 +34,7 @@ def _threshold(boxes: Any, scores: Any, iou_threshold: Any) -> float:
     require_floats(boxes, scores)
     require(boxes.dim() == 2 and type(iou_threshold) in (int, float), "unusual arguments")
     require(abs(iou_threshold) <= 1, "unusual arguments")
-    require(boxes.numel(), "empty")
+    require_work(2 * len(boxes) * boxes.numel())
     exponents = torch.frexp(boxes.detach()).exponent
     require(int(exponents.abs_().max()) <= _MOST_EXPONENT, "huge or tiny coordinates")
     if boxes.dtype == torch.float64:

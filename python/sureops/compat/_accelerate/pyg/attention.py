@@ -77,7 +77,8 @@ def gat_weights(
 ) -> Weights:
     """GAT has reduced each head to one channel already."""
     key, query = ends_of(layer, alpha)
-    graph, edge = Graph(layer, edge_index, size, [key], [query]), None
+    width = layer.heads * layer.out_channels
+    graph, edge = Graph(layer, edge_index, size, [key], [query], width=width), None
     if query is None:
         query = key.new_zeros(graph.targets, key.shape[1])
     if edge_attr is not None and layer.lin_edge is not None:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch_geometric.nn import MLP, BatchNorm, Linear
 
+import sureops
 from sureops._ops.pooling import stages
 from sureops._ops.scatter.functions import gather_coo
 from sureops._torch.layers import is_untouched
@@ -19,6 +20,9 @@ from sureops.compat._accelerate.replacing import (
     require,
     require_floats,
 )
+
+_HIDDEN_WIDTH = 64  # A guess at that of a network on the edges, which may be any function.
+_LEAST_PRODUCTS, _LEAST_LINEAR_CHANNELS = 1 << 28, 48
 
 
 def weighted_sum(
@@ -64,6 +68,24 @@ def _is_float_matrix(value: Any) -> bool:
     return bool(value.dim() == 2 and value.numel())
 
 
+def node_linear(linear: Any, x: Any) -> Tensor:
+    """A layer's `Linear` on all nodes. The kernel saves a pass for the bias, and page faults."""
+    require_floats(x, linear.weight, linear.bias)
+    require(x.dim() == 2, "unusual arguments")
+    return maxima.mlp_layer(x, weight=linear.weight, bias=linear.bias)[0]
+
+
+def is_worth_replacing(linear: Any, x: Any) -> bool:
+    """Our GEMM has been measured against PyTorch's only with AVX-512."""
+    return (
+        type(x) is Tensor
+        and x.numel() * linear.out_channels >= _LEAST_PRODUCTS
+        and min(linear.in_channels, linear.out_channels) >= _LEAST_LINEAR_CHANNELS
+        and sureops.isa() == "avx512"
+        and is_untouched(linear)
+    )
+
+
 def _map_and_reduce(
     layer: Any, graph: Graph, network: Any, features: Tensor | None, index: Tensor, x: Tensor
 ) -> Any:
@@ -81,7 +103,7 @@ def _map_and_reduce(
 
 def point_net(layer: Any, edge_index: Any, x: Any, pos: Any, size: Any = None) -> Any:
     (x_j, x_i), (pos_j, pos_i) = ends_of(layer, x), ends_of(layer, pos)
-    graph = Graph(layer, edge_index, size, [pos_j, x_j], [pos_i, x_i])
+    graph = Graph(layer, edge_index, size, [pos_j, x_j], [pos_i, x_i], width=_HIDDEN_WIDTH)
     require(pos_i is not None and pos_i.shape[1] == pos_j.shape[1], "unusual arguments")
     offsets = gather_coo(pos_j, graph.source).sub_(gather_coo(pos_i, graph.target))
     return Accepted(_map_and_reduce, layer, graph, layer.local_nn, x_j, graph.source, offsets)
@@ -89,7 +111,7 @@ def point_net(layer: Any, edge_index: Any, x: Any, pos: Any, size: Any = None) -
 
 def edge_conv(layer: Any, edge_index: Any, x: Any, size: Any = None) -> Any:
     x_j, x_i = ends_of(layer, x)
-    graph = Graph(layer, edge_index, size, [x_j], [x_i])
+    graph = Graph(layer, edge_index, size, [x_j], [x_i], width=_HIDDEN_WIDTH)
     require(x_i is not None and x_i.shape[1] == x_j.shape[1], "unusual arguments")
     offsets = gather_coo(x_j, graph.source).sub_(gather_coo(x_i, graph.target))
     return Accepted(_map_and_reduce, layer, graph, layer.nn, x_i, graph.target, offsets)

@@ -13,18 +13,20 @@ from sureops.compat._accelerate.replacing import (
     require_finite,
     require_floats,
     require_plain,
+    require_work,
 )
 
-# Our maximum sorts the rows and works across channels, which does not pay for fewer.
-_LEAST_MAX_CHANNELS = 4
+# With fewer, PyTorch's scatter is about as fast as ours.
+_LEAST_CHANNELS = 4
 
 
-def _axis(src: Any, index: Any, dim: Any) -> int:
+def _axis(src: Any, index: Any, dim: Any, passes: int = 1) -> int:
+    """`passes` is about how many PyG makes over `src`."""
     require_floats(src)
+    require_work(passes * src.numel())
     require_plain(index)
     require(index.dtype == torch.int64 and index.dim() == 1, "unusual arguments")
     require(type(dim) is int and -src.dim() <= dim < src.dim(), "unusual arguments")
-    require(src.numel(), "empty")
     return int(dim % src.dim())
 
 
@@ -36,12 +38,14 @@ def _scatter(
     dim_size: Any = None,
     reduce: Any = "sum",
 ) -> Any:
-    axis = _axis(src, index, dim)
+    is_linear = reduce in ("sum", "add", "mean")
+    axis = _axis(src, index, dim, 1 if is_linear else 8)
     require(index.shape[0] == src.shape[axis], "unusual arguments")
-    if reduce in ("sum", "add", "mean"):
+    require(src.numel() >= _LEAST_CHANNELS * len(index), "few channels")
+    if is_linear:
         return scatter(src, index, axis, None, dim_size, reduce)
     require(reduce in ("max", "amax", "min", "amin"), "another reduction")
-    require(axis == 0 and src.numel() >= _LEAST_MAX_CHANNELS * len(src), "few channels")
+    require(axis == 0, "another axis")
     rows, is_max = src.reshape(len(src), -1), reduce.endswith("max")
     groups = int(index.max()) + 1 if dim_size is None else dim_size
     out = maxima.mlp_layer(rows if is_max else -rows, index=index, dim_size=groups)[0]
@@ -57,7 +61,7 @@ def _softmax(
     num_nodes: Any = None,
     dim: Any = 0,
 ) -> Any:
-    axis = _axis(src, index if ptr is None else ptr, dim)
+    axis = _axis(src, index if ptr is None else ptr, dim, 8)
     if ptr is not None:
         require(not extensions.WITH_SOFTMAX, "computed by pyg_lib")
         require(len(ptr) > 1 and ptr[0] == 0, "unusual arguments")

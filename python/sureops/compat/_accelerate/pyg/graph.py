@@ -11,7 +11,12 @@ from torch_geometric.nn import aggr
 from sureops._ops.scatter.functions import gather_coo
 from sureops._ops.spmm.operators import coo_sort, spmm
 from sureops._torch.layers import is_untouched
-from sureops.compat._accelerate.replacing import require, require_floats, require_plain
+from sureops.compat._accelerate.replacing import (
+    require,
+    require_floats,
+    require_plain,
+    require_work,
+)
 
 _NAMES = "accelerate"
 _REDUCTIONS = {
@@ -45,7 +50,10 @@ def _node_count(given: Any, features: Sequence[Tensor | None]) -> Any:
 
 
 class Graph:
-    """`sources` and `targets` hold the features of `rank` axes that each end has, or None."""
+    """`sources` and `targets` hold the features of `rank` axes that each end has, or None.
+
+    `width` is the number of channels in a message, if that is not the first source's.
+    """
 
     def __init__(
         self,
@@ -55,6 +63,7 @@ class Graph:
         sources: Sequence[Any],
         targets: Sequence[Any],
         rank: int = 2,
+        width: int | None = None,
     ) -> None:
         require_plain(edge_index)
         require_floats(*sources, *targets)
@@ -64,7 +73,8 @@ class Graph:
         require(layer.node_dim in (0, -rank), "unusual arguments")
         require(edge_index.dtype == torch.int64 and edge_index.dim() == 2, "unusual arguments")
         require(len(edge_index) == 2, "unusual arguments")
-        require(edge_index.numel() and sources[0].numel(), "empty")
+        require(sources[0].numel(), "small")
+        require_work(edge_index.shape[1] * (width or sources[0].numel() // len(sources[0])))
         first, second = edge_index.unbind()
         is_reversed = layer.flow != "source_to_target"
         self.source, self.target = (second, first) if is_reversed else (first, second)

@@ -4,11 +4,13 @@ Only `__call__` is added to a class. TorchScript, pickles and `state_dict` never
 PyG reads and generates its other methods as it always does.
 """
 
+import functools
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch.compiler import is_compiling
+from torch_geometric.nn import Linear
 
 from sureops._torch.layers import has_hooks, is_own_method, is_untouched
 from sureops._torch.private import is_tracing
@@ -38,7 +40,14 @@ class _View:
         vars(self).update(_layer=layer, _name=name, _steps=_REPLACEMENTS[type(layer).__name__])
 
     def __getattr__(self, attribute: str) -> Any:
-        return getattr(self._layer, attribute)
+        value = getattr(self._layer, attribute)
+        return functools.partial(self._linear, value) if type(value) is Linear else value
+
+    def _linear(self, linear: Any, x: Any) -> Any:
+        out = KEPT
+        if convolutions.is_worth_replacing(linear, x):
+            out = attempt(f"{self._name}.Linear", convolutions.node_linear, linear, x)
+        return linear(x) if out is KEPT else out
 
     def __setattr__(self, attribute: str, value: Any) -> None:
         setattr(self._layer, attribute, value)
