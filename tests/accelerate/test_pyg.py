@@ -113,7 +113,10 @@ def test_weighted_sums(make):
 
 def test_large_linear_layers():
     limits = {"_LEAST_PRODUCTS": 0, "_LEAST_LINEAR_CHANNELS": 0}
-    with mock.patch.multiple(convolutions, **limits), mock.patch("sureops.isa", lambda: "avx512"):
+    with (
+        mock.patch.multiple(convolutions, **limits),
+        mock.patch("sureops.isa", return_value="avx512"),
+    ):
         for x in (leaf(N, 5), spoiled(leaf(N, 5), *SPECIAL)):
             assert_same("Linear", pyg.SAGEConv(5, 3).double(), x, edges())
         assert pyg.SAGEConv(-1, 3)(torch.randn(N, 5), edges()).shape == (N, 3)
@@ -143,7 +146,8 @@ def test_attention(kind):
     same_layer(layer, leaf(N, 5), edges(), outcome="another reduction", orders=[1])
 
 
-def test_gat_without_target_features():
+def test_gat_scores_nodes_and_needs_no_target_features():
+    assert_same("att_dst", pyg.GATConv(5, 4, heads=3).double(), leaf(N, 5), edges())
     layer = pyg.GATConv((5, 2), 3, add_self_loops=False)
     same_layer(layer, (leaf(N, 5), None), edges(N, M), None, (N, M))
 
@@ -261,7 +265,8 @@ def test_scripts_traces_compilers_and_pickles_see_only_the_library():
         assert_close(other(*arguments), expected)
     assert_close(torch.compile(layer, backend=backend, fullgraph=True)(*arguments), expected)
     assert len(graphs) == 3
-    assert all("scatter_add" in graph and "coo_sort" not in graph for graph in graphs)
+    assert all("scatter_add" in graph for graph in graphs)
+    assert not any("_spmm" in graph for graph in graphs[1:])  # A script has PyG's sparse branch.
     assert b"sureops" not in pickle.dumps((layer, utils.scatter))
     assert pickle.loads(pickle.dumps(utils.scatter)) is utils.scatter
 

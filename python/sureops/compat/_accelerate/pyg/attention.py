@@ -11,10 +11,13 @@ from torch_geometric.nn import Linear
 
 from sureops._ops.messages.functions import edge_attention
 from sureops._ops.scatter.functions import scatter_softmax, segment_csr
+from sureops._ops.spmm.functions import sddmm
 from sureops._torch.layers import is_untouched
 from sureops.compat._accelerate.pyg.graph import Graph, ends_of, reduction_of
-from sureops.compat._accelerate.replacing import require, require_floats
+from sureops.compat._accelerate.replacing import require, require_floats, require_work
 from sureops.compat._accelerate.second_derivatives import twice_differentiable
+
+_NODE_SCORE_DISCOUNT = 16  # PyTorch is slow at them only once the product leaves the cache.
 
 
 @dataclass
@@ -29,6 +32,14 @@ def as_tensors(value: Any) -> Any:
     if isinstance(value, Weights):
         return value.graph.to_edge_order(value.values)
     return tuple(map(as_tensors, value)) if type(value) is tuple else value
+
+
+def node_scores(x: Any, att: Any) -> Any:
+    """`(x * att).sum(-1)`, as a sampled product in which every node meets the one row of `att`."""
+    require_floats(x, att)
+    require_work(x.numel() // _NODE_SCORE_DISCOUNT)
+    rowptr = torch.arange(len(x) + 1, device="cpu")
+    return sddmm(rowptr, rowptr.new_zeros(len(x)), x, att)
 
 
 def _softmax_of_scores(graph: Graph, *inputs: Tensor | None, **options: Any) -> Tensor:

@@ -13,7 +13,7 @@ from torch.compiler import is_compiling
 from torch_geometric.nn import Linear
 
 from sureops._torch.layers import has_hooks, is_own_method, is_untouched
-from sureops._torch.private import is_tracing
+from sureops._torch.modes import is_eager
 from sureops.compat._accelerate import report
 from sureops.compat._accelerate.pyg import attention, convolutions
 from sureops.compat._accelerate.replacing import KEPT, Function, attempt
@@ -33,6 +33,20 @@ _REPLACEMENTS: dict[str, tuple[Function, Function | None]] = {
 }
 
 
+class _AttentionVector:
+    """GAT's `forward` uses one only in `(x * att).sum(-1)`, whose product need not be stored."""
+
+    def __init__(self, name: str, att: Any, x: Any = None) -> None:
+        self._name, self._att, self._x = name, att, x
+
+    def __rmul__(self, x: Any) -> "_AttentionVector":
+        return _AttentionVector(self._name, self._att, x)
+
+    def sum(self, dim: int) -> Any:
+        out = attempt(self._name, attention.node_scores, self._x, self._att)
+        return (self._x * self._att).sum(dim) if out is KEPT else out
+
+
 class _View:
     """Stands for a layer as the `self` of its `forward`."""
 
@@ -41,6 +55,8 @@ class _View:
 
     def __getattr__(self, attribute: str) -> Any:
         value = getattr(self._layer, attribute)
+        if attribute in ("att_src", "att_dst"):
+            return _AttentionVector(f"{self._name}.{attribute}", value)
         return functools.partial(self._linear, value) if type(value) is Linear else value
 
     def _linear(self, linear: Any, x: Any) -> Any:
@@ -69,11 +85,20 @@ class _View:
         return self._layer.edge_updater(*args, **kwargs) if out is KEPT else out
 
 
-def _reason_to_keep(layer: Any, known: Any) -> str | None:
+def _is_foreign(value: Any) -> bool:
+    """A tensor subclass might not hand an operation on to the view's objects."""
+    if type(value) in (tuple, list):
+        return any(map(_is_foreign, value))
+    return isinstance(value, torch.Tensor) and type(value) not in (torch.Tensor, torch.nn.Parameter)
+
+
+def _reason_to_keep(layer: Any, known: Any, arguments: Any) -> str | None:
     if type(layer) is not known:
         return "subclass"
-    if torch.nn.Module.__call__ is not _MODULE_CALL or is_tracing():
+    if torch.nn.Module.__call__ is not _MODULE_CALL or not is_eager(()):
         return "traced or transformed"
+    if _is_foreign(arguments):
+        return "not a plain tensor"
     if layer.explain:
         return "explain mode"
     if layer.decomposed_layers != 1:
@@ -88,7 +113,7 @@ def _take_calls(known: Any) -> None:
 
     def __call__(self: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_compiling():
-            reason = _reason_to_keep(self, known)
+            reason = _reason_to_keep(self, known, (*args, *kwargs.values()))
             if reason is None:
                 return attention.as_tensors(known.forward(_View(self, name), *args, **kwargs))
             report.record(name, reason)
