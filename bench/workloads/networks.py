@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import sureops.torch as ops
-from bench.harness import Call, Contest, Workload, peer
+from bench.harness import Call, Contest, Workload
 from bench.workloads.deform import _with_grid_sample
 
 POINTS, NEIGHBOURS, CHANNELS, GROUPS = 20_000, 16, 96, 12
@@ -96,12 +96,9 @@ def d3dnet() -> Contest:
 
         return _step(copy.deepcopy(model), forward)
 
-    def with_tvdcn(x: Tensor, offset: Tensor, weight: Tensor) -> Any:
-        return peer("tvdcn").deform_conv3d(x, weight, offset, padding=(1, 1, 1))
-
     return Contest(
         step(lambda x, offset, weight: ops.deform_conv3d(x, offset, weight, padding=1)),
-        {"grid_sample": step(_with_grid_sample), "tvdcn": peer("tvdcn") and step(with_tvdcn)},
+        {"grid_sample": step(_with_grid_sample)},
         _close_in_norm,
     )
 
