@@ -12,14 +12,15 @@ typedef struct {
   int64_t row_stride, column_stride;
 } sure_matrix;
 
-/* The last two axes of `t`. A vector becomes a row that repeats. NULL gives no data. */
+/* The last two axes of `t`. A vector becomes a row that repeats. NULL gives no data. An axis of one
+ * element loses its stride, which may be huge, since the GEMM steps once past the end. */
 static inline sure_matrix sure_matrix_of(const sure_tensor *t) {
   sure_matrix matrix = {NULL, SURE_NO_DTYPE, 0, 0};
   if (t && sure_numel(t) > 0) {
     matrix.data = t->data;
     matrix.dtype = t->dtype;
-    matrix.row_stride = t->ndim > 1 ? t->stride[t->ndim - 2] : 0;
-    matrix.column_stride = t->stride[t->ndim - 1];
+    matrix.row_stride = t->ndim > 1 && t->shape[t->ndim - 2] > 1 ? t->stride[t->ndim - 2] : 0;
+    matrix.column_stride = t->shape[t->ndim - 1] > 1 ? t->stride[t->ndim - 1] : 1;
   }
   return matrix;
 }

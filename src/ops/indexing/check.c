@@ -6,8 +6,12 @@
 
 sure_status sure_check_sort_keys(sure_context *ctx, sure_dtype given, const int64_t *max_value,
                                  sure_sort_problem *problem) {
-  const int bits = 8 * (int)sure_dtype_size(given) - (given != SURE_U8);
-  const int64_t most = INT64_MAX >> (63 - bits);
+  static const int64_t greatest[SURE_DTYPE_COUNT] = {[SURE_U8] = UINT8_MAX,
+                                                     [SURE_I8] = INT8_MAX,
+                                                     [SURE_I16] = INT16_MAX,
+                                                     [SURE_I32] = INT32_MAX,
+                                                     [SURE_I64] = INT64_MAX};
+  const int64_t most = greatest[given];
   sure_index_rule rule = {.least = given == SURE_U8 ? 0 : -most - 1, .greatest = most};
   if (max_value)
     rule =

@@ -45,7 +45,8 @@ sure_status sure_spline_basis(sure_context *ctx, const sure_tensor *pseudo,
   sure_tensor values, index;
   SURE_TRY(stage(ctx, basis, &values));
   SURE_TRY(sure_stage(ctx, weight_index, SURE_I64, &index));
-  SURE_TRY(SURE_KERNELS(ctx, spline_basis, values.dtype)->forward(ctx, &points, &values, &index));
+  SURE_TRY(
+      SURE_KERNELS(ctx, spline_basis, points.pseudo.dtype)->forward(ctx, &points, &values, &index));
   SURE_TRY(unstage(ctx, basis, &values));
   return sure_unstage(ctx, weight_index, &index);
 }
@@ -95,7 +96,7 @@ static sure_status add_terms(sure_context *ctx, const term_sum *sum, bool accumu
                              const sure_tensor *out) {
   if (is_empty(sum))
     return accumulate ? SURE_OK : sure_zero(ctx, out);
-  return SURE_KERNELS(ctx, spline_weighting, out->dtype)
+  return SURE_KERNELS(ctx, spline_weighting, sum->x.dtype)
       ->forward(ctx, &sum->terms, &sum->x, &sum->weight, accumulate, out);
 }
 

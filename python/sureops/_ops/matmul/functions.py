@@ -101,7 +101,9 @@ def grouped_matmul(
     if are_lists and not (inputs or others or biases):
         return []
     if are_lists and inputs and is_tensor(inputs[0]):
-        return operators.grouped_products(names, inputs, others, biases)
+        lists: Any = inputs, others, biases
+        products: Any = operators.grouped_products(names, *lists)
+        return list(products)
     flat: Any = operators.grouped_matmul(names, inputs, others, biases)
     outs, start = [], 0
     for left, right in zip(inputs, others, strict=True):

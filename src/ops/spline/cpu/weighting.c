@@ -65,9 +65,10 @@ static void pack_matrices(const void *arg, int64_t begin, int64_t end, int worke
 static sure_status list_matrices(sure_context *ctx, const sure_spline_plan *plan,
                                  const sure_tensor *weight, matrix_list *list) {
   const int64_t in = weight->shape[1], width = weight->shape[2];
-  const bool packing_pays = sure_magnitude(weight->stride[1]) > SURE_GEMM_NR && plan->tiles > 2;
+  const int64_t row_stride = in > 1 ? weight->stride[1] : 0; /* The GEMM steps once past the end. */
+  const bool packing_pays = sure_magnitude(row_stride) > SURE_GEMM_NR && plan->tiles > 2;
   if (weight->stride[2] == 1 && width == padded(width) && !packing_pays) {
-    *list = (matrix_list){sure_gemm_row_major(weight->data, weight->stride[1]), weight->stride[0]};
+    *list = (matrix_list){sure_gemm_row_major(weight->data, row_stride), weight->stride[0]};
     return SURE_OK;
   }
   const int64_t size = sure_gemm_packed_size(in, width);
