@@ -68,8 +68,8 @@ def test_long_rows_in_every_dtype(dtype):
 @pytest.mark.cpu_only
 @pytest.mark.parametrize("reduce", ["mean", "max"])
 def test_an_operand_past_the_cache_on_any_threads(reduce):
-    rowptr, col = random_pattern((1100, *SHORT * 9), 2000)
-    inputs = [torch.randn(len(col), 2).requires_grad_(), torch.randn(2000, 2, 40).requires_grad_()]
+    rowptr, col = random_pattern((1100, *SHORT * 9), 3500)
+    inputs = [torch.randn(len(col), 2).requires_grad_(), torch.randn(3500, 2, 40).requires_grad_()]
     expected = reference.spmm(rowptr, col, *inputs, reduce)[0]
     grad, runs = torch.randn_like(expected), []
     for count in (1, 3):

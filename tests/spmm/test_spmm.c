@@ -69,10 +69,21 @@ TEST(long_rows_heads_and_prefetching) {
   compare_with_loop(ctx, SURE_I64, 5, 1, 3);
   if (mirrored())
     return;
-  compare_with_loop(ctx, SURE_F32, 4200, 2, 16);
-  compare_with_loop(ctx, SURE_F64, 4500, 5, 3);
-  compare_with_loop(ctx, SURE_F32, 2800, 3, 16);
-  compare_with_loop(ctx, SURE_F64, 900, 1, 75);
+  compare_with_loop(ctx, SURE_F32, 8200, 2, 16);
+  compare_with_loop(ctx, SURE_F64, 132000, 1, 1);
+  compare_with_loop(ctx, SURE_F64, 8800, 5, 3);
+  compare_with_loop(ctx, SURE_F64, 5500, 3, 8);
+  compare_with_loop(ctx, SURE_F64, 1800, 1, 75);
+}
+
+TEST(halves_keep_their_pieces_in_float32) {
+  sure_tensor *ones = TENSOR(SURE_BF16, SHAPE(1, 2), 1, 1), out = {0};
+  CHECK_OK(sure_spmm(ctx, INDICES(0, 1000, 2000, 5000), zeros(SURE_I32, SHAPE(5000)), NULL, ones,
+                     SURE_REDUCE_MEAN, &out));
+  CHECK_VALUES(&out, 0, 1, 1, 1, 1, 1, 1);
+  CHECK_OK(sure_spmm(ctx, INDICES(0, 1000, 2000, 3000), zeros(SURE_I32, SHAPE(3000)), NULL, ones,
+                     SURE_REDUCE_SUM, &out));
+  CHECK_VALUES(&out, 0, 1000, 1000, 1000, 1000, 1000, 1000);
 }
 
 TEST(the_gradients_of_a_maximum) {
@@ -120,7 +131,7 @@ TEST(the_sampled_product_sums_over_batches) {
 
 TEST(the_sampled_product_of_an_operand_past_the_cache) {
   const sure_tensor *a = uniform(SURE_I32, SHAPE(3, 70), -9, 9), *cols = INDICES(999, 0, 500);
-  const sure_tensor *b = uniform(SURE_I32, SHAPE(1000, 70), -9, 9);
+  const sure_tensor *b = uniform(SURE_I32, SHAPE(2000, 70), -9, 9);
   sure_tensor out = {0};
   CHECK_OK(sure_sddmm(ctx, rowptr(), cols, a, b, false, false, &out));
   double dot = 0;
@@ -191,6 +202,18 @@ TEST(selections) {
   CHECK_REFUSED(
       sure_csr_select_rows(ctx, INDICES(0, 4, 3), col(), INDICES(0, 0, 0), c, c + 1, c + 2),
       SURE_BAD_VALUE, "rowptr[1] is 4, but col has 3 entries");
+}
+
+TEST(limits_and_a_negative_boundary) {
+  sure_tensor huge = *col(), a = {0}, b = {0}, c = {0};
+  huge.shape[0] = INT64_C(1) << 40, huge.stride[0] = 0;
+  CHECK_REFUSED(
+      sure_spmm_winners(ctx, rowptr(), &huge, NULL, mat(SURE_F32), SURE_REDUCE_MAX, true, &a, &b),
+      SURE_TOO_LARGE, "col has 1099511627776 entries, but the limit is 2147483647");
+  CHECK_REFUSED(sure_csr_select_rows(ctx, rowptr(), &huge, &huge, &a, &b, &c), SURE_TOO_LARGE,
+                "index has 1099511627776 rows");
+  CHECK_REFUSED(sure_csr_select_rows(ctx, INDICES(-1, 3), col(), INDICES(0), &a, &b, &c),
+                SURE_BAD_VALUE, "rowptr[0] is -1");
 }
 
 TEST(refusals_of_a_product) {

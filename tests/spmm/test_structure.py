@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
 import sureops
@@ -76,7 +77,8 @@ def test_offsets_and_transposition(rows, columns, count):
 )
 def test_summary(entries, expected):
     assert sureops.coo_summary(*vectors(entries)).tolist() == expected
-    assert sureops.coo_summary(*vectors(entries), 8, 9).tolist() == [8, 9, *expected[2:]]
+    narrow = [np.array(index, np.int32) for index in vectors(entries)]
+    assert sureops.coo_summary(*narrow, 8, 9).tolist() == [8, 9, *expected[2:]]
 
 
 @pytest.mark.parametrize("given", list(itertools.product([False, True], repeat=3)), ids=str)

@@ -73,21 +73,31 @@ typedef struct {
   int64_t *sorted, *distinct;
 } summary_job;
 
-/* An item is the step from an entry to the next. */
+static bool is_plain(const sure_tensor *t) { return t->dtype == SURE_I64 && t->stride[0] == 1; }
+
+/* An item is the step from an entry to the next. The rows are known to be sorted. */
 static void find_disorder(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const summary_job *job = arg;
   const sure_coo matrix = *job->matrix;
   if (!__atomic_load_n(job->sorted, __ATOMIC_RELAXED))
     return;
-  int least = 1;
-  for (int64_t e = begin + 1; e <= end; e++) {
-    const int step = sure_compare_with_previous(&matrix, e);
-    least = step < least ? step : least;
+  int64_t falls = 0, repeats = 0, e = begin + 1;
+  if (is_plain(&matrix.row) && is_plain(&matrix.col)) { /* A loop that vectorises. */
+    const int64_t *row = matrix.row.data, *col = matrix.col.data;
+    for (; e <= end; e++) {
+      falls |= (row[e] == row[e - 1]) & (col[e] < col[e - 1]);
+      repeats |= (row[e] == row[e - 1]) & (col[e] == col[e - 1]);
+    }
   }
-  if (least < 0)
+  for (; e <= end; e++) {
+    const int step = sure_compare_with_previous(&matrix, e);
+    falls |= step < 0;
+    repeats |= step == 0;
+  }
+  if (falls)
     __atomic_store_n(job->sorted, 0, __ATOMIC_RELAXED);
-  if (least <= 0)
+  if (falls || repeats)
     __atomic_store_n(job->distinct, 0, __ATOMIC_RELAXED);
 }
 
@@ -96,7 +106,7 @@ static sure_status summarise(sure_context *ctx, const sure_coo *matrix, int64_t 
   summary[1] = matrix->columns;
   summary[2] = summary[3] = matrix->row_is_sorted;
   const summary_job job = {matrix, &summary[2], &summary[3]};
-  return sure_parallel_for(ctx, matrix->entries - 1, 2, find_disorder, &job);
+  return sure_parallel_for(ctx, matrix->entries - 1, 0.7, find_disorder, &job);
 }
 
 typedef struct {
