@@ -128,6 +128,8 @@ MATRICES = Group(
         "ind2ptr": lambda t: ops.ind2ptr(ops.ptr2ind(t.rowptr, t.col.size(0)), t.mat.size(0)),
         "coo_to_csr": lambda t: ops.coo_to_csr(t.row, t.col, t.mat.size(0)),
         "csr_transpose": lambda t: ops.csr_transpose(t.rowptr, t.col),
+        "index_sort": lambda t: ops.index_sort(t.row.int()),
+        "sampled_op": lambda t: ops.sampled_op(t.mat[:, 0, :2], t.entries, t.col, op="div"),
         "coo_sort": lambda t: ops.coo_sort(t.row, t.col),
         "coo_coalesce": lambda t: ops.coo_coalesce(t.row, t.col),
     },
@@ -216,6 +218,10 @@ BATCHES = Group(
     {
         "knn_points padded": lambda t: ops.knn_points(padded(t), t.queries, 2, t.lengths),
         "fps_points padded": lambda t: ops.fps_points(padded(t), 3, t.lengths, random_start=False),
+        "shell_points": lambda t: ops.shell_points(t.points, t.queries, 0.5, 0.75, 4, repeat=True),
+        "fps_distances": lambda t: ops.fps_distances(
+            (t.points @ t.points.transpose(1, 2) - 0.5).sqrt(), 4
+        ),
         "nearest_points": lambda t: ops.nearest_points(t.points, t.queries, norm=1),
         "radius_points lengths": lambda t: ops.radius_points(
             t.points, t.queries, 0.5, 4, t.lengths, t.query_lengths, repeat=True

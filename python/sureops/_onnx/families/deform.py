@@ -49,7 +49,9 @@ def deform_conv(
 
     depth = weight.size(1) * taps
     columns = samples.permute(0, 3, 1, 2).reshape(images, groups, depth, places)
-    products = weight.to(dtype).reshape(groups, filters / groups, depth) @ columns
+    # Older versions of ONNX Runtime cannot broadcast a product over no images.
+    matrices = weight.to(dtype).reshape(groups, filters / groups, depth).expand([images, 1, 1, 1])
+    products = matrices @ columns
     result = products.reshape(images, filters, *offset.shape[2:])
     if bias is not None:
         result += bias.flatten().along(1, input.rank)

@@ -87,13 +87,16 @@ def _within(r: Operand, loop: bool = True) -> Rule:
     return Rule(choose, r * r)
 
 
-def _in_ball(x: Value, max_radius: Operand, min_radius: Operand, by_distance: bool = True) -> Rule:
+def _in_ball(
+    x: Value, max_radius: Operand, min_radius: Operand, by_distance: bool = True, core: float = 1e-5
+) -> Rule:
+    """Points with d2 <= `core` count whatever the radii."""
     g = x.graph
     outer, inner = (g.value(r, x.dtype) for r in (max_radius, min_radius))
 
     def choose(block: Block, k: Value) -> Table:
         d2 = block.distances()
-        inside = ((d2 >= inner * inner) & (d2 < outer * outer)) | (d2 <= 1e-5)
+        inside = ((d2 >= inner * inner) & (d2 < outer * outer)) | (d2 <= core)
         if not by_distance:
             return block.first(inside, d2, k)
         block.allowed &= inside
@@ -102,7 +105,7 @@ def _in_ball(x: Value, max_radius: Operand, min_radius: Operand, by_distance: bo
         positions, least = block.nearest(d2, counts.flatten().max(0))
         return positions.gather(1, ranks), least.gather(1, ranks)
 
-    return Rule(choose, (outer * outer).at_least(1e-5))
+    return Rule(choose, (outer * outer).at_least(core))
 
 
 def _edges(index: Value, *, neighbours_first: bool = False) -> Value:
@@ -338,6 +341,24 @@ def radius_points(
     index, distances = clouds.search(k, _within(r))
     rows = _filled(clouds, index, fill, batch_wide).to(_index_type(int32))
     return _as_batch((index < 0).where(0, distances), y), _as_batch(rows, y)
+
+
+@translates("_shell_points")
+def shell_points(
+    g: Graph,
+    x: Value,
+    y: Value,
+    k: Size,
+    min_radius: Operand,
+    max_radius: Operand,
+    fill: str,
+    int32: bool,
+) -> Value:
+    clouds = _dense(x, y, None, None)
+    index, _ = clouds.search(
+        k, _in_ball(clouds.x, max_radius, min_radius, by_distance=False, core=0)
+    )
+    return _as_batch(_filled(clouds, index, fill, batch_wide=False).to(_index_type(int32)), y)
 
 
 @translates("_nearest_points")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from sureops._onnx.graph import Graph, Operand, Size, Value
+from sureops._onnx.graph import Graph, Operand, Size, Value, compute_type
 from sureops._onnx.registry import translates
 from sureops._onnx.runs import lengths_of_ptr, ptr_of, ptr_of_lengths
 
@@ -114,6 +114,24 @@ def fps_points(
         1
     )
     return is_wanted.where(samples, -1).to(torch.int32 if int32 else torch.int64)
+
+
+@translates("_fps_distances")
+def fps_distances(g: Graph, distances: Value, count: Size, int32: bool) -> Value:
+    clouds, points = distances.size(0), distances.size(1)
+    # One more cloud keeps that axis above 0. It reads the row that is appended.
+    rows = distances.flatten(0, 1).to(compute_type(distances)).append(0)
+    starts = (g.arange(clouds + 1) * points).unsqueeze(1)
+
+    def step(_: Value, taken: Value, least: Value) -> tuple[Value, Value, Value]:
+        row = rows[(starts + taken).flatten()]
+        least = (row < least).where(row, least)
+        return least.argmax(1), least, taken
+
+    state = [g.full([clouds + 1, 1], 0), g.full([clouds + 1, points], torch.inf, rows.dtype)]
+    (samples,) = g.loop(g.value(count), state, step)
+    samples = samples.select(2, 0).permute(1, 0).slice(0, 0, clouds).slice(1, 0, count)
+    return samples.to(torch.int32) if int32 else samples
 
 
 @translates("_one_per_cloud")
