@@ -137,6 +137,19 @@ def test_every_function_can_be_scripted(capfd):
     assert not capfd.readouterr().err
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+def test_a_trace_follows_the_values():
+    index = torch.tensor([[4, 0, 2, 0], [1, 3, 2, 1]])
+
+    def layer(x):
+        matrix = SparseTensor.from_edge_index(index, x[:4, 0], (5, 5))[:, index[1]]
+        listed = torch_sparse.spmm(index, x[:4, 1], 5, 5, x)
+        return scripted_layer(index, x), matrix @ x[1:], listed
+
+    traced = torch.jit.trace(layer, X.clone().requires_grad_(), check_trace=False)
+    assert_close(traced(X.cos()), layer(X.cos()))
+
+
 def test_a_pickle_names_what_the_real_package_has():
     matrix = example(torch_sparse).fill_cache_()
     data = pickle.dumps(matrix)

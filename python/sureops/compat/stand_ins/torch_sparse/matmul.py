@@ -2,11 +2,11 @@
 
 # ruff: noqa: F811
 
-import torch
 from torch import Tensor
 
 import sureops.torch as native
 
+from ._kernels import sparse_product
 from ._script import overload
 from .tensor import SparseTensor, alias, method
 
@@ -67,13 +67,8 @@ def spspmm(src: SparseTensor, other: SparseTensor, reduce: str = "sum") -> Spars
             f"matmul: src has shape {src.sizes()}, but other has shape {other.sizes()}; "
             "expected (M, K) and (K, N)"
         )
-    rowptr_a, col_a, value_a = src.csr()
-    rowptr_b, col_b, value_b = other.csr()
     has_value = src.has_value() or other.has_value()
-    wanted = [has_value, True, True]
-    value, rowptr, col = torch.ops.sureops._spspmm(
-        "matmul", rowptr_a, col_a, value_a, rowptr_b, col_b, value_b, wanted
-    )
+    value, rowptr, col = sparse_product(src.csr(), other.csr(), [has_value, True, True])
     sizes = src.sparse_size(0), other.sparse_size(1)
     return SparseTensor(None, rowptr, col, value.detach() if has_value else None, sizes, True, True)
 

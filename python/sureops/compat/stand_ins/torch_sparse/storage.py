@@ -5,6 +5,7 @@ import warnings
 import torch
 from torch import Tensor
 
+from ._kernels import sort_by_row
 from ._script import without_deprecation
 
 layouts = ["coo", "csr", "csc"]
@@ -244,8 +245,8 @@ class SparseStorage:
     def _sort_by_column(self, with_colptr: bool) -> tuple[Tensor, Tensor]:
         names, col = "SparseStorage row=col rows=sparse_sizes[1]", self._col
         wanted = [True, with_colptr, False, False]
-        order, colptr, _, _ = torch.ops.sureops._coo_sort(
-            names, col, col[:1].expand_as(col), self._sparse_sizes[1], None, False, wanted
+        order, colptr, _, _ = sort_by_row(
+            names, col, col[:1].expand_as(col), self._sparse_sizes[1], None, wanted
         )
         return colptr, order
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ._kernels import sort_by_row
 from .coalesce import coalesce
 from .storage import SparseStorage, take
 from .tensor import SparseTensor, method
@@ -17,9 +18,7 @@ def t(src: SparseTensor) -> SparseTensor:
     order = old._csr2csc
     if order is None:
         names = "t row=col col=row rows=sparse_sizes[1] columns=sparse_sizes[0]"
-        order, _, row, col = torch.ops.sureops._coo_sort(
-            names, col, row, columns, rows, False, [True, False, True, True]
-        )
+        order, _, row, col = sort_by_row(names, col, row, columns, rows, [True, False, True, True])
         old._csr2csc = order
     else:
         row, col = col.index_select(0, order), row.index_select(0, order)
