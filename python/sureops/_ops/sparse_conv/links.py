@@ -102,7 +102,9 @@ class LinkCache:
             indices = indices.clone()
         elif known is indices and version == self._version:
             return
-        self._indices, self._version, self._found = indices, version, {}
+        # The links go first, so that no other thread finds the old ones under the new indices.
+        self._found = {}
+        self._indices, self._version = indices, version
 
     def find(
         self, names: str, indices: Tensor, spatial_shape: Sizes, batch_size: int, window: Window
