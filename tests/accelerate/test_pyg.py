@@ -1,5 +1,6 @@
 """Each path that `--accelerate` replaces in PyG, against PyG's own. tests/peers runs these too."""
 
+import functools
 import math
 import pickle
 import types
@@ -7,6 +8,7 @@ from unittest import mock
 
 import pytest
 import torch
+import torch.utils.checkpoint
 import torch_geometric
 from torch import nn
 from torch.testing import assert_close
@@ -236,6 +238,17 @@ def test_what_keeps_its_own_path():
     layer = changed()
     transformed = torch.func.grad(lambda x, edge_index: layer(x, edge_index).sum())
     assert outcomes(transformed) == {"traced or transformed"}
+
+
+def test_checkpointing_and_inference_mode():
+    def call(layer, x, edge_index):
+        return torch.utils.checkpoint.checkpoint(layer, x, edge_index, use_reentrant=False)
+
+    for layer in (pyg.GATv2Conv(4, 3, dropout=0.3), pyg.EdgeConv(pyg.MLP([8, 5, 6], norm=None))):
+        name, arguments = type(layer).__name__, (leaf(N, 4), edges())
+        assert_same(name, functools.partial(call, layer.double()), *arguments)
+        with torch.inference_mode():
+            assert_same(name, layer, *arguments, orders=[0])
 
 
 def test_errors_are_the_librarys():

@@ -41,17 +41,17 @@ def long_attention():
     return HUB | tensors | {"score": "dot", "grad_edge": False, "grad_att": False}
 
 
-def long_maximum():
-    return HUB | dict.fromkeys(("input", "output", "counts", "grad_output"), ones(1, 256 * K))
+def long_maximum(*others):
+    return HUB | dict.fromkeys(("input", *others), ones(1, 256 * K))
 
 
 LONG_CALLS = {
     "edge_attention": long_attention,
     "edge_attention_backward": long_attention,
     "neighbor_max": long_maximum,
-    "neighbor_max_backward": long_maximum,
+    "neighbor_max_backward": lambda: long_maximum("output", "counts", "grad_output"),
 }
 
 ABSURD_CALLS = {
-    "input .*, so out needs": lambda: sureops.neighbor_max([0, 1], [0], ones(1, HUGE)),
+    "with input of shape .*, out needs": lambda: sureops.neighbor_max([0, 1], [0], ones(1, HUGE)),
 }
