@@ -39,7 +39,7 @@ def _vector_attention(container: Any) -> nn.ModuleDict:
         return [nn.Linear(before, after), nn.BatchNorm1d(after), nn.ReLU(inplace=True)]
 
     torch.manual_seed(0)
-    layers = {
+    layers: dict[str, list[nn.Module]] = {
         "query": normed(CHANNELS, CHANNELS),
         "key": normed(CHANNELS, CHANNELS),
         "value": [nn.Linear(CHANNELS, CHANNELS)],
