@@ -84,7 +84,7 @@ SURE_INLINE int64_t find_score(const box_list *list, sure_real score) {
 SURE_INLINE void drop_entries(box_list *list, int64_t count, sure_real min_score) {
   for (int64_t i = 0; i < count && list->dropped[i] < list->end; i++) {
     const int64_t hole = list->dropped[i];
-    while (--list->end > hole && list->of[SCORE][list->end] < min_score)
+    for (list->end--; list->end > hole && list->of[SCORE][list->end] < min_score; list->end--)
       blank(list, list->end);
     move_entry(list, hole, list->end);
   }

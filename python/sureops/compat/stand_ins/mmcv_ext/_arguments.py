@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops._torch.exporters import overwrite
 from sureops._torch.kernels import kernels
 from sureops._torch.modes import is_eager
-from sureops.compat._out_parameters import check_target, deliver
+from sureops._torch.private import is_tracing
+from sureops.compat._out_parameters import check_target, deliver, shapes_differ
 from sureops.compat._point_arguments import check_tensor
 
 Choice = TypeVar("Choice")
@@ -28,14 +30,14 @@ def check_result(
 ) -> Tensor:
     """Check an out-parameter. It has the device of `like`, and by default its dtype too."""
     target, dtype = check_tensor(names, name, value), dtype or like.dtype
-    if target.dtype != dtype or target.shape != tuple(shape):
+    if target.dtype != dtype or shapes_differ(target.shape, tuple(shape)):
         raise refusal(
             names,
             f"{name} is {target.dtype} of shape {tuple(target.shape)}; expected {dtype} of shape "
             f"{tuple(shape)}",
         )
     check_target(names, name, target, like.new_empty(0, dtype=dtype))
-    return target.detach()
+    return target if is_tracing() else target.detach()  # A trace loses a write to an alias.
 
 
 def compute(
@@ -63,4 +65,4 @@ def store(names: str, like: Tensor, **pairs: tuple[Any, Tensor]) -> None:
         check_result(names, name, target, result.shape, result, dtype)
     with torch.no_grad():
         for target, result in pairs.values():
-            target.copy_(result)
+            overwrite(target, result)

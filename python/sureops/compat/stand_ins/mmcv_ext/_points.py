@@ -9,6 +9,7 @@ from torch import Tensor
 from sureops._ops.grouping.operators import points as rows
 from sureops._ops.neighbors.operators import knn_points, radius_points, shell_points
 from sureops._ops.sampling.operators import fps_distances
+from sureops._torch.exporters import overwrite
 from sureops.compat import _chamfer, _pointnet2
 from sureops.compat._box_extensions import check_rank
 from sureops.compat._point_arguments import (
@@ -53,7 +54,7 @@ def furthest_point_sampling_forward(
     names = "furthest_point_sampling_forward"
     xyz = check_sizes(names, "xyz", xyz, b=b, n=n, d=3)
     idx = _check_samples(names, idx, xyz, b, m)
-    idx.copy_(_pointnet2.sample(names, "xyz", xyz, m, skip_origin=False))
+    overwrite(idx, _pointnet2.sample(names, "xyz", xyz, m, skip_origin=False))
 
 
 def furthest_point_sampling_with_dist_forward(
