@@ -7,7 +7,7 @@
 
 enum {
   AHEAD = 64,  /* Entries. */
-  DELAY = 128, /* Additions between the prefetch of a target and its update. */
+  DELAY = 512, /* Additions between the prefetch of a target and its update. */
   STRIP = SURE_CACHE_LINE / sizeof(sure_real),
 };
 
@@ -147,7 +147,7 @@ static void add_to_operand(const void *arg, int64_t begin, int64_t end, int work
           *ring.targets[slot] += ring.terms[slot];
           ring.targets[slot] = out + col[e] * width + c;
           ring.terms[slot] = value ? grad[offset + c] * value[e * heads + head] : grad[offset + c];
-          __builtin_prefetch(ring.targets[slot]);
+          __builtin_prefetch(ring.targets[slot], 0, 2);
         }
       }
     }

@@ -16,13 +16,13 @@ def sort_by_row(
     names: str, row: Tensor, col: Tensor, rows: int, columns: int | None, wanted: list[bool]
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return `order`, `rowptr`, `row` and `col`."""
-    if torch.jit.is_scripting():
+    if torch.jit.is_scripting():  # type: ignore[attr-defined]
         return torch.ops.sureops._coo_sort(names, row, col, rows, columns, False, wanted)
     return operators.coo_sort(names, row, col, rows, columns, False, *wanted)
 
 
 def sparse_product(a: Matrix, b: Matrix, wanted: list[bool]) -> tuple[Tensor, Tensor, Tensor]:
     """Return `value`, `rowptr` and `col`, for two matrices in CSR form."""
-    if torch.jit.is_scripting():
+    if torch.jit.is_scripting():  # type: ignore[attr-defined]
         return torch.ops.sureops._spspmm("matmul", a[0], a[1], a[2], b[0], b[1], b[2], wanted)
     return operators.spspmm("matmul", *a, *b, *wanted)

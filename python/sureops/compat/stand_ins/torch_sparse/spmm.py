@@ -16,7 +16,8 @@ def spmm(index: Tensor, value: Tensor, m: int, n: int, matrix: Tensor) -> Tensor
             f"spmm: value has shape {list(value.shape)} and matrix has shape "
             f"{list(matrix.shape)}; expected ({index.size(-1)},) and (..., {n}, C)"
         )
-    if torch.jit.is_tracing():  # As with torch_sparse, a trace holds only PyTorch's operators.
+    # A scatter can be exported to ONNX, as torch_sparse's could.
+    if torch.jit.is_tracing():  # type: ignore[attr-defined]
         terms = matrix.index_select(-2, index[1]) * value.unsqueeze(-1)
         return native.scatter_sum(terms, index[0], -2, None, m)
     names = "spmm row=index[0] col=index[1] rows=m columns=n"
