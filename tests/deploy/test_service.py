@@ -1,5 +1,6 @@
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import grpc
@@ -53,6 +54,8 @@ def test_the_exported_model_is_served_without_pytorch(service, tmp_path, monkeyp
     np.save("cloud.npy", generate_scene(count=300).points)
     arguments = ["cloud.npy", "--model", str(service[0]), "--export", "model.onnx"]
     monkeypatch.setattr(sys, "argv", ["pointnet2.py", *arguments])
+    if torch.__version__ >= "2.9":  # The optimiser takes most of the time. tests/export has it.
+        monkeypatch.setattr(torch.onnx, "export", partial(torch.onnx.export, optimize=False))
     runpy.run_path(str(ROOT / "examples" / "pointnet2.py"), run_name="__main__")
     model, classes = load_model(service[0], PointNet2)
 
