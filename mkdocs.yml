@@ -21,6 +21,8 @@ nav:
       - packages.md
       - models.md
       - pyg.md
+      - mmcv.md
+      - accelerate.md
       - examples.md
       - glossary.md
       - cli.md
