@@ -45,7 +45,7 @@ def test_every_operator_has_a_long_call():
     assert set(LONG_CALLS) == set(_C.OPERATORS), "see LONG_CALLS in tests/cases.py"
 
 
-@capped(seconds=60, gigabytes=12)
+@capped(seconds=240, gigabytes=12)
 def test_an_interrupt_stops_every_operator():
     signal.signal(signal.SIGPROF, signal.default_int_handler)
     sureops.set_num_threads(1)

@@ -43,6 +43,9 @@ class SharedMLP(torch.nn.Sequential):
     torch.Size([10, 32])
     """
 
+    def __init__(self, *args: Any) -> None:  # Written out for the API reference.
+        super().__init__(*args)
+
     def forward(
         self,
         input: Tensor,

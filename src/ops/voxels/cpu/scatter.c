@@ -9,7 +9,7 @@
 #include "simd/copy.h"
 #include "simd/simd.h"
 
-enum { PREFETCH_AHEAD = 8, PREFETCH_BYTES = 512 };
+enum { PREFETCH_AHEAD = 8, PREFETCH_BYTES = 512, POLL_POINTS = 1 << 14 };
 
 typedef struct {
   sure_tensor cells;
@@ -90,6 +90,11 @@ SURE_INLINE void prefetch_row(const sure_point_groups *groups, int64_t at, const
                   sure_min(channels * (int64_t)sizeof *rows, PREFETCH_BYTES));
 }
 
+/* Polls within one pass over a crowded voxel, which can take seconds. */
+SURE_INLINE bool must_stop(const voxel_job *job, int worker, int64_t point) {
+  return SURE_UNLIKELY(point % POLL_POINTS == POLL_POINTS - 1) && sure_cancelled(job->ctx, worker);
+}
+
 static void reduce_voxels(const void *arg, int64_t begin, int64_t end, int worker) {
   const voxel_job job = *(const voxel_job *)arg;
   const sure_voxel_scatter_problem p = *job.forward;
@@ -106,6 +111,8 @@ static void reduce_voxels(const void *arg, int64_t begin, int64_t end, int worke
     for (int64_t at = first; at < stop; at++) {
       ((int32_t *)p.ids.data)[order[at]] = (int32_t)voxel;
       prefetch_row(&job.groups, at, features, channels);
+      if (must_stop(&job, worker, at - first))
+        return;
     }
     for (int64_t c = 0; c < channels; c += SURE_LANES) {
       const int64_t n = sure_min(SURE_LANES, channels - c);
@@ -113,6 +120,8 @@ static void reduce_voxels(const void *arg, int64_t begin, int64_t end, int worke
       for (int64_t at = first; at < stop; at++) {
         const sure_vec value = sure_load_strided(features + order[at] * channels + c, 1, n);
         total = takes_max ? sure_vmax(value, total) : total + value;
+        if (must_stop(&job, worker, at - first))
+          return;
       }
       if (p.reduce == SURE_VOXEL_REDUCE_MEAN)
         total /= (sure_real)(stop - first);
@@ -146,7 +155,7 @@ static void spread_voxels(const void *arg, int64_t begin, int64_t end, int worke
   for (int64_t item = begin; item < end; item++) {
     const int64_t first = job.groups.offsets[item], stop = job.groups.offsets[item + 1];
     const bool takes_max = g.reduce == SURE_VOXEL_REDUCE_MAX && item > 0;
-    for (int64_t at = first; at < stop; at++)
+    for (int64_t at = first; at < sure_min(stop, first + POLL_POINTS); at++)
       prefetch_row(&job.groups, at, takes_max ? features : out, channels);
     for (int64_t c = 0; c < channels && first < stop; c += SURE_LANES) {
       const int64_t n = sure_min(SURE_LANES, channels - c), own = (item - 1) * channels + c;
@@ -166,6 +175,8 @@ static void spread_voxels(const void *arg, int64_t begin, int64_t end, int worke
           grad = sure_select(wins, zero, grad);
         }
         sure_store_strided(out + offset, 1, share, n);
+        if (must_stop(&job, worker, at - first))
+          return;
       }
       if (sure_must_stop(&pace, stop - first))
         return;
