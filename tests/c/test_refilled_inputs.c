@@ -14,6 +14,10 @@ enum { HANG_SECONDS = 30, MOST_TRIALS = 1 << 16 };
 
 #ifdef SURE_SANITIZED
 #include <sanitizer/common_interface_defs.h>
+#define SECONDS_EACH 0.03
+#else
+/* This build sees only the stray accesses that crash, and repeats for each instruction set. */
+#define SECONDS_EACH 0.008
 #endif
 
 static void report_and_die(int number) {
@@ -48,7 +52,7 @@ TEST(every_operator_survives_refilled_inputs) {
   if (mirrored())
     return;
   const char *only = getenv("FUZZ_ONLY");
-  const double seconds = only ? 0.3 : 0.03;
+  const double seconds = only ? 0.3 : SECONDS_EACH;
   watch_for_crashes_and_hangs();
   for (int which = 0; which < sure_binding_count; which++) {
     if (only && !strstr(sure_bindings[which].name, only))

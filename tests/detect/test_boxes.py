@@ -181,6 +181,7 @@ def test_batched_nms_on_a_small_lattice(rows, threshold):
     )
 
 
+@pytest.mark.cpu_only
 def test_any_thread_count():
     boxes, scores, idxs = random_boxes(6000), torch.rand(6000), torch.randint(4, (6000,))
     assert_same_bits_for_any_threads(lambda: ops.batched_nms(boxes, scores, idxs, 0.5))

@@ -153,6 +153,7 @@ def test_detect_with_long_lists_and_boxes_that_overflow():
     assert_close(ops.ssd_detect(loc, scores, priors, 1200, -math.inf), expected, equal_nan=True)
 
 
+@pytest.mark.cpu_only
 def test_any_thread_count():
     loc, conf, priors, targets = loss_inputs((9, 1, 300), 21, side=30)
     scores, crowd = conf.softmax(2), targets[2]
