@@ -8,11 +8,7 @@ from tests.release.interface import flags
 from tests.support import ROOT
 
 pytestmark = pytest.mark.any_isa
-SCRIPTS = [
-    path
-    for path in ROOT.glob("examples/*.py")
-    if '"__main__"' in path.read_text() and path.name != "toy_coco.py"  # It only writes files.
-]
+SCRIPTS = [path for path in ROOT.glob("examples/*.py") if '"__main__"' in path.read_text()]
 
 
 def parse(*arguments):

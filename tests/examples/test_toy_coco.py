@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-import toy_coco
+from mmdetection import toy_coco
 
 pytestmark = [pytest.mark.any_isa, pytest.mark.cpu_only]
 

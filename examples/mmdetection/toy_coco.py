@@ -2,7 +2,7 @@
 
 It lets a detector's training script take its first steps without a download:
 
-    python examples/toy_coco.py data/coco
+    python examples/mmdetection/toy_coco.py data/coco
 """
 
 import argparse
