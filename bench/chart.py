@@ -11,8 +11,9 @@ def draw_chart(path: Path, title: str, rows: list[tuple[str, float, float]]) -> 
     names, ratios, targets = zip(*rows, strict=True)
     figure = Figure(figsize=(10, 1.2 + 0.26 * len(rows)), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color="#3b7dd8")
-    axes.bar_label(bars, [f"{ratio:.3g}x" for ratio in ratios], padding=3, fontsize=8)
+    axes.barh(names, [ratio - 1 for ratio in ratios], left=1, color="#3b7dd8")
+    for place, (_, ratio, target) in enumerate(rows):
+        axes.text(1.06 * max(ratio, target), place, f"{ratio:.3g}x", va="center", fontsize=8)
     axes.scatter(targets, names, marker="|", s=150, color="black", label="target", zorder=3)
     axes.set(xscale="log", xlim=(min(1, *ratios), 2 * max(*ratios, *targets)), title=title)
     axes.set(xlabel="times as fast as the fastest rival", ylim=(len(rows) - 0.4, -0.6))

@@ -67,7 +67,7 @@ class WithRivals(WithSureops):
         return centres[:, None] - _select(table, index)
 
     def aggregate(self, value: Tensor, position: Tensor, weight: Tensor, index: Tensor) -> Tensor:
-        terms = (_select(value, index) + position).unflatten(2, (-1, weight.shape[2]))
+        terms: Tensor = (_select(value, index) + position).unflatten(2, (-1, weight.shape[2]))
         return (terms * weight[:, :, None]).sum(1).flatten(1)
 
     def pool(self, rows: Tensor, cell: Tensor, reduce: str) -> Tensor:

@@ -99,7 +99,11 @@ def earth_mover(clouds: int, size: int) -> Contest:
 
 WORKLOADS = [
     Workload("fps_points, 8 x 20,000 to 2,048", partial(sampling, 8, 20_000, 2048), 8),
-    Workload("radius_points, the same, 64 within 0.1", partial(balls, 8, 20_000, 2048, 0.1, 64), 5),
+    Workload(
+        "radius_points, 8 x 20,000 to 2,048, 64 within 0.1",
+        partial(balls, 8, 20_000, 2048, 0.1, 64),
+        5,
+    ),
     Workload(
         "gather_points with backward, (8, 128, 2048) to 1,024 x 32",
         partial(gathering, 8, 128, 2048, 1024, 32),
