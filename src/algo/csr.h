@@ -30,6 +30,14 @@ SURE_INLINE void sure_prefetch_index(const sure_tensor *t, int64_t i) {
   sure_prefetch_index_at(t, i * t->stride[0], 1);
 }
 
+/* A view of int64 indices on the call's device. */
+static inline sure_tensor sure_indices_view(const sure_context *ctx, const int64_t *indices,
+                                            int64_t count) {
+  sure_tensor view = sure_view(indices, SURE_I64, 1, &count);
+  view.device = ctx->device;
+  return view;
+}
+
 /* Reached by SURE_KERNELS(ctx, csr, SURE_I64). A `graph` is a checked edge list, and the arrays
  * made for `csr` are scratch memory, except that `col` may still be the caller's. If the graph
  * changes meanwhile, offsets stay within [0, edges] but may decrease. */

@@ -18,10 +18,6 @@ typedef struct {
   int64_t *row, *col;
 } edge_list;
 
-static sure_tensor view_of(const int64_t *values, int64_t count) {
-  return sure_view(values, SURE_I64, 1, &count);
-}
-
 static sure_status pack(sure_context *ctx, const sure_graph *graph, edge_list *edges) {
   sure_tensor row, col;
   SURE_TRY(sure_pack(ctx, &graph->row, SURE_I64, &row));
@@ -79,9 +75,10 @@ static sure_status sort_to_csr(sure_context *ctx, sure_tensor row, int64_t *col,
   const sure_keys keys = {
       .index = &row, .length = count, .stride = row.stride[0], .key_count = nodes};
   SURE_TRY(sure_counting_sort(ctx, &keys, rowptr, edge_ids));
-  *csr = (sure_csr){.rowptr = view_of(rowptr, nodes + 1), .edge_ids = view_of(edge_ids, count)};
+  *csr = (sure_csr){.rowptr = sure_indices_view(ctx, rowptr, nodes + 1),
+                    .edge_ids = sure_indices_view(ctx, edge_ids, count)};
   SURE_TRY(permute(ctx, &col, count, nodes, &csr->edge_ids));
-  csr->col = view_of(col, count);
+  csr->col = sure_indices_view(ctx, col, count);
   return SURE_OK;
 }
 
@@ -132,8 +129,8 @@ static double ns_per_node(int64_t nodes, int64_t edges) {
 static sure_status sorted_to_csr(sure_context *ctx, edge_list edges, int64_t nodes, sure_csr *csr) {
   offsets_job job = {.rows = edges.row, .edge_count = edges.count};
   SURE_TRY(SURE_SCRATCH(ctx, job.rowptr, sure_size_add(nodes, 1)));
-  *csr =
-      (sure_csr){.rowptr = view_of(job.rowptr, nodes + 1), .col = view_of(edges.col, edges.count)};
+  *csr = (sure_csr){.rowptr = sure_indices_view(ctx, job.rowptr, nodes + 1),
+                    .col = sure_indices_view(ctx, edges.col, edges.count)};
   return sure_parallel_for(ctx, nodes + 1, ns_per_node(nodes, edges.count), compress_rows, &job);
 }
 
@@ -170,7 +167,7 @@ static sure_status few_edges_to_csr(sure_context *ctx, edge_list edges, int64_t 
     sorted.col[e] = edges.col[edge_ids[e]];
   }
   SURE_TRY(sorted_to_csr(ctx, sorted, nodes, csr));
-  csr->edge_ids = view_of(edge_ids, edges.count);
+  csr->edge_ids = sure_indices_view(ctx, edge_ids, edges.count);
   return SURE_OK;
 }
 
@@ -281,7 +278,8 @@ static sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph,
   SURE_TRY(permute(ctx, &edges.col, edges.count, graph->node_count, order));
   if (has_few_edges(graph->node_count, edges.count))
     return few_edges_to_csr(ctx, edges, graph->node_count, false, csr);
-  return sort_to_csr(ctx, view_of(edges.row, edges.count), edges.col, graph->node_count, csr);
+  return sort_to_csr(ctx, sure_indices_view(ctx, edges.row, edges.count), edges.col,
+                     graph->node_count, csr);
 }
 
 const sure_csr_kernels SURE_VARIANT(csr) = {.count_self_loops = count_self_loops,

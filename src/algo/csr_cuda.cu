@@ -8,12 +8,6 @@ extern "C" {
 namespace sure {
 namespace {
 
-sure_tensor view_of(const sure_context *ctx, const int64_t *values, int64_t count) {
-  sure_tensor view = sure_view(values, SURE_I64, 1, &count);
-  view.device = ctx->device;
-  return view;
-}
-
 /* out[i] = from[edge_ids[i]] as int64, or from[i] if `edge_ids` is null. */
 sure_status gather_int64(sure_context *ctx, const sure_tensor from, const int64_t *edge_ids,
                          int64_t count, int64_t **out) {
@@ -33,9 +27,11 @@ sure_status sort_to_csr(sure_context *ctx, const sure_graph *graph, const int64_
   SURE_TRY(gather_int64(ctx, graph->row, edge_ids, count, &keys));
   SURE_TRY(group_by_key(ctx, (uint64_t *)keys, count, graph->node_count, &rowptr, &order));
   int64_t *targets = keys;
-  *csr = {view_of(ctx, rowptr, graph->node_count + 1), view_of(ctx, targets, count), {}};
+  *csr = {sure_indices_view(ctx, rowptr, graph->node_count + 1),
+          sure_indices_view(ctx, targets, count),
+          {}};
   if (!edge_ids)
-    csr->edge_ids = view_of(ctx, order, count);
+    csr->edge_ids = sure_indices_view(ctx, order, count);
   return for_each(ctx, count, [=] __device__(int64_t i) {
     targets[i] = sure_index(&col, edge_ids ? edge_ids[order[i]] : order[i]);
   });
@@ -45,7 +41,7 @@ sure_status sort_to_csr(sure_context *ctx, const sure_graph *graph, const int64_
 sure_status sorted_to_csr(sure_context *ctx, const sure_graph graph, sure_csr *csr) {
   int64_t *rowptr;
   SURE_TRY(scratch(ctx, &rowptr, sure_size_add(graph.node_count, 1)));
-  *csr = {view_of(ctx, rowptr, graph.node_count + 1), graph.col, {}};
+  *csr = {sure_indices_view(ctx, rowptr, graph.node_count + 1), graph.col, {}};
   return for_each(ctx, graph.node_count + 1, [=] __device__(int64_t node) {
     rowptr[node] = partition_point(graph.edge_count,
                                    [&](int64_t e) { return sure_index(&graph.row, e) < node; });

@@ -7,12 +7,19 @@
 
 #include "runtime/base.h"
 
-/* The next 64 random bits. */
+/* Advances a stream, or a vector of them, and sets `bits` to its next 64 random bits. */
+#define SURE_SPLITMIX(bits, stream)                                                                \
+  do {                                                                                             \
+    (bits) = (stream) += UINT64_C(0x9E3779B97F4A7C15);                                             \
+    (bits) = ((bits) ^ (bits) >> 30) * UINT64_C(0xBF58476D1CE4E5B9);                               \
+    (bits) = ((bits) ^ (bits) >> 27) * UINT64_C(0x94D049BB133111EB);                               \
+    (bits) ^= (bits) >> 31;                                                                        \
+  } while (0)
+
 SURE_INLINE uint64_t sure_random_bits(uint64_t *stream) {
-  uint64_t bits = *stream += UINT64_C(0x9E3779B97F4A7C15);
-  bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-  bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-  return bits ^ bits >> 31;
+  uint64_t bits;
+  SURE_SPLITMIX(bits, *stream);
+  return bits;
 }
 
 /* The initial state of the stream for item `index`. */

@@ -65,11 +65,18 @@ sure_index_rule sure_rowptr_rule(int64_t edges) {
       .greatest = edges, .owner = "{col} has", .amount = edges, .unit = " entries", .sorted = true};
 }
 
-sure_status sure_refuse_rowptr_ends(sure_context *ctx, int64_t first, int64_t last, int64_t edges) {
+const sure_csr_names sure_usual_csr_names = {"rowptr", "col", "{col} has", " entries"};
+
+sure_status sure_refuse_ends(sure_context *ctx, const sure_csr_names *names, int64_t first,
+                             int64_t last, int64_t entries) {
   return sure_fail(ctx, SURE_BAD_VALUE,
-                   "{rowptr} runs from %" PRId64 " to %" PRId64 ", but {col} has %" PRId64
-                   " entries; it must start at 0 and end at %" PRId64,
-                   first, last, edges, edges);
+                   "{%s} runs from %" PRId64 " to %" PRId64 ", but %s %" PRId64
+                   "%s; it must start at 0 and end at %" PRId64,
+                   names->ptr, first, last, names->owner, entries, names->unit, entries);
+}
+
+sure_status sure_refuse_rowptr_ends(sure_context *ctx, int64_t first, int64_t last, int64_t edges) {
+  return sure_refuse_ends(ctx, &sure_usual_csr_names, first, last, edges);
 }
 
 static sure_status check_rowptr(sure_context *ctx, sure_graph *graph) {

@@ -35,6 +35,20 @@ SURE_MUST_CHECK sure_status sure_check_graph_values(sure_context *ctx, sure_grap
 SURE_MUST_CHECK sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph,
                                                   sure_tensor *start);
 
+/* What messages call a vector of offsets and the entries that it cuts up. It must be static, since
+ * a GPU may report a fault after its call has returned. */
+typedef struct {
+  const char *ptr, *index;
+  const char *owner, *unit; /* As in sure_index_rule, for the number of entries. */
+} sure_csr_names;
+
+/* For offsets that do not run from 0 to `entries`. */
+SURE_MUST_CHECK sure_status sure_refuse_ends(sure_context *ctx, const sure_csr_names *names,
+                                             int64_t first, int64_t last, int64_t entries);
+
+/* For `rowptr` and `col`. */
+extern const sure_csr_names sure_usual_csr_names;
+
 /* The rules and a message of those checks, for a kernel that makes them itself. */
 sure_index_rule sure_node_rule(const sure_graph *graph);
 sure_index_rule sure_rowptr_rule(int64_t edges);

@@ -7,6 +7,7 @@
 
 #include "check/values.h"
 #include "ops/scatter/kernels.h"
+#include "runtime/bits.h"
 #include "runtime/loop.h"
 
 /* Indices into sure_axis.stride. INDEX_ROW is not a tensor: its offset numbers the distinct rows
@@ -46,7 +47,7 @@ SURE_INLINE int64_t sure_hash_slot(int64_t slot, int bits) {
 }
 
 /* The least `bits` for which such a table has `count` >= 2 entries. */
-SURE_INLINE int sure_bits_for(int64_t count) { return 64 - __builtin_clzll((uint64_t)count - 1); }
+SURE_INLINE int sure_bits_for(int64_t count) { return sure_bit_width((uint64_t)count - 1); }
 
 /* The gather kernels for elements of this dtype's size. */
 const sure_gather_kernels *sure_gather_kernels_for(const sure_context *ctx, sure_dtype dtype);

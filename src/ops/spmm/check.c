@@ -2,8 +2,6 @@
 
 #include "runtime/memory.h"
 
-const sure_csr_names sure_usual_csr_names = {"rowptr", "col", "{col} has", " entries"};
-
 sure_status sure_check_offsets_view(sure_context *ctx, const char *name, const sure_tensor *ptr) {
   SURE_TRY(sure_check_input(ctx, name, ptr, 1, SURE_INDICES));
   if (ptr->shape[0] > 0)

@@ -6,9 +6,6 @@
 #include "check/shapes.h"
 #include "ops/spmm/kernels.h"
 
-/* For `rowptr` and `col`. */
-extern const sure_csr_names sure_usual_csr_names;
-
 /* Values in [0, count), where `owner` and `unit` say what has that count. */
 static inline sure_index_rule sure_rule_below(int64_t count, const char *owner, const char *unit) {
   return (sure_index_rule){.greatest = count - 1, .owner = owner, .amount = count, .unit = unit};

@@ -5,6 +5,7 @@
 #ifndef SURE_OPS_SPMM_KERNELS_H
 #define SURE_OPS_SPMM_KERNELS_H
 
+#include "check/csr.h"
 #include "runtime/error.h"
 #include "runtime/isa.h"
 #include "sureops/spmm.h"
@@ -116,21 +117,6 @@ typedef struct {
                       const sure_spspmm_plan *plan, int64_t *col, const sure_tensor *value);
   sure_status (*backward)(sure_context *ctx, const sure_spspmm_gradients *problem);
 } sure_spspmm_kernels;
-
-/* What messages call a vector of offsets and the entries that it cuts up. It must be static, since
- * a GPU may report a fault after its call has returned. */
-typedef struct {
-  const char *ptr, *index;
-  const char *owner, *unit; /* As in sure_index_rule, for the number of entries. */
-} sure_csr_names;
-
-static inline sure_status sure_refuse_ends(sure_context *ctx, const sure_csr_names *names,
-                                           int64_t first, int64_t last, int64_t entries) {
-  return sure_fail(ctx, SURE_BAD_VALUE,
-                   "{%s} runs from %" PRId64 " to %" PRId64 ", but %s %" PRId64
-                   "%s; it must start at 0 and end at %" PRId64,
-                   names->ptr, first, last, names->owner, entries, names->unit, entries);
-}
 
 /* Where a sort puts its results. Only `order` is needed, and `col` for a sort by column. */
 typedef struct {

@@ -1,5 +1,6 @@
 /* The entry points of the products with a dense operand: checks, then the kernels. */
 #include "ops/spmm/check.h"
+#include "ops/spmm/operands.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/precision.h"
@@ -11,16 +12,6 @@ static sure_dtype stored_dtype(sure_dtype given) {
 
 static sure_dtype computing_dtype(sure_dtype given) {
   return sure_dtype_in(given, SURE_FLOATS) ? sure_working_dtype(given) : SURE_I64;
-}
-
-/* The contiguous elements of `t`, or NULL if that is. */
-static sure_status pack_optional(sure_context *ctx, const sure_tensor *t, sure_dtype dtype,
-                                 const void **data) {
-  sure_tensor packed = {0};
-  if (t)
-    SURE_TRY(sure_pack(ctx, t, dtype, &packed));
-  *data = packed.data;
-  return SURE_OK;
 }
 
 /* Only the sizes of the result are meaningful. */
@@ -82,7 +73,7 @@ static sure_status reduce_rows(sure_context *ctx, const sure_tensor *rowptr, con
     SURE_TRY(sure_output(ctx, "arg", arg, arg_dtype, result.ndim, result.shape));
   if (sure_numel(out) == 0)
     return SURE_OK;
-  SURE_TRY(pack_optional(ctx, value, computing_dtype(mat->dtype), &problem.value));
+  SURE_TRY(sure_pack_optional(ctx, value, computing_dtype(mat->dtype), (void *)&problem.value));
   SURE_TRY(multiply(ctx, &problem, mat, out, arg));
   /* If they all pass by now, another thread is changing them, and any result will do. */
   return saw_bad_column && was_new ? sure_check_indices(ctx, "col", &columns, &rule, NULL)
@@ -147,9 +138,9 @@ sure_status sure_spmm_winners_backward(sure_context *ctx, const sure_tensor *row
 
   const sure_dtype dtype = problem.dtype = sure_working_dtype(grad->dtype);
   sure_tensor of_value, of_mat;
-  SURE_TRY(pack_optional(ctx, value, dtype, &problem.value));
-  SURE_TRY(pack_optional(ctx, grad_value ? mat : NULL, dtype, &problem.mat));
-  SURE_TRY(pack_optional(ctx, grad, dtype, &problem.grad));
+  SURE_TRY(sure_pack_optional(ctx, value, dtype, (void *)&problem.value));
+  SURE_TRY(sure_pack_optional(ctx, grad_value ? mat : NULL, dtype, (void *)&problem.mat));
+  SURE_TRY(sure_pack_optional(ctx, grad, dtype, (void *)&problem.grad));
   SURE_TRY(sure_pack(ctx, arg, arg->dtype, &problem.arg));
   SURE_TRY(stage_gradient(ctx, grad_value, dtype, &of_value));
   SURE_TRY(stage_gradient(ctx, grad_mat, dtype, &of_mat));
@@ -186,14 +177,7 @@ static sure_status build_transposed(sure_context *ctx, const sure_tensor *rowptr
                                     sure_transposition *job, const int64_t **offsets) {
   sure_pattern *pattern = &job->pattern;
   SURE_TRY(sure_check_pattern(ctx, rowptr, "{columns} is", NULL, pattern));
-  sure_tensor colptr;
-  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, (int64_t[]){pattern->columns + 1}, &colptr));
-  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, &pattern->entries, &job->order));
-  *offsets = colptr.data;
-  const sure_coo swapped = {
-      .rows = pattern->columns, .entries = pattern->entries, .row = pattern->col};
-  const sure_sorted_entries sorted = {.order = job->order.data, .rowptr = colptr.data};
-  return SURE_KERNELS(ctx, sparse_structure, SURE_I64)->sort(ctx, &swapped, false, &sorted);
+  return sure_sort_by_column(ctx, pattern, offsets, &job->order);
 }
 
 sure_status sure_spmm_transposed(sure_context *ctx, const sure_tensor *rowptr,
@@ -226,7 +210,7 @@ sure_status sure_spmm_transposed(sure_context *ctx, const sure_tensor *rowptr,
   job.heads = problem.sizes.heads;
   job.dtype = sure_working_dtype(mat->dtype);
   sure_tensor weights = {0};
-  SURE_TRY(pack_optional(ctx, value, job.dtype, &job.value));
+  SURE_TRY(sure_pack_optional(ctx, value, job.dtype, (void *)&job.value));
   SURE_TRY(sure_scratch_tensor(ctx, SURE_I32, 1, &entries, &problem.pattern.col));
   if (value || mean)
     SURE_TRY(sure_scratch_tensor(ctx, job.dtype, 2, (int64_t[]){entries, job.heads}, &weights));

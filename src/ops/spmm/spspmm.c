@@ -1,5 +1,6 @@
 /* The entry points of sparse times sparse: checks, then the kernels. */
 #include "ops/spmm/check.h"
+#include "ops/spmm/operands.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/precision.h"
@@ -33,14 +34,6 @@ static sure_status check_factor_views(sure_context *ctx, const factors *given,
   return sure_check_amount(ctx, "col_b", b->entries, "entries", INT32_MAX);
 }
 
-static sure_status pack_values(sure_context *ctx, const sure_tensor *t, const double **values) {
-  sure_tensor packed = {0};
-  if (t)
-    SURE_TRY(sure_pack(ctx, t, SURE_F64, &packed));
-  *values = packed.data;
-  return SURE_OK;
-}
-
 /* `found` summarises `col_b`, and may be NULL. */
 static sure_status check_factor_values(sure_context *ctx, const factors *given,
                                        sure_spspmm_problem *problem, sure_index_summary *found) {
@@ -51,8 +44,8 @@ static sure_status check_factor_values(sure_context *ctx, const factors *given,
   SURE_TRY(sure_check_offsets(ctx, &names_a, given->rowptr_a, a->entries, &a->rowptr));
   SURE_TRY(sure_snapshot_indices(ctx, "col_b", &b->col, &outer, SURE_NO_DTYPE, &b->col, found));
   SURE_TRY(sure_check_offsets(ctx, &names_b, given->rowptr_b, b->entries, &b->rowptr));
-  SURE_TRY(pack_values(ctx, given->value_a, &problem->value_a));
-  return pack_values(ctx, given->value_b, &problem->value_b);
+  SURE_TRY(sure_pack_optional(ctx, given->value_a, SURE_F64, (void *)&problem->value_a));
+  return sure_pack_optional(ctx, given->value_b, SURE_F64, (void *)&problem->value_b);
 }
 
 sure_status sure_spspmm(sure_context *ctx, const sure_tensor *rowptr_a, const sure_tensor *col_a,
@@ -102,16 +95,11 @@ static sure_status rows_of_entries(sure_context *ctx, const sure_pattern *patter
 
 /* What the gradient of the second factor needs. */
 static sure_status index_by_inner(sure_context *ctx, sure_spspmm_gradients *problem) {
-  const sure_pattern *a = &problem->factors.a;
-  sure_tensor colptr, order;
+  sure_tensor order;
   SURE_TRY(rows_of_entries(ctx, &problem->factors.b, &problem->row_b));
-  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, (int64_t[]){a->columns + 1}, &colptr));
-  SURE_TRY(sure_scratch_tensor(ctx, SURE_I64, 1, &a->entries, &order));
-  problem->colptr_a = colptr.data;
+  SURE_TRY(sure_sort_by_column(ctx, &problem->factors.a, &problem->colptr_a, &order));
   problem->order_a = order.data;
-  const sure_coo swapped = {.rows = a->columns, .entries = a->entries, .row = a->col};
-  const sure_sorted_entries sorted = {.order = order.data, .rowptr = colptr.data};
-  return SURE_KERNELS(ctx, sparse_structure, SURE_I64)->sort(ctx, &swapped, false, &sorted);
+  return SURE_OK;
 }
 
 sure_status sure_spspmm_backward(sure_context *ctx, const sure_tensor *rowptr_a,
@@ -146,7 +134,7 @@ sure_status sure_spspmm_backward(sure_context *ctx, const sure_tensor *rowptr_a,
   }
   problem.grad_a = of_a.data;
   problem.grad_b = of_b.data;
-  SURE_TRY(pack_values(ctx, grad, &problem.grad));
+  SURE_TRY(sure_pack_optional(ctx, grad, SURE_F64, (void *)&problem.grad));
   SURE_TRY(rows_of_entries(ctx, &problem.factors.a, &problem.row_a));
   SURE_TRY(SURE_KERNELS(ctx, spspmm, SURE_I64)->backward(ctx, &problem));
   if (grad_value_a)

@@ -14,12 +14,6 @@ static sure_status new_indices(sure_context *ctx, int64_t count, int64_t **indic
   return sure_scratch_on(ctx, ctx->device, count, sizeof **indices, (void *)indices);
 }
 
-static sure_tensor view_of(const sure_context *ctx, const int64_t *indices, int64_t count) {
-  sure_tensor view = sure_view(indices, SURE_I64, 1, &count);
-  view.device = ctx->device;
-  return view;
-}
-
 /* A call's vectors of int64. Kernels read them back, and may run out of memory between two passes.
  * So they fill a new result in place, but a view of the caller's only through scratch memory. */
 typedef struct {
@@ -43,7 +37,8 @@ static sure_status add_result(sure_context *ctx, result_list *results, const cha
 
 static sure_status deliver(sure_context *ctx, const result_list *results) {
   for (int i = 0; i < results->count; i++) {
-    const sure_tensor staged = view_of(ctx, results->staged[i], results->views[i]->shape[0]);
+    const sure_tensor staged =
+        sure_indices_view(ctx, results->staged[i], results->views[i]->shape[0]);
     SURE_TRY(sure_copy(ctx, results->views[i], &staged));
   }
   return SURE_OK;
@@ -160,8 +155,8 @@ sure_status sure_coo_coalesce(sure_context *ctx, const sure_tensor *row, const s
   SURE_TRY(new_indices(ctx, entries, &sorted.col));
   SURE_TRY(new_indices(ctx, entries + 1, &operands.ranks));
   SURE_TRY(structure(ctx)->sort(ctx, matrix, true, &sorted));
-  matrix->row = view_of(ctx, sorted.row, entries);
-  matrix->col = view_of(ctx, sorted.col, entries);
+  matrix->row = sure_indices_view(ctx, sorted.row, entries);
+  matrix->col = sure_indices_view(ctx, sorted.col, entries);
   operands.order = sorted.order;
   SURE_TRY(mark(ctx, SURE_MARK_DISTINCT, &operands, &distinct));
 
@@ -181,7 +176,7 @@ static sure_status check_mask(sure_context *ctx, const char *name, const sure_te
 static sure_status copy_mask(sure_context *ctx, const sure_tensor *mask, int64_t *to) {
   sure_tensor from = *mask;
   from.dtype = from.dtype == SURE_BOOL ? SURE_U8 : from.dtype;
-  const sure_tensor wide = view_of(ctx, to, mask->shape[0]);
+  const sure_tensor wide = sure_indices_view(ctx, to, mask->shape[0]);
   return sure_copy(ctx, &wide, &from);
 }
 

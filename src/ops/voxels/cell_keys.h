@@ -5,6 +5,7 @@
 #define SURE_OPS_VOXELS_CELL_KEYS_H
 
 #include "ops/voxels/kernels.h"
+#include "runtime/bits.h"
 #include "runtime/tensor.h"
 
 /* Columns [begin, end), which take `bits`, at most 63. */
@@ -12,14 +13,6 @@ typedef struct {
   int64_t begin, end;
   int bits;
 } sure_key_columns;
-
-SURE_INLINE int sure_bit_width(uint64_t value) {
-#ifdef __CUDA_ARCH__
-  return 64 - __clzll((long long)value);
-#else
-  return value ? 64 - __builtin_clzll(value) : 0;
-#endif
-}
 
 /* As many columns before `end` as fit a key. `greatest` has each column's highest bit. */
 SURE_INLINE sure_key_columns sure_columns_before(int64_t end, const uint64_t *greatest) {

@@ -25,10 +25,9 @@ typedef struct {
 
 /* sure_random_uniform() in each lane, with 52 bits. */
 SURE_INLINE sure_vec uniform_lanes(sure_uvec *streams) {
-  sure_uvec bits = *streams += UINT64_C(0x9E3779B97F4A7C15);
-  bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-  bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-  return (sure_vec)((bits ^ bits >> 31) >> 12 | (sure_uvec)sure_splat(1)) - 1;
+  sure_uvec bits;
+  SURE_SPLITMIX(bits, *streams);
+  return (sure_vec)(bits >> 12 | (sure_uvec)sure_splat(1)) - 1;
 }
 
 static void draw_in_lanes(const draw_job *job, const int64_t *rows, int count) {

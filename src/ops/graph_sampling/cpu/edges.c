@@ -1,4 +1,9 @@
-/* The passes of a draw that read `rowptr` and `col`, and those over a finished block. */
+/* The passes of a draw that read `rowptr` and `col`, and those over a finished block.
+ *
+ * A draw reads each row's range of edges, picks among them (draw.c), and only then reads the picked
+ * edges' targets. Each pass knows its addresses in advance, so it prefetches them, and the cache
+ * misses of a large graph overlap. A block's rows are then written out, and may be sorted by
+ * target. */
 #include "algo/bisect.h"
 #include "algo/radix_sort.h"
 #include "algo/random.h"

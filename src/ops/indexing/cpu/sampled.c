@@ -1,4 +1,7 @@
-/* Arithmetic on gathered rows. The random reads bound it, so rows are prefetched well ahead. */
+/* out[i] = left[left_index[i]] op right[right_index[i]], without a gathered copy of either side.
+ *
+ *     spans    A vector loop along each row. The random reads bound it, so rows are prefetched.
+ *     narrow   Rows of a few channels are gathered a batch at a time, and combined as one array. */
 #include "check/values.h"
 #include "ops/indexing/kernels.h"
 #include "runtime/parallel.h"

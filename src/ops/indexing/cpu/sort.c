@@ -7,6 +7,7 @@
 
 #include "check/values.h"
 #include "ops/indexing/kernels.h"
+#include "runtime/bits.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -35,8 +36,6 @@ typedef struct {
   int64_t *starts;  /* Of each bucket, then `count`. */
   int64_t *counts;  /* A histogram for each worker. */
 } sort_job;
-
-static int bit_width(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
 SURE_INLINE uint64_t low_mask(int bits) { return (UINT64_C(1) << bits) - 1; }
 
@@ -123,7 +122,7 @@ static uint64_t *sort_bucket(const sort_job *job, int worker, uint64_t *from, ui
     insertion_sort(from, count, job->position_bits);
     return from;
   }
-  const int64_t widest = sure_min(MOST_DIGIT_BITS, bit_width((uint64_t)count));
+  const int64_t widest = sure_min(MOST_DIGIT_BITS, sure_bit_width((uint64_t)count));
   for (int64_t left = job->low_bits, passes = sure_ceil_div(left, widest); passes > 0; passes--) {
     if (count > BETWEEN_POLLS && sure_cancelled(job->ctx, worker))
       break;
@@ -175,7 +174,7 @@ static void sort_buckets(const void *arg, int64_t begin, int64_t end, int worker
 
 /* If the top digit can be the whole key, the buckets need no sorting. */
 static int top_digit_bits(int64_t count, int bits) {
-  const int wanted = bit_width((uint64_t)count - 1) - BUCKET_BITS;
+  const int wanted = sure_bit_width((uint64_t)count - 1) - BUCKET_BITS;
   if (wanted <= 1)
     return 0;
   return (int)(bits <= MOST_TOP_BITS - 2 ? bits : sure_min(sure_min(bits, wanted), MOST_TOP_BITS));
@@ -224,12 +223,12 @@ static sure_status sort(sure_context *ctx, const sure_sort_problem *problem) {
                   .count = count,
                   .parts = sure_max(1, sure_min(count / LEAST_PART,
                                                 sure_min(4 * (int64_t)ctx->threads, MOST_PARTS))),
-                  .position_bits = bit_width((uint64_t)count),
+                  .position_bits = sure_bit_width((uint64_t)count),
                   .words = problem->order.data,
                   .spare = problem->values.data};
   if (problem->values.dtype != SURE_I64)
     SURE_TRY(SURE_SCRATCH(ctx, job.spare, count));
-  const int key_bits = bit_width((uint64_t)problem->greatest - (uint64_t)problem->least);
+  const int key_bits = sure_bit_width((uint64_t)problem->greatest - (uint64_t)problem->least);
   for (int64_t rounds = sure_max(1, sure_ceil_div(key_bits, 64 - job.position_bits)); rounds > 0;
        rounds--) {
     job.bits = (int)sure_ceil_div(key_bits - job.done, rounds);

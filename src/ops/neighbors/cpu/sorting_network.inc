@@ -1,6 +1,7 @@
 /* Sorting networks over vectors of (distance, index) keys: Batcher's odd-even merge sort for 16
  * keys in registers, and bitonic sort above that. Each lane is sorted independently, with no
  * branch on the data. */
+#include "runtime/bits.h"
 #include "simd/keys.h"
 
 /* Keys that are sorted in registers. Lengths are powers of two, and at least this. */
@@ -90,6 +91,5 @@ SURE_INLINE void merge_top_k(sure_pacer *pace, sure_key *best, int64_t n, const 
 
 /* The smallest network that sorts `count` keys. */
 SURE_INLINE int64_t network_size(int64_t count) {
-  return count <= REGISTER_KEYS ? REGISTER_KEYS
-                                : INT64_C(1) << (64 - __builtin_clzll((uint64_t)count - 1));
+  return count <= REGISTER_KEYS ? REGISTER_KEYS : INT64_C(1) << sure_bit_width((uint64_t)count - 1);
 }

@@ -2,7 +2,7 @@
  * activations nor, with pooling, the linear map's output reach main memory. This file has what
  * the passes share. */
 #include "algo/counting_sort.h"
-#include "algo/gemm.h"
+#include "algo/gemm_pack.h"
 #include "check/values.h"
 #include "ops/pooling/kernels.h"
 #include "runtime/pacer.h"
@@ -115,11 +115,10 @@ static sure_status pack_weight(const tiling *t, bool transposed, sure_gemm_matri
   SURE_TRY(SURE_SCRATCH(t->ctx, data, sure_gemm_packed_size(rows, columns)));
   *packed = sure_gemm_packed(data, rows, columns);
   for (int64_t j = 0; j < columns; j += SURE_LANES) {
-    const int64_t lanes = sure_min(SURE_LANES, columns - j);
-    for (int64_t i = 0; i < rows; i++)
-      sure_store_real(
-          sure_gemm_at(*packed, i, j),
-          sure_load_strided(weight + i * row_step + j * column_step, column_step, lanes));
+    const sure_gemm_matrix strip =
+        sure_gemm_row_major(sure_gemm_at(*packed, 0, j), packed->row_stride);
+    sure_gemm_pack(strip, weight + j * column_step, row_step, column_step, rows,
+                   sure_min(SURE_LANES, columns - j));
     SURE_TRY(sure_poll(t->ctx));
   }
   return SURE_OK;

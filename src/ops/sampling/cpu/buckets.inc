@@ -9,6 +9,7 @@
  * SIMD tests them together. Each level is an array: child slot s of one level is wide node s of
  * the level below, or at level 0 a leaf. */
 #include "algo/kd_tree.h"
+#include "runtime/bits.h"
 #include "runtime/prefetch.h"
 
 enum {
@@ -45,7 +46,7 @@ SURE_INLINE wide_node *wide_node_at(const buckets *cloud, int level, int64_t num
 /* Leaves lie at this depth, or one above. */
 static int tree_depth(int64_t size) {
   const int64_t leaves = sure_ceil_div(size, BLOCK);
-  return leaves == 1 ? 0 : 64 - __builtin_clzll((uint64_t)leaves - 1);
+  return sure_bit_width((uint64_t)leaves - 1);
 }
 
 static int64_t wide_nodes_at_depth(int depth) { return sure_ceil_div(INT64_C(1) << depth, FANOUT); }

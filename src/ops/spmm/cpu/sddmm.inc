@@ -9,7 +9,7 @@ typedef struct {
 } sddmm_job;
 
 SURE_INLINE sure_vec add_product(sure_vec sum, const sure_elem *a, const sure_elem *b, int64_t n) {
-  return sure_add(sum, sure_mul(load_lanes(a, n), load_lanes(b, n)));
+  return sure_add(sum, sure_mul(sure_load_strided(a, 1, n), sure_load_strided(b, 1, n)));
 }
 
 /* Adds the products of `count` elements to the lanes of `even`, and prefetches as many of `next`

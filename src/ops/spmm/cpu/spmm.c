@@ -30,10 +30,6 @@ static double ns_per_entry(int64_t width) { return 2 + 0.15 * (double)width; }
 /* Into the L2 cache, which can wait for more lines at once than L1. */
 SURE_INLINE void prefetch_line(const void *address) { __builtin_prefetch(address, 0, 2); }
 
-SURE_INLINE sure_vec load_lanes(const sure_elem *from, int64_t n) {
-  return n == SURE_LANES ? sure_load(from) : sure_load_n(from, n);
-}
-
 #include "ops/spmm/cpu/sddmm.inc"
 #include "ops/spmm/cpu/tiles.inc"
 

@@ -104,7 +104,7 @@ SURE_INLINE void sum_tile(const operands *in, const tile *t, const destination *
     const sure_elem *row = row_at(in, e) + t->column;
     const sure_vec weight = sure_splat(in->weights[e * in->weight_step + t->head]);
     SURE_UNROLL for (int v = 0; v < vectors; v++) {
-      const sure_vec x = load_lanes(row + vector_offset(t, v, vectors, lanes), lanes);
+      const sure_vec x = sure_load_strided(row + vector_offset(t, v, vectors, lanes), 1, lanes);
       sums[v] = sure_add(sums[v], sure_mul(weight, x));
     }
   }
@@ -147,7 +147,7 @@ SURE_INLINE void sum_heads(const operands *in, const tile *t, const destination 
     const sure_elem *row = row_at(in, e);
     const sure_real *weights = in->weights + e * in->weight_step;
     SURE_UNROLL for (int v = 0; v < HEAD_TILE; v++) {
-      const sure_vec x = load_lanes(row + columns[v], lanes);
+      const sure_vec x = sure_load_strided(row + columns[v], 1, lanes);
       sums[v] = sure_add(sums[v], sure_mul(sure_splat(weights[heads[v]]), x));
     }
   }
@@ -184,7 +184,8 @@ SURE_INLINE void winner_tile(const operands *in, const tile *t, const destinatio
     const sure_elem *row = row_at(in, e) + t->column;
     const sure_vec weight = sure_splat(in->weights[e * in->weight_step + t->head]);
     SURE_UNROLL for (int v = 0; v < vectors; v++) {
-      sure_vec x = sure_mul(weight, load_lanes(row + vector_offset(t, v, vectors, lanes), lanes));
+      sure_vec x =
+          sure_mul(weight, sure_load_strided(row + vector_offset(t, v, vectors, lanes), 1, lanes));
       if (sizeof(sure_elem) < sizeof(sure_real) && in->weight_step)
         x = sure_widen(sure_narrow_lanes(x)); /* Terms tie if their stored values do. */
       x = flipped(in, x);

@@ -13,12 +13,6 @@ namespace sure {
 SURE_MUST_CHECK sure_status sort_entries(sure_context *ctx, const sure_coo *matrix, bool by_column,
                                          const sure_sorted_entries *out);
 
-inline sure_tensor indices_view(const sure_context *ctx, const int64_t *indices, int64_t count) {
-  sure_tensor view = sure_view(indices, SURE_I64, 1, &count);
-  view.device = ctx->device;
-  return view;
-}
-
 } // namespace sure
 
 #endif

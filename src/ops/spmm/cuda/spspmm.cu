@@ -38,8 +38,8 @@ sure_status expand_and_sort(sure_context *ctx, const sure_spspmm_problem p, cons
   const sure_coo matrix = {p.a.rows,
                            p.b.columns,
                            terms.count,
-                           indices_view(ctx, row, terms.count),
-                           indices_view(ctx, col, terms.count),
+                           sure_indices_view(ctx, row, terms.count),
+                           sure_indices_view(ctx, col, terms.count),
                            true};
   return sort_entries(ctx, &matrix, true, &terms.entries);
 }
