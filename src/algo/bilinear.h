@@ -129,9 +129,10 @@ typedef struct {
   /* The adjoint: given dValues in `values`, adds dImage to `image`. */
   void (*scatter_add)(const sure_bilinear_samples *samples, sure_bilinear_buffers buffers);
   /* Given dValues in `values`, adds dCoordinate on axis a to row a of `grads`, and dScale to the
-   * row after those. The rows are `grad_stride` apart, and padded to whole vectors. */
+   * row after those. The rows are `grad_stride` apart, and padded to whole vectors. With
+   * `also_gather`, it leaves in `values` what gather() would, from the same loads. */
   void (*add_coordinate_grads)(const sure_bilinear_samples *samples, sure_bilinear_buffers buffers,
-                               sure_real *grads, int64_t grad_stride);
+                               sure_real *grads, int64_t grad_stride, bool also_gather);
 } sure_bilinear_kernels;
 
 extern sure_variants sure_bilinear_variants;

@@ -72,25 +72,33 @@ static void scatter_add(const sure_bilinear_samples *s, sure_bilinear_buffers m)
     SURE_WITH_WIDTH(m.channels, scatter_corners, s, m, 4);
 }
 
-/* Lane i of dots[e] = sum over c of dValues[first + i, c] * image[that sample's corner e, c]. */
+/* Lane i of dots[e] = sum over c of dValues[first + i, c] * image[that sample's corner e, c].
+ * With `also_gather`, the corners are also interpolated, in place of dValues. */
 SURE_INLINE void dot_corners(const sure_bilinear_samples *s, sure_bilinear_buffers m, int64_t first,
-                             sure_vec *dots, int corners, int64_t width) {
+                             sure_vec *dots, int corners, bool also_gather, int64_t width) {
   const int64_t channels = known_channels(m, width), count = sure_min(SURE_LANES, s->count - first);
   _Alignas(SURE_CACHE_LINE) sure_real partial_sums[CORNERS][SURE_LANES * SURE_LANES];
   if (count < SURE_LANES)
     memset(partial_sums, 0, sizeof partial_sums);
   for (int64_t i = 0; i < count; i++) {
-    const sure_real *from[CORNERS], *grads = m.values + (first + i) * m.value_stride;
-    sure_vec sums[CORNERS];
+    const sure_real *from[CORNERS];
+    sure_real *grads = m.values + (first + i) * m.value_stride;
+    sure_vec sums[CORNERS], weight[CORNERS];
     SURE_UNROLL for (int e = 0; e < corners; e++) {
       from[e] = m.image + s->cell[e][first + i] * channels;
       sums[e] = sure_splat(0);
+      weight[e] = sure_splat(s->weight[e][first + i]);
     }
     for (int64_t c = 0; c < channels; c += width) {
       const sure_vec grad = sure_load_piece(grads + c, width);
+      sure_vec value = {0};
       SURE_UNROLL for (int e = 0; e < corners; e++) {
-        sums[e] = sure_fma(grad, sure_load_piece(from[e] + c, width), sums[e]);
+        const sure_vec corner = sure_load_piece(from[e] + c, width);
+        sums[e] = sure_fma(grad, corner, sums[e]);
+        value = e ? sure_fma(weight[e], corner, value) : weight[e] * corner;
       }
+      if (also_gather)
+        sure_store_piece(grads + c, value, width);
     }
     SURE_UNROLL for (int e = 0; e < corners; e++) {
       sure_store_piece(partial_sums[e] + i * width, sums[e], width);
@@ -103,10 +111,14 @@ SURE_INLINE void dot_corners(const sure_bilinear_samples *s, sure_bilinear_buffe
 
 /* Interpolation is linear, so channels are summed at each corner first, and interpolated once. */
 SURE_INLINE void add_grads_on_axes(const sure_bilinear_samples *s, sure_bilinear_buffers m,
-                                   sure_real *grads, int64_t grad_stride, int axes) {
+                                   sure_real *grads, int64_t grad_stride, int axes,
+                                   bool also_gather) {
   for (int64_t i = 0; i < s->count; i += SURE_LANES) {
     sure_vec dots[CORNERS];
-    SURE_WITH_WIDTH(m.channels, dot_corners, s, m, i, dots, 1 << axes);
+    if (also_gather)
+      dot_corners(s, m, i, dots, 1 << axes, true, SURE_LANES);
+    else
+      SURE_WITH_WIDTH(m.channels, dot_corners, s, m, i, dots, 1 << axes, false);
     sure_vec sums[AXES + 1];
     SURE_UNROLL for (int a = 0; a <= axes; a++) {
       sums[a] = sure_load_real(grads + a * grad_stride + i) +
@@ -118,11 +130,15 @@ SURE_INLINE void add_grads_on_axes(const sure_bilinear_samples *s, sure_bilinear
 }
 
 static void add_coordinate_grads(const sure_bilinear_samples *s, sure_bilinear_buffers m,
-                                 sure_real *grads, int64_t grad_stride) {
+                                 sure_real *grads, int64_t grad_stride, bool also_gather) {
+  /* The rarer cases take two passes, which keeps the code small. */
+  const bool at_once = also_gather && m.channels >= SURE_LANES && (s->axes == 2 || s->trilinear);
   if (s->axes == 2)
-    add_grads_on_axes(s, m, grads, grad_stride, 2);
+    add_grads_on_axes(s, m, grads, grad_stride, 2, at_once);
   else
-    add_grads_on_axes(s, m, grads, grad_stride, 3);
+    add_grads_on_axes(s, m, grads, grad_stride, 3, at_once);
+  if (also_gather && !at_once)
+    gather(s, m);
 }
 
 const sure_bilinear_kernels SURE_VARIANT(bilinear) = {

@@ -184,10 +184,21 @@ def test_any_subset_of_gradients(name):
         Layer((4, 9, 9), 40, 80, groups=40, images=1),
         Layer((12, 12), 24, 8, groups=2, offset_groups=3, images=5),
         Layer((96, 96), 32, 2, images=7, kernel=(1, 1), stride=(2, 2)),
+        Layer((5, 12, 13), 16, 3, images=2),
+        Layer((90, 90), 32, 2, images=19, kernel=(1, 1), stride=(5, 5)),
         Layer((2, 2), 256, 200, images=5),
         Layer((1, 2), 3, 5, images=3000),
     ],
-    ids=["one image", "depthwise", "groups", "several chunks", "wide", "small images"],
+    ids=[
+        "one image",
+        "depthwise",
+        "groups",
+        "several chunks",
+        "split runs",
+        "shared splits",
+        "wide",
+        "small images",
+    ],
 )
 def test_threads_change_no_bit(layer):
     tensors = layer.tensors()

@@ -5,18 +5,29 @@
  *     backward_weight  dW += dY^T cols (im2col, then GEMM)
  *     backward_bias    dBias = the sum of dY
  *
+ * Loading the corners is what limits the sampling. So where it has enough tasks, backward_data also
+ * makes `cols` from the corners that it loads, and does the work of backward_weight.
+ *
  * Each sum has one owner and a fixed order, so the bits do not depend on the threads. */
 
-enum { WEIGHT_TASKS = 64, TILES_PER_RUN = 4, PARTIAL_SUM_BYTES = 8 << 20 };
+enum {
+  WEIGHT_TASKS = 64,
+  FEWEST_WEIGHT_TASKS = 8,
+  TILES_PER_RUN = 4,
+  RUNS_PER_SPLIT = 4,
+  PARTIAL_SUM_BYTES = 8 << 20
+};
 
 typedef struct {
   deform_job job;
   feature_map grad_input, grad_offset, grad_mask;
   bool wants_offset_or_mask;
   sure_real *packed_grad_input;
-  /* Split-K: runs of tiles go round-robin to `splits` partial sums of dW. */
+  /* Split-K: images go round-robin to `image_splits` groups of partial sums of dW, and an image's
+   * runs of tiles to the `run_splits` of its group. Both are 0 if dW is not wanted. */
   weight_blocks grad_weights;
-  int64_t splits;
+  int64_t image_splits, run_splits;
+  bool is_fused; /* backward_data computes dW. */
 } backward_job;
 
 /* Loads the tile of dY for a slice's filters: channels last for a depthwise layer, else as a row
@@ -71,97 +82,6 @@ static void compute_grad_cols(const deform_job *job, const deform_worker *worker
     }
 }
 
-/* A tap's rows of `offset_mask_grads`: dOffset on each axis, then dMask. */
-static sure_real *offset_mask_rows(const deform_job *job, const deform_worker *worker,
-                                   int64_t tap) {
-  return worker->offset_mask_grads + tap * (job->problem->axes + 1) * job->plan.tile;
-}
-
-static void write_offset_mask_grads(const backward_job *pass, const deform_worker *worker,
-                                    int64_t offset_group) {
-  const deform_job *job = &pass->job;
-  const int axes = job->problem->axes;
-  for (int64_t tap = 0; tap < job->problem->taps; tap++) {
-    const int64_t channel = offset_group * job->problem->taps + tap;
-    sure_real *rows = offset_mask_rows(job, worker, tap);
-    for (int a = 0; pass->grad_offset.tensor && a < axes; a++)
-      write_channel(&pass->grad_offset, worker->at, sure_deform_offset_channel(channel, axes, a),
-                    rows + a * job->plan.tile);
-    if (pass->grad_mask.tensor)
-      write_channel(&pass->grad_mask, worker->at, channel, rows + axes * job->plan.tile);
-  }
-}
-
-/* One tile of slices [first, end), which share an offset group. False if the call is cancelled. */
-static bool backward_data_tile(const backward_job *pass, deform_worker *worker, int worker_id,
-                               position_range at, const sure_deform_slice *first,
-                               const sure_deform_slice *end) {
-  const deform_job *job = &pass->job;
-  start_tile(job->problem, at, worker);
-  memset(worker->offset_mask_grads, 0,
-         (size_t)job->offset_mask_size * sizeof *worker->offset_mask_grads);
-  for (const sure_deform_slice *slice = first; slice < end; slice++) {
-    if (slice == first || slice->first_filter != slice[-1].first_filter)
-      read_grad_output(job, worker, slice);
-    for (int64_t i = slice->first_k_block; i < slice->end_k_block; i++) {
-      const sure_deform_k_block *k_block = &job->plan.k_blocks[i];
-      if (sure_cancelled(job->ctx, worker_id))
-        return false;
-      compute_grad_cols(job, worker, k_block);
-      for (int64_t tap = 0; tap < k_block->taps; tap++) {
-        locate_tap(job, worker, k_block, tap);
-        if (pass->wants_offset_or_mask)
-          job->bilinear->add_coordinate_grads(
-              &worker->samples, tap_buffers(job, worker, job->packed_input, k_block, tap),
-              offset_mask_rows(job, worker, k_block->first_tap + tap), job->plan.tile);
-        if (pass->packed_grad_input)
-          col2im_add(job, worker, pass->packed_grad_input, k_block, tap);
-      }
-    }
-  }
-  if (pass->wants_offset_or_mask)
-    write_offset_mask_grads(pass, worker, first->offset_group);
-  return true;
-}
-
-/* dOffset and dMask are sums over the slices of an offset group, and dX is a sum over the tiles of
- * an image. No sum may be shared between tasks. So a task has a whole offset group if dOffset or
- * dMask is wanted, else one slice; and all tiles if dX is wanted, else one. */
-static int64_t channel_tasks(const backward_job *pass) {
-  return pass->wants_offset_or_mask ? pass->job.problem->offset_groups : pass->job.plan.slice_count;
-}
-
-static int64_t position_tasks(const backward_job *pass) {
-  return pass->packed_grad_input ? 1 : pass->job.plan.tiles;
-}
-
-static void backward_data(const void *arg, int64_t begin, int64_t end, int worker_id) {
-  const backward_job *pass = arg;
-  const deform_job *job = &pass->job;
-  const sure_deform_plan *plan = &job->plan;
-  const int64_t by_channel = channel_tasks(pass), by_position = position_tasks(pass);
-  const int64_t tiles = plan->tiles / by_position;
-  deform_worker *worker = start_worker(job, worker_id);
-  for (int64_t item = begin; item < end; item++) {
-    const int64_t image = job->first_image + item / by_position / by_channel,
-                  channel_task = item / by_position % by_channel;
-    const int64_t *starts = plan->offset_group_starts;
-    const sure_deform_slice *first =
-        plan->slices + (pass->wants_offset_or_mask ? starts[channel_task] : channel_task);
-    const sure_deform_slice *stop =
-        pass->wants_offset_or_mask ? plan->slices + starts[channel_task + 1] : first + 1;
-    if (pass->packed_grad_input) {
-      const int64_t limit =
-          stop < plan->slices + plan->slice_count ? stop->packed_offset : plan->image_size;
-      memset(packed_slice(job, pass->packed_grad_input, image, first), 0,
-             (size_t)(limit - first->packed_offset) * sizeof(sure_real));
-    }
-    for (int64_t tile = item % by_position; tile < item % by_position + tiles; tile++)
-      if (!backward_data_tile(pass, worker, worker_id, tile_range(job, image, tile), first, stop))
-        return;
-  }
-}
-
 /* dW += dY^T cols. */
 static void add_grad_weight(const deform_job *job, const deform_worker *worker,
                             const sure_deform_k_block *k_block, sure_gemm_matrix sums) {
@@ -201,41 +121,170 @@ static void add_grad_weight(const deform_job *job, const deform_worker *worker,
   }
 }
 
+/* Adds the current tile's part of dW. The first tile of a split finds stale memory there. */
+static void add_to_partial_sum(const backward_job *pass, const deform_worker *worker,
+                               const sure_deform_k_block *k_block) {
+  const deform_job *job = &pass->job;
+  const int64_t image = worker->at.image, tile = worker->at.first / job->plan.tile;
+  const int64_t run = tile / TILES_PER_RUN;
+  const sure_gemm_matrix sums =
+      weight_matrix(job, &pass->grad_weights, k_block,
+                    image % pass->image_splits * pass->run_splits + run % pass->run_splits);
+  if (image < pass->image_splits && run < pass->run_splits && tile % TILES_PER_RUN == 0)
+    memset(sums.data, 0, (size_t)block_size(job, &pass->grad_weights, k_block) * sizeof *sums.data);
+  add_grad_weight(job, worker, k_block, sums);
+}
+
+/* A tap's rows of `offset_mask_grads`: dOffset on each axis, then dMask. */
+static sure_real *offset_mask_rows(const deform_job *job, const deform_worker *worker,
+                                   int64_t tap) {
+  return worker->offset_mask_grads + tap * (job->problem->axes + 1) * job->plan.tile;
+}
+
+static void write_offset_mask_grads(const backward_job *pass, const deform_worker *worker,
+                                    int64_t offset_group) {
+  const deform_job *job = &pass->job;
+  const int axes = job->problem->axes;
+  for (int64_t tap = 0; tap < job->problem->taps; tap++) {
+    const int64_t channel = offset_group * job->problem->taps + tap;
+    sure_real *rows = offset_mask_rows(job, worker, tap);
+    for (int a = 0; pass->grad_offset.tensor && a < axes; a++)
+      write_channel(&pass->grad_offset, worker->at, sure_deform_offset_channel(channel, axes, a),
+                    rows + a * job->plan.tile);
+    if (pass->grad_mask.tensor)
+      write_channel(&pass->grad_mask, worker->at, channel, rows + axes * job->plan.tile);
+  }
+}
+
+/* One tile of slices [first, end), which share an offset group. False if the call is cancelled. */
+static bool backward_data_tile(const backward_job *pass, deform_worker *worker, int worker_id,
+                               position_range at, const sure_deform_slice *first,
+                               const sure_deform_slice *end) {
+  const deform_job *job = &pass->job;
+  start_tile(job->problem, at, worker);
+  memset(worker->offset_mask_grads, 0,
+         (size_t)job->offset_mask_size * sizeof *worker->offset_mask_grads);
+  for (const sure_deform_slice *slice = first; slice < end; slice++) {
+    if (slice == first || slice->first_filter != slice[-1].first_filter)
+      read_grad_output(job, worker, slice);
+    for (int64_t i = slice->first_k_block; i < slice->end_k_block; i++) {
+      const sure_deform_k_block *k_block = &job->plan.k_blocks[i];
+      if (sure_cancelled(job->ctx, worker_id))
+        return false;
+      compute_grad_cols(job, worker, k_block);
+      for (int64_t tap = 0; tap < k_block->taps; tap++) {
+        locate_tap(job, worker, k_block, tap);
+        if (pass->packed_grad_input)
+          col2im_add(job, worker, pass->packed_grad_input, k_block, tap);
+        if (pass->wants_offset_or_mask)
+          job->bilinear->add_coordinate_grads(
+              &worker->samples, tap_buffers(job, worker, job->packed_input, k_block, tap),
+              offset_mask_rows(job, worker, k_block->first_tap + tap), job->plan.tile,
+              pass->is_fused);
+      }
+      if (pass->is_fused) {
+        pad_cols(job, worker, k_block);
+        add_to_partial_sum(pass, worker, k_block);
+      }
+    }
+  }
+  if (pass->wants_offset_or_mask)
+    write_offset_mask_grads(pass, worker, first->offset_group);
+  return true;
+}
+
+/* dOffset and dMask are sums over the slices of an offset group, dX is a sum over the tiles of an
+ * image, and dW over images too. No sum may be shared between tasks. So a task has a whole offset
+ * group if dOffset or dMask is wanted, else one slice; all tiles for dX or dW, else one; and for dW
+ * all of the chunk's images that add to the same partial sums, else one. */
+static int64_t channel_tasks(const backward_job *pass) {
+  return pass->wants_offset_or_mask ? pass->job.problem->offset_groups : pass->job.plan.slice_count;
+}
+
+static int64_t position_tasks(const backward_job *pass) {
+  return pass->packed_grad_input || pass->is_fused ? 1 : pass->job.plan.tiles;
+}
+
+static int64_t image_tasks(const backward_job *pass) {
+  return pass->is_fused ? sure_min(pass->image_splits, pass->job.images) : pass->job.images;
+}
+
+static void backward_data(const void *arg, int64_t begin, int64_t end, int worker_id) {
+  const backward_job *pass = arg;
+  const deform_job *job = &pass->job;
+  const sure_deform_plan *plan = &job->plan;
+  const int64_t by_channel = channel_tasks(pass), by_position = position_tasks(pass);
+  const int64_t tiles = plan->tiles / by_position;
+  deform_worker *worker = start_worker(job, worker_id);
+  for (int64_t item = begin; item < end; item++) {
+    const int64_t channel_task = item / by_position % by_channel;
+    const int64_t *starts = plan->offset_group_starts;
+    const sure_deform_slice *first =
+        plan->slices + (pass->wants_offset_or_mask ? starts[channel_task] : channel_task);
+    const sure_deform_slice *stop =
+        pass->wants_offset_or_mask ? plan->slices + starts[channel_task + 1] : first + 1;
+    const int64_t limit =
+        stop < plan->slices + plan->slice_count ? stop->packed_offset : plan->image_size;
+    for (int64_t i = item / by_position / by_channel; i < job->images; i += image_tasks(pass)) {
+      const int64_t image = job->first_image + i;
+      if (pass->packed_grad_input)
+        memset(packed_slice(job, pass->packed_grad_input, image, first), 0,
+               (size_t)(limit - first->packed_offset) * sizeof(sure_real));
+      for (int64_t tile = item % by_position; tile < item % by_position + tiles; tile++)
+        if (!backward_data_tile(pass, worker, worker_id, tile_range(job, image, tile), first, stop))
+          return;
+    }
+  }
+}
+
 /* A task owns one k-block of one partial sum of dW. */
 static void backward_weight(const void *arg, int64_t begin, int64_t end, int worker_id) {
   const backward_job *pass = arg;
   const deform_job *job = &pass->job;
   const sure_deform_plan *plan = &job->plan;
-  const int64_t first = job->first_image * plan->tiles, stop = first + job->images * plan->tiles;
-  const int64_t round = pass->splits * TILES_PER_RUN;
+  const int64_t round = pass->run_splits * TILES_PER_RUN;
   deform_worker *worker = start_worker(job, worker_id);
   for (int64_t item = begin; item < end; item++) {
     const int64_t split = item / plan->k_block_count;
     const sure_deform_k_block *k_block = &plan->k_blocks[item % plan->k_block_count];
-    const sure_gemm_matrix sums = weight_matrix(job, &pass->grad_weights, k_block, split);
-    if (first == 0)
-      memset(sums.data, 0,
-             (size_t)block_size(job, &pass->grad_weights, k_block) * sizeof *sums.data);
-    for (int64_t run = first / round * round + split * TILES_PER_RUN; run < stop; run += round)
-      for (int64_t tile = sure_max(run, first); tile < sure_min(run + TILES_PER_RUN, stop);
-           tile++) {
-        if (sure_cancelled(job->ctx, worker_id))
-          return;
-        start_tile(job->problem, tile_range(job, tile / plan->tiles, tile % plan->tiles), worker);
-        read_grad_output(job, worker, k_block->slice);
-        im2col(job, worker, k_block);
-        add_grad_weight(job, worker, k_block, sums);
-      }
+    for (int64_t i = split / pass->run_splits; i < job->images; i += pass->image_splits)
+      for (int64_t run = split % pass->run_splits * TILES_PER_RUN; run < plan->tiles; run += round)
+        for (int64_t tile = run; tile < sure_min(run + TILES_PER_RUN, plan->tiles); tile++) {
+          if (sure_cancelled(job->ctx, worker_id))
+            return;
+          start_tile(job->problem, tile_range(job, job->first_image + i, tile), worker);
+          read_grad_output(job, worker, k_block->slice);
+          im2col(job, worker, k_block);
+          add_to_partial_sum(pass, worker, k_block);
+        }
   }
 }
 
-static int64_t split_count(const deform_job *job) {
-  const sure_deform_plan *plan = &job->plan;
-  const int64_t runs = sure_ceil_div(job->problem->images * plan->tiles, TILES_PER_RUN);
+/* These follow from the shapes alone, since they decide the order of sums. Each split is cleared
+ * and read once more, so it gets several runs unless that leaves too few tasks. */
+static void choose_splits(backward_job *pass) {
+  const sure_deform_plan *plan = &pass->job.plan;
+  const int64_t images = pass->job.problem->images,
+                runs = sure_ceil_div(plan->tiles, TILES_PER_RUN);
   const int64_t size = plan->k_block_count *
                        sure_gemm_packed_size(plan->group_filters, plan->max_columns + SURE_LANES);
   const int64_t fitting = sure_max(1, PARTIAL_SUM_BYTES / (int64_t)sizeof(sure_real) / size);
-  return sure_min(sure_min(runs, fitting), sure_ceil_div(WEIGHT_TASKS, plan->k_block_count));
+  const int64_t tiles = sure_size_mul(images, plan->tiles);
+  const int64_t repaid = sure_max(tiles / (TILES_PER_RUN * RUNS_PER_SPLIT),
+                                  sure_ceil_div(FEWEST_WEIGHT_TASKS, plan->k_block_count));
+  const int64_t splits =
+      sure_min(sure_min(repaid, fitting), sure_ceil_div(WEIGHT_TASKS, plan->k_block_count));
+  /* A power of two shares out evenly among the usual numbers of threads. */
+  pass->image_splits =
+      images <= splits ? images : INT64_C(1) << (sure_bit_width((uint64_t)splits) - 1);
+  pass->run_splits = sure_min(runs, splits / pass->image_splits);
+}
+
+/* Whether backward_data would keep the threads as busy with dW as without. */
+static bool fusing_pays(const backward_job *pass, int64_t chunk) {
+  const int64_t threads = pass->job.ctx->threads;
+  const int64_t tasks = sure_min(pass->image_splits, chunk) * channel_tasks(pass);
+  return pass->wants_offset_or_mask && (tasks % threads == 0 || tasks >= 4 * threads);
 }
 
 static sure_status backward_chunk(backward_job *pass) {
@@ -243,12 +292,13 @@ static sure_status backward_chunk(backward_job *pass) {
   const double chunk_ns = tile_ns(job) * (double)(job->images * job->plan.tiles);
   if (job->packed_input)
     SURE_TRY(pack_input(job));
-  if (pass->splits) {
-    const int64_t count = pass->splits * job->plan.k_block_count;
+  if (pass->image_splits && !pass->is_fused) {
+    const int64_t count =
+        sure_min(pass->image_splits, job->images) * pass->run_splits * job->plan.k_block_count;
     SURE_TRY(run_workers(job, count, chunk_ns / (double)count, backward_weight, pass));
   }
   if (job->weights.data) {
-    const int64_t count = job->images * channel_tasks(pass) * position_tasks(pass);
+    const int64_t count = image_tasks(pass) * channel_tasks(pass) * position_tasks(pass);
     SURE_TRY(run_workers(job, count, 2 * chunk_ns / (double)count, backward_data, pass));
   }
   if (!pass->packed_grad_input)
@@ -280,14 +330,16 @@ static sure_status backward_batch(sure_context *ctx, const sure_deform_problem *
   if (grads.input || pass.wants_offset_or_mask)
     SURE_TRY(pack_weights(job, false));
   if (grads.weight) {
-    pass.splits = split_count(job);
-    SURE_TRY(allocate_weights(job, false, pass.splits, &pass.grad_weights));
+    choose_splits(&pass);
+    pass.is_fused = fusing_pays(&pass, chunk);
+    SURE_TRY(allocate_weights(job, false, pass.image_splits * pass.run_splits, &pass.grad_weights));
   }
   for (; job->first_image < problem->images; job->first_image += chunk) {
     job->images = sure_min(chunk, problem->images - job->first_image);
     SURE_TRY(backward_chunk(&pass));
   }
-  return grads.weight ? reduce_grad_weight(job, &pass.grad_weights, pass.splits, grads.weight)
+  return grads.weight ? reduce_grad_weight(job, &pass.grad_weights,
+                                           pass.image_splits * pass.run_splits, grads.weight)
                       : SURE_OK;
 }
 

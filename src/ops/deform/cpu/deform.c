@@ -7,11 +7,13 @@
 #include "algo/gemm.h"
 #include "ops/deform/cpu/plan.h"
 #include "ops/deform/formulas.h"
+#include "runtime/bits.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
 #include "runtime/rows.h"
 #include "simd/pieces.h"
+#include "simd/ragged.h"
 
 /* For loops over the lanes that -O3 would copy 16 times, to no gain in speed. */
 #define NO_UNROLL _Pragma("GCC unroll 1")

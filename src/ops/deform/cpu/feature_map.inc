@@ -91,15 +91,11 @@ SURE_INLINE const sure_real *read_channel(const feature_map *map, position_range
 
 /* Elements [i, count) of a row, up to a vector of them. */
 SURE_INLINE sure_vec load_up_to(const sure_real *row, int64_t i, int64_t count) {
-  return SURE_LIKELY(i + SURE_LANES <= count) ? sure_load_real(row + i)
-                                              : sure_load_real_n(row + i, count - i);
+  return sure_load_up_to(row + i, count - i);
 }
 
 SURE_INLINE void store_up_to(sure_real *row, int64_t i, int64_t count, sure_vec v) {
-  if (SURE_LIKELY(i + SURE_LANES <= count))
-    sure_store_real(row + i, v);
-  else
-    sure_store_real_n(row + i, v, count - i);
+  sure_store_up_to(row + i, v, count - i);
 }
 
 static void copy_reals(sure_real *to, const sure_real *from, int64_t count) {

@@ -75,6 +75,13 @@ SURE_INLINE sure_bilinear_buffers tap_buffers(const deform_job *job, const defor
                                  worker->cols + tap * slice->pitch, slice->pitch, job->cols_stride};
 }
 
+/* The GEMM reads whole vectors. It drops the extra lanes, but stale subnormals would be slow. */
+static void pad_cols(const deform_job *job, const deform_worker *worker,
+                     const sure_deform_k_block *k_block) {
+  for (int64_t p = 0; k_block->slice->pitch < SURE_LANES && p < worker->at.count; p++)
+    sure_store_real(worker->cols + p * job->cols_stride + columns_of(k_block), sure_splat(0));
+}
+
 static void im2col(const deform_job *job, deform_worker *worker,
                    const sure_deform_k_block *k_block) {
   for (int64_t tap = 0; tap < k_block->taps; tap++) {
@@ -82,9 +89,7 @@ static void im2col(const deform_job *job, deform_worker *worker,
     job->bilinear->gather(&worker->samples,
                           tap_buffers(job, worker, job->packed_input, k_block, tap));
   }
-  /* The GEMM reads whole vectors. It drops the extra lanes, but stale subnormals would be slow. */
-  for (int64_t p = 0; k_block->slice->pitch < SURE_LANES && p < worker->at.count; p++)
-    sure_store_real(worker->cols + p * job->cols_stride + columns_of(k_block), sure_splat(0));
+  pad_cols(job, worker, k_block);
 }
 
 /* Adds the located tap of dCols to the packed dX. */
