@@ -1,5 +1,5 @@
-/* What the CPU kernels of the family share: prefetching of indexed rows, partial vectors, and a
- * reader for strided per-edge tensors. */
+/* What the CPU kernels of the family share: prefetching of indexed rows, and a reader for strided
+ * per-edge tensors. */
 #ifndef SURE_OPS_GROUPING_CPU_EDGES_H
 #define SURE_OPS_GROUPING_CPU_EDGES_H
 
@@ -8,6 +8,7 @@
 #include "runtime/parallel.h"
 #include "runtime/prefetch.h"
 #include "runtime/rows.h"
+#include "simd/ragged.h"
 #include "simd/simd.h"
 
 enum {
@@ -25,14 +26,6 @@ SURE_INLINE void prefetch_row(const void *row, int64_t bytes) {
 
 SURE_INLINE bool is_worth_prefetching(const sure_tensor *t) {
   return t && sure_numel(t) * sure_dtype_size(t->dtype) > CACHED_BYTES;
-}
-
-SURE_INLINE sure_vec load_lanes(const sure_real *from, int64_t n) {
-  return n == SURE_LANES ? sure_load_real(from) : sure_load_real_n(from, n);
-}
-
-SURE_INLINE void store_lanes(sure_real *to, sure_vec v, int64_t n) {
-  n == SURE_LANES ? sure_store_real(to, v) : sure_store_real_n(to, v, n);
 }
 
 /* edge / k, as a multiplication by 1 / k. It is exact for any index that fits in memory. */

@@ -106,7 +106,8 @@ static void subtract_edges(const void *arg, int64_t begin, int64_t end, int work
       sure_real *out = (sure_real *)job.out + e * channels;
       for (int64_t j = 0; j < channels; j += SURE_LANES) {
         const int64_t n = sure_min(SURE_LANES, channels - j);
-        store_lanes(out + j, load_lanes(center + j, n) - load_lanes(neighbor + j, n), n);
+        sure_store_up_to(out + j, sure_load_up_to(center + j, n) - sure_load_up_to(neighbor + j, n),
+                         n);
       }
     }
   }
@@ -126,7 +127,10 @@ typedef struct {
   bool *bad_distance;
 } idw_job;
 
-SURE_INLINE void idw_queries_of(const idw_job job, int64_t begin, int64_t end, int64_t k) {
+static void idw_queries(const void *arg, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const idw_job job = *(const idw_job *)arg;
+  const int64_t k = job.index.shape[1];
   bool valid = true;
   for (int64_t first = begin * k; first < end * k; first += k) {
     sure_real *weight = job.weight + first;
@@ -150,13 +154,45 @@ SURE_INLINE void idw_queries_of(const idw_job job, int64_t begin, int64_t end, i
     __atomic_store_n(job.bad_distance, true, __ATOMIC_RELAXED);
 }
 
-static void idw_queries(const void *arg, int64_t begin, int64_t end, int worker) {
+/* The usual weights, of three neighbours to the power 1 or 2, in two loops that the compiler
+ * vectorises. The first leaves each distance plus 1e-8, or infinity for padding. */
+SURE_INLINE void idw_triples_of(const idw_job job, int64_t begin, int64_t end, sure_dtype indices) {
+  const sure_real *restrict distances = job.distances.data;
+  sure_real *restrict weight = job.weight;
+  sure_int is_bad = 0;
+  for (int64_t e = 3 * begin; e < 3 * end; e++) {
+    const bool is_padding = indices == SURE_I64 ? ((const int64_t *)job.index.data)[e] < 0
+                                                : ((const int32_t *)job.index.data)[e] < 0;
+    const sure_real given = distances[e], distance = is_padding ? SURE_REAL_TOP : given;
+    is_bad |= !(distance >= 0);
+    weight[e] = distance + (sure_real)1e-8;
+  }
+  const bool squares = job.power == 2;
+  for (sure_real *w = weight + 3 * begin; w < weight + 3 * end; w += 3) {
+    sure_real nearest = SURE_REAL_MAX, ratios[3];
+    SURE_UNROLL for (int s = 0; s < 3; s++) nearest = w[s] < nearest ? w[s] : nearest;
+    SURE_UNROLL for (int s = 0; s < 3; s++) {
+      ratios[s] = nearest / w[s];
+      ratios[s] *= squares ? ratios[s] : 1;
+    }
+    /* It is at least 1, unless all three are padding. */
+    const sure_real total = ratios[0] + ratios[1] + ratios[2], scale = 1 / (total > 1 ? total : 1);
+    SURE_UNROLL for (int s = 0; s < 3; s++) w[s] = ratios[s] * scale;
+  }
+  if (is_bad)
+    __atomic_store_n(job.bad_distance, true, __ATOMIC_RELAXED);
+}
+
+static void idw_triples(const void *arg, int64_t begin, int64_t end, int worker) {
   (void)worker;
+  enum { PIECE = 512 }; /* Queries that stay in the cache between the two loops. */
   const idw_job *job = arg;
-  if (job->index.shape[1] == 3)
-    idw_queries_of(*job, begin, end, 3);
-  else
-    idw_queries_of(*job, begin, end, job->index.shape[1]);
+  for (; begin < end; begin += PIECE) {
+    if (job->index.dtype == SURE_I64)
+      idw_triples_of(*job, begin, sure_min(begin + PIECE, end), SURE_I64);
+    else
+      idw_triples_of(*job, begin, sure_min(begin + PIECE, end), SURE_I32);
+  }
 }
 
 static sure_status idw_weights(sure_context *ctx, const sure_tensor *index,
@@ -164,7 +200,11 @@ static sure_status idw_weights(sure_context *ctx, const sure_tensor *index,
                                const sure_tensor *weight) {
   bool bad_distance = false;
   const idw_job job = {*index, *distances, power, weight->data, &bad_distance};
-  SURE_TRY(sure_parallel_for(ctx, index->shape[0], 3 * (double)index->shape[1], idw_queries, &job));
+  if (index->shape[1] == 3 && (power == 1 || power == 2) && distances->dtype == SURE_REAL_DTYPE)
+    SURE_TRY(sure_parallel_for(ctx, index->shape[0], 2, idw_triples, &job));
+  else
+    SURE_TRY(
+        sure_parallel_for(ctx, index->shape[0], 3 * (double)index->shape[1], idw_queries, &job));
   for (int64_t e = 0; bad_distance && e < sure_numel(index); e++)
     if (!(sure_distance_at(index, distances, e) >= 0))
       return sure_report_bad_distance(ctx, index, e, sure_distance_at(index, distances, e));

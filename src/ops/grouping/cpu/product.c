@@ -56,19 +56,20 @@ SURE_INLINE void backward_edge(const aggregation_job *job, int64_t edge, const s
   for (int64_t first = 0; first < job->w; first += SURE_LANES) {
     const int64_t weights = sure_min(SURE_LANES, job->w - first);
     const int64_t lanes = sure_min(SURE_LANES, job->period - first);
-    const sure_vec weight =
-        sure_permute(load_lanes(job->weight + edge * job->w + first, weights), job->weight_lanes);
+    const sure_vec weight = sure_permute(
+        sure_load_up_to(job->weight + edge * job->w + first, weights), job->weight_lanes);
     sure_vec sum = {0};
     for (int64_t j = first; j < channels; j += job->period) {
       const int64_t n = sure_min(lanes, channels - j);
-      const sure_vec dy = load_lanes(grad + j, n);
+      const sure_vec dy = sure_load_up_to(grad + j, n);
       if (job->grad_position)
-        store_lanes(job->grad_position + edge * channels + j, dy * weight, n);
+        sure_store_up_to(job->grad_position + edge * channels + j, dy * weight, n);
       if (job->grad_weight)
-        sum = sure_fma(dy, load_lanes(feature + j, n) + load_lanes(position + j, n), sum);
+        sum = sure_fma(dy, sure_load_up_to(feature + j, n) + sure_load_up_to(position + j, n), sum);
     }
     if (job->grad_weight)
-      store_lanes(job->grad_weight + edge * job->w + first, sum_segments(&job->plan, sum), weights);
+      sure_store_up_to(job->grad_weight + edge * job->w + first, sum_segments(&job->plan, sum),
+                       weights);
   }
 }
 
@@ -134,9 +135,10 @@ SURE_INLINE void dot_narrow_heads(const relation_job *job, const sure_real *quer
                                   sure_real *out) {
   for (int64_t h = 0; h < heads; h += job->heads_per_vector) {
     const int64_t count = sure_min(job->heads_per_vector, heads - h), n = count * channels;
-    const sure_vec products = load_lanes(query + h * channels, n) *
-                              load_lanes(key + h * channels, n) * job->narrow_weight;
-    store_lanes(out + h, sure_permute(sum_segments(&job->plan, products), job->first_lanes), count);
+    const sure_vec products = sure_load_up_to(query + h * channels, n) *
+                              sure_load_up_to(key + h * channels, n) * job->narrow_weight;
+    sure_store_up_to(out + h, sure_permute(sum_segments(&job->plan, products), job->first_lanes),
+                     count);
   }
 }
 
@@ -147,8 +149,8 @@ SURE_INLINE void dot_wide_heads(const sure_real *weight, const sure_real *query,
     sure_vec sum = {0};
     for (int64_t j = 0; j < channels; j += SURE_LANES) {
       const int64_t n = sure_min(SURE_LANES, channels - j);
-      const sure_vec a = load_lanes(query + j, n), b = load_lanes(key + j, n);
-      sum = weight ? sure_fma(a * b, load_lanes(weight + j, n), sum) : sure_fma(a, b, sum);
+      const sure_vec a = sure_load_up_to(query + j, n), b = sure_load_up_to(key + j, n);
+      sum = weight ? sure_fma(a * b, sure_load_up_to(weight + j, n), sum) : sure_fma(a, b, sum);
     }
     out[h] = sure_fold_sum(sum)[0];
   }
@@ -187,9 +189,10 @@ static sure_status edge_dot(sure_context *ctx, const sure_relation_inputs *input
   if (job.heads_per_vector > 1) {
     job.plan = plan_segmented_sum(1, channels);
     job.first_lanes = (sure_iota() * (sure_int)channels) & (SURE_LANES - 1);
-    job.narrow_weight = inputs->weight ? sure_permute(load_lanes(inputs->weight->data, channels),
-                                                      sure_iota() % (sure_int)channels)
-                                       : sure_splat(1);
+    job.narrow_weight = inputs->weight
+                            ? sure_permute(sure_load_up_to(inputs->weight->data, channels),
+                                           sure_iota() % (sure_int)channels)
+                            : sure_splat(1);
   }
   const double edge_ns = 3 + (double)heads * (1 + (double)channels / 8);
   return sure_parallel_for(ctx, out->shape[0], edge_ns, dot_edges, &job);
@@ -208,7 +211,7 @@ static void scale_rows(const void *arg, int64_t begin, int64_t end, int worker) 
     for (int64_t j = 0; j < job.columns; j += SURE_LANES) {
       const int64_t n = sure_min(SURE_LANES, job.columns - j);
       sure_real *at = job.out + i * job.columns + j;
-      store_lanes(at, load_lanes(at, n) * load_lanes(job.a + j, n), n);
+      sure_store_up_to(at, sure_load_up_to(at, n) * sure_load_up_to(job.a + j, n), n);
     }
   }
 }
@@ -230,10 +233,10 @@ static void dot_blocks(const void *arg, int64_t begin, int64_t end, int worker) 
     const int64_t n = sure_min(SURE_LANES, job.columns - j);
     sure_vec sum = {0};
     for (int64_t i = block * BLOCK_ROWS; i < sure_min((block + 1) * BLOCK_ROWS, job.rows); i++) {
-      const sure_vec a = load_lanes(job.a + i * job.columns + j, n);
-      sum = job.b ? sure_fma(a, load_lanes(job.b + i * job.columns + j, n), sum) : sum + a;
+      const sure_vec a = sure_load_up_to(job.a + i * job.columns + j, n);
+      sum = job.b ? sure_fma(a, sure_load_up_to(job.b + i * job.columns + j, n), sum) : sum + a;
     }
-    store_lanes(job.out + block * job.columns + j, sum, n);
+    sure_store_up_to(job.out + block * job.columns + j, sum, n);
   }
 }
 

@@ -59,7 +59,8 @@ SURE_INLINE bool add_own_edges(const stream_job *job, int64_t first, int64_t las
     sure_real *out = sum->out + targets[t] * width;
     for (int64_t j = 0; j < width; j += SURE_LANES) {
       const int64_t n = sure_min(SURE_LANES, width - j);
-      store_lanes(out + j, sure_fma(load_lanes(row + j, n), weight, load_lanes(out + j, n)), n);
+      sure_store_up_to(
+          out + j, sure_fma(sure_load_up_to(row + j, n), weight, sure_load_up_to(out + j, n)), n);
     }
     is_short &= ++job->counts[targets[t]] < SURE_EDGE_BLOCK;
   }

@@ -57,15 +57,15 @@ SURE_INLINE void add_tile(const term_batch *batch, sure_real *out, int64_t colum
                           int vectors, int64_t n) {
   sure_vec sums[TILE];
   SURE_UNROLL for (int v = 0; v < vectors; v++) sums[v] =
-      continues ? load_lanes(out + column + v * SURE_LANES, n) : (sure_vec){0};
+      continues ? sure_load_up_to(out + column + v * SURE_LANES, n) : (sure_vec){0};
   for (int64_t t = 0; t < batch->count; t++) {
     const sure_vec weight = sure_splat(*batch->weight[t]);
     const sure_real *row = batch->row[t] + column;
     SURE_UNROLL for (int v = 0; v < vectors; v++) sums[v] =
-        sure_fma(load_lanes(row + v * SURE_LANES, n), weight, sums[v]);
+        sure_fma(sure_load_up_to(row + v * SURE_LANES, n), weight, sums[v]);
   }
   SURE_UNROLL for (int v = 0; v < vectors; v++)
-      store_lanes(out + column + v * SURE_LANES, sums[v], n);
+      sure_store_up_to(out + column + v * SURE_LANES, sums[v], n);
 }
 
 SURE_INLINE void add_scaled_rows(const term_batch *batch, sure_real *out, int64_t width,
@@ -87,15 +87,16 @@ SURE_INLINE void add_scaled_rows(const term_batch *batch, sure_real *out, int64_
 SURE_INLINE void add_column_block(const term_batch *batch, const column_block *part, sure_real *out,
                                   bool continues, bool has_addend, int64_t n) {
   const int64_t column = part->column;
-  sure_vec sum = continues ? load_lanes(out + column, n) : (sure_vec){0};
+  sure_vec sum = continues ? sure_load_up_to(out + column, n) : (sure_vec){0};
   for (int64_t t = 0; t < batch->count; t++) {
-    sure_vec term = load_lanes(batch->row[t] + column, n);
+    sure_vec term = sure_load_up_to(batch->row[t] + column, n);
     if (has_addend)
-      term += load_lanes(batch->addend[t] + column, n);
-    const sure_vec weights = load_lanes(batch->weight[t] + part->first_weight, part->weight_count);
+      term += sure_load_up_to(batch->addend[t] + column, n);
+    const sure_vec weights =
+        sure_load_up_to(batch->weight[t] + part->first_weight, part->weight_count);
     sum = sure_fma(term, sure_permute(weights, part->lanes), sum);
   }
-  store_lanes(out + column, sum, n);
+  sure_store_up_to(out + column, sum, n);
 }
 
 SURE_INLINE void add_column_blocks(const sum_job *job, const term_batch *batch, sure_real *out,
@@ -217,8 +218,8 @@ SURE_INLINE void sum_few_of(const sum_job job, int64_t begin, int64_t end, int64
       const int64_t n = sure_min(SURE_LANES, job.width - j);
       sure_vec sum = {0};
       for (int64_t s = 0; s < k; s++)
-        sum = sure_fma(load_lanes(rows[s] + j, n), sure_splat(weights[s]), sum);
-      store_lanes(out + j, sum, n);
+        sum = sure_fma(sure_load_up_to(rows[s] + j, n), sure_splat(weights[s]), sum);
+      sure_store_up_to(out + j, sum, n);
     }
   }
 }
