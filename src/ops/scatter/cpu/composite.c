@@ -146,13 +146,29 @@ SURE_INLINE sure_vec sum_of(const segment *s, bool across_rows, term_kind kind, 
   return across_rows ? sure_fold_sum(total) : total;
 }
 
+/* Offsets from a segment's first element. */
+typedef struct {
+  int64_t first, step;
+} prefetch_walk;
+
+/* What a segment fetches of the rows that follow its slot, one vector for each of its own. Where
+ * rows touch, that is a run of memory, which arrives sooner than a column does. */
+SURE_INLINE prefetch_walk share_of_next_slot(const segment *s, int64_t row_step) {
+  const sure_slot_layout *layout = &s->job->layout;
+  const int64_t next = s->first + 2 * s->count <= layout->along.size ? s->count * row_step : 0;
+  if (row_step != layout->channel.size)
+    return (prefetch_walk){next, row_step};
+  return (prefetch_walk){next + s->channel * (s->count - 1), SURE_LANES};
+}
+
 /* The commonest softmax, without the general addressing: a short slot of consecutive rows, and a
  * whole vector of contiguous channels. A NaN reaches every result through the sum. */
 static void softmax_of_rows(const segment *s, sure_vec *cached) {
   const sure_slot_layout *layout = &s->job->layout;
   const int64_t count = s->count, from_step = layout->along.stride[SRC],
                 to_step = layout->along.stride[OUT];
-  const int64_t ahead = s->first + 2 * count <= layout->along.size ? count : 0;
+  const prefetch_walk next_from = share_of_next_slot(s, from_step),
+                      next_to = share_of_next_slot(s, to_step);
   const sure_elem *from = s->src + s->first * from_step;
   sure_elem *to = (sure_elem *)layout->problem->out.data + s->first * to_step +
                   sure_slot_offset(layout, &s->batch->start, OUT, 0, s->channel);
@@ -161,8 +177,8 @@ static void softmax_of_rows(const segment *s, sure_vec *cached) {
     greatest = sure_vmax(sure_load(from + i * from_step), greatest);
   const sure_vec center = sure_softmax_shift(greatest);
   for (int64_t i = 0; i < count; i++) {
-    __builtin_prefetch(from + (i + ahead) * from_step);
-    __builtin_prefetch(to + (i + ahead) * to_step, 1);
+    __builtin_prefetch(from + next_from.first + i * next_from.step);
+    __builtin_prefetch(to + next_to.first + i * next_to.step, 1);
     total += cached[i] = sure_exp(sure_load(from + i * from_step) - center);
   }
   const sure_vec norm = sure_softmax_norm(SURE_SOFTMAX, s->job->parameter, total);

@@ -22,6 +22,7 @@ enum {
   MIN_BAND_ROWS = 4,           /* In a transposed band, to amortise its halo row. */
   MAX_TRANSPOSED_WIDTH = 1024, /* With wider rows, such a band would not fit the cache. */
   SHORT_ROW = 2 * SURE_LANES,  /* Shorter rows would leave many lanes idle. */
+  CACHED_BYTES = 8 << 20,      /* Smaller input is not worth prefetching. */
   CHANNEL_BLOCK = 64,          /* Channels that are transposed together. */
 };
 
@@ -42,7 +43,7 @@ typedef struct {
   sure_elem *transposed; /* For each worker, `block` bands that are `pitch` apart. */
   int64_t pitch;
   partial_sum *partials; /* [C, N, bands]. */
-  bool needs_dx;
+  bool needs_dx, prefetches;
 } shift_job;
 
 typedef struct {
@@ -197,6 +198,19 @@ static void backward_position_band(const shift_job *job, const band *b) {
       (partial_sum){sure_fold_sum(sum.x)[0], sure_fold_sum(sum.y)[0]};
 }
 
+/* Transposing only reads memory, and interpolating only writes it. So that the two overlap, each
+ * channel of a band fetches its share of the next band. */
+SURE_INLINE void prefetch_next_band(const shift_job *job, const band *b, int64_t step) {
+  const int64_t rows = sure_min(job->rows, job->frames - b->end_row - 1);
+  if (rows <= 0)
+    return;
+  const int64_t share = rows * job->width;
+  const sure_elem *from = plane_of(&job->input, b->sample, 0) +
+                          (b->end_row + 1) * job->width * step + b->channel * share;
+  for (int64_t i = 0; i < share; i += SURE_CACHE_LINE / sizeof *from)
+    __builtin_prefetch(from + i, 0, 2);
+}
+
 static void process_bands(const void *arg, int64_t begin, int64_t end, int worker) {
   const shift_job *job = arg;
   sure_elem *transposed =
@@ -219,8 +233,11 @@ static void process_bands(const void *arg, int64_t begin, int64_t end, int worke
       transpose(transposed, job->pitch, b.input.data, step, b.input.count, channels);
 
     for (b.channel = first; b.channel < first + channels; b.channel++) {
-      if (transposed)
+      if (transposed) {
         b.input.data = transposed + (b.channel - first) * job->pitch;
+        if (job->prefetches)
+          prefetch_next_band(job, &b, step);
+      }
       if (job->out)
         (job->grads ? backward_input_band : forward_band)(job, &b);
       if (job->partials)
@@ -259,6 +276,8 @@ static sure_status run_bands(sure_context *ctx, shift_job *job, bool needs_posit
     /* An odd number of cache lines, so that the channels map to different cache sets. */
     const int64_t line = SURE_CACHE_LINE / (int64_t)sizeof(sure_elem);
     job->pitch = (sure_ceil_div((job->rows + 1) * job->width, line) | 1) * line;
+    job->prefetches = plane_step(&job->input) == job->channels &&
+                      sure_numel(&job->input) > CACHED_BYTES / (int64_t)sizeof(sure_elem);
     const int64_t workers = sure_workers(ctx, items, item_ns);
     SURE_TRY(SURE_SCRATCH(ctx, job->transposed, workers * job->block * job->pitch));
   }
