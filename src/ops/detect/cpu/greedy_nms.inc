@@ -160,7 +160,16 @@ SURE_INLINE void hilbert_index(sure_uvec x, sure_uvec y, sure_uvec index[2]) {
   }
 }
 
-/* The keys that order the leaves: the size class, then the Hilbert index of the box's centre.
+/* The Morton code of the sides' logarithms, in half octaves. */
+enum { SHAPE_BITS = 6 };
+SURE_INLINE sure_uvec shape_class(sure_vec width, sure_vec height) {
+  const sure_uvec w = (sure_uvec)width >> (SURE_FRACTION_BITS - 1);
+  const sure_uvec h = (sure_uvec)height >> (SURE_FRACTION_BITS - 1);
+  return (w & 4) << 3 | (h & 4) << 2 | (w & 2) << 2 | (h & 2) << 1 | (w & 1) << 1 | (h & 1);
+}
+
+/* The keys that order the leaves: the size class, then the Hilbert index of the box's centre. The
+ * shape goes before that index's last step, so that in a crowd a leaf holds boxes that are alike.
  *
  * Each size class has its own grid, whose cells are half its least side, so neither outliers nor
  * the unit of length matter. Keys affect only speed, so far cells may wrap around. */
@@ -174,9 +183,11 @@ static void packing_keys(const sure_boxes *tile, uint64_t keys[SURE_LANES]) {
   sure_uvec index[2];
   hilbert_index((sure_uvec)((tile->x1 + tile->x2) * scale + origin),
                 (sure_uvec)((tile->y1 + tile->y2) * scale + origin), index);
+  const sure_uvec shape = shape_class((tile->x2 - tile->x1) * scale, (tile->y2 - tile->y1) * scale);
+  const sure_uvec low = (index[0] >> 2 << SHAPE_BITS | shape) << 2 | (index[0] & 3);
   for (int i = 0; i < SURE_LANES; i++)
     keys[i] =
-        (uint64_t)size[i] << 2 * HILBERT_BITS | (uint64_t)index[1][i] << HILBERT_BITS | index[0][i];
+        ((uint64_t)size[i] << HILBERT_BITS | index[1][i]) << (HILBERT_BITS + SHAPE_BITS) | low[i];
 }
 
 /* Level 0 holds the leaves, and the top level has one node. */
