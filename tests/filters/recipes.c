@@ -10,6 +10,8 @@ static const recipe recipes[] = {
                           "down_y=e+1"},
     {"upfirdn2d", "u:U/3+1 d:D/3+1 input=real[N,C,y+1,x+1] kernel=real[4,4] up_x=u up_y=u down_x=d "
                   "down_y=d pad_x0=P-1 pad_x1=3 pad_y0=Q-2 pad_y1=4"},
+    {"upfirdn2d",
+     PADDING "input=real[N+3,c+5,Y,X] kernel=real[L,K] up_x=U up_y=V down_x=D down_y=E"},
     {"bias_act", "input=real[n,c,y,X] bias=?real[c] reference=?real[n,c,y,X] "
                  "negative_slope=positive scale=positive"},
     {"bias_act", "input=real[n,c] bias=?real[c] negative_slope=positive scale=positive"},

@@ -35,6 +35,17 @@ TEST(upfirdn2d) {
     }
 }
 
+TEST(many_small_planes) {
+  const sure_tensor *kernel = uniform(SURE_F32, SHAPE(4, 4), -0.2, 0.2);
+  for (int64_t width = 3; width < 7; width += 3) {
+    const sure_tensor *input = uniform(SURE_F32, SHAPE(3, 7, 5, width), -1, 1);
+    sure_tensor out = {0};
+    CHECK_OK(
+        sure_upfirdn2d(ctx, scrambled(input), kernel, 1, 1, 1, 1, 1, 1, 1, 1, true, false, &out));
+    CHECK(all_close(&out, filter_plainly(input, kernel, 1, 1, 1, out.shape), 1e-5));
+  }
+}
+
 TEST(channels_last_without_a_flip) {
   sure_tensor out = {0};
   CHECK_OK(sure_upfirdn2d(ctx, TENSOR(SURE_F32, SHAPE(1, 1, 3, 2), 1, 2, 3, 4, 5, 6),

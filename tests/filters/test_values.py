@@ -61,6 +61,14 @@ def test_planes_of_several_tiles(size, up, down, is_separable):
     assert_filters(input, kernel, up=(up, up), down=(down, down), pad=(2, 1, 1, 2))
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("size", [(1, 2), (4, 4), (23, 3), (9, 9)])
+@pytest.mark.parametrize(("up", "down"), [(1, 1), (2, 1), (1, 2), (3, 4)])
+def test_many_small_planes(size, up, down, dtype):
+    input = torch.randn(7, 5, *size).to(dtype).transpose(0, 1)
+    assert_filters(input, kernel_of(3, 4, False), up=(up, up), down=(down, down), pad=(2, 1, 1, 2))
+
+
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_dtypes_and_layouts(dtype, layout):

@@ -5,12 +5,17 @@
  *
  *     separable    The kernel is an outer product. A line is the input filtered along y, for one
  *                  output row.
- *     otherwise    A line is an input row, and an output row sums over several. */
+ *     otherwise    A line is an input row, and an output row sums over several.
+ *
+ * Small planes take small_planes.inc instead. */
 #include "check/values.h"
 #include "ops/filters/kernels.h"
+#include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/pacer.h"
 #include "simd/pieces.h"
+
+#include "ops/filters/cpu/small_planes.inc"
 
 enum {
   LINE = 2048,            /* Pixels or outputs along a tile, at most. */
@@ -274,6 +279,8 @@ static sure_status run(sure_context *ctx, const sure_upfirdn_problem *p, const s
   sure_tensor taps;
   sure_real *factors;
   SURE_TRY(sure_snapshot(ctx, &p->taps, SURE_REAL_DTYPE, &taps));
+  if (has_small_planes(p, out->shape[0] * out->shape[1]))
+    return run_on_small_planes(ctx, p, taps.data, out);
   SURE_TRY(SURE_SCRATCH(ctx, factors, p->y.kernel + p->x.kernel));
   filter_job job = {.ctx = ctx, .p = p, .out = out->data, .taps = taps.data};
   if (factorise(taps.data, p->y.kernel, p->x.kernel, factors))
