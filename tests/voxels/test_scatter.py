@@ -35,6 +35,15 @@ def test_rows_that_need_several_keys(greatest):
     )
 
 
+@pytest.mark.parametrize("points", [1024, 5000])
+def test_a_long_sum_does_not_stall(points):
+    """Each 1 is lost beside 2^24 in float32, as it is after so many points."""
+    features = torch.ones(1024 + points, 1)
+    features[:1024] = 2**14
+    total = ops.scatter_voxels(features, torch.zeros(len(features), 1).int(), "sum")[0]
+    assert total.item() == 2**24 + points
+
+
 def test_a_maximum_ignores_nan():
     features = torch.tensor([[nan, nan, -inf], [1, nan, -inf]], requires_grad=True)
     reduced = ops.scatter_voxels(features, torch.zeros(2, 1).long(), "max")[0]

@@ -60,6 +60,13 @@ TEST(scatter_sorts_cells_and_drops_negative_ones) {
     CHECK_OK(sure_scatter_voxels_backward(ctx, grad, features, &reduced, &ids, how, &back));
     CHECK_VALUES(&back, 0, first_share[how], 0, 5, later_share[how], later_share[how]);
   }
+  for (sure_voxel_reduce how = SURE_VOXEL_REDUCE_SUM; how <= SURE_VOXEL_REDUCE_MAX; how++) {
+    sure_tensor reduced = {0}, voxels = {0}, ids = {0}, counts = {0};
+    CHECK_OK(sure_scatter_voxels(ctx, uniform(SURE_F32, SHAPE(2500, 1), 2, 2),
+                                 zeros(SURE_I32, SHAPE(2500, 1)), how, &reduced, &voxels, &ids,
+                                 &counts));
+    CHECK_VALUES(&reduced, 0, how == SURE_VOXEL_REDUCE_SUM ? 5000 : 2);
+  }
   sure_tensor back = {0};
   CHECK_REFUSED(sure_scatter_voxels_backward(ctx, grad, NULL, NULL, TENSOR(SURE_I32, SHAPE(1), 2),
                                              SURE_VOXEL_REDUCE_SUM, &back),

@@ -5,6 +5,9 @@
 #include "runtime/isa.h"
 #include "sureops/voxels.h"
 
+/* A longer sum is taken in blocks of so many points, and merged in float64, or it would stall. */
+enum { SURE_VOXEL_BLOCK = 1024 };
+
 enum { SURE_MAX_VOXEL_AXES = 4, SURE_MAX_CELL_COLUMNS = 1 << 10 };
 
 /* In the order of the points' columns. */

@@ -95,7 +95,10 @@ SURE_INLINE bool must_stop(const voxel_job *job, int worker, int64_t point) {
   return SURE_UNLIKELY(point % POLL_POINTS == POLL_POINTS - 1) && sure_cancelled(job->ctx, worker);
 }
 
+_Static_assert(POLL_POINTS % SURE_VOXEL_BLOCK == 0, "a sum polls at the end of a block");
+
 static void reduce_voxels(const void *arg, int64_t begin, int64_t end, int worker) {
+  typedef double wide_lanes __attribute__((vector_size(SURE_LANES * sizeof(double))));
   const voxel_job job = *(const voxel_job *)arg;
   const sure_voxel_scatter_problem p = *job.forward;
   const sure_real *features = p.features.data;
@@ -117,12 +120,22 @@ static void reduce_voxels(const void *arg, int64_t begin, int64_t end, int worke
     for (int64_t c = 0; c < channels; c += SURE_LANES) {
       const int64_t n = sure_min(SURE_LANES, channels - c);
       sure_vec total = sure_splat(takes_max ? SURE_REAL_BOTTOM : 0);
+      wide_lanes blocks = {0};
       for (int64_t at = first; at < stop; at++) {
         const sure_vec value = sure_load_strided(features + order[at] * channels + c, 1, n);
         total = takes_max ? sure_vmax(value, total) : total + value;
+        if (SURE_LIKELY((at - first + 1) % SURE_VOXEL_BLOCK))
+          continue;
+        if (!takes_max) {
+          blocks += __builtin_convertvector(total, wide_lanes);
+          total = sure_splat(0);
+        }
         if (must_stop(&job, worker, at - first))
           return;
       }
+      if (!takes_max && stop - first >= SURE_VOXEL_BLOCK)
+        total =
+            __builtin_convertvector(blocks + __builtin_convertvector(total, wide_lanes), sure_vec);
       if (p.reduce == SURE_VOXEL_REDUCE_MEAN)
         total /= (sure_real)(stop - first);
       sure_store_strided((sure_real *)p.reduced.data + voxel * channels + c, 1, total, n);

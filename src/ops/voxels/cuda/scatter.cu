@@ -94,10 +94,15 @@ sure_status reduce_as(sure_context *ctx, const sure_voxel_scatter_problem p,
           const int64_t voxel = i / channels, first = g.offsets[voxel], stop = g.offsets[voxel + 1];
           const Real *column = (const Real *)p.features.data + (i - voxel * channels);
           Real total = p.reduce == SURE_VOXEL_REDUCE_MAX ? -(Real)INFINITY : 0;
+          double blocks = 0;
           for (int64_t at = first; at < stop; at++) {
             const Real value = column[g.order[at] * channels];
             total = p.reduce == SURE_VOXEL_REDUCE_MAX ? maximum()(total, value) : total + value;
+            if (p.reduce != SURE_VOXEL_REDUCE_MAX && (at - first + 1) % SURE_VOXEL_BLOCK == 0)
+              blocks += total, total = 0;
           }
+          if (p.reduce != SURE_VOXEL_REDUCE_MAX && stop - first >= SURE_VOXEL_BLOCK)
+            total = (Real)(blocks + total);
           ((Real *)p.reduced.data)[i] =
               p.reduce == SURE_VOXEL_REDUCE_MEAN ? total / (Real)(stop - first) : total;
         }
