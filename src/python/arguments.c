@@ -59,6 +59,28 @@ static sure_status read_choice(sure_python_call *call, const sure_parameter *par
   return sure_refuse_object(call, parameter->name, object, list.text);
 }
 
+static sure_status read_item(sure_python_call *call, const sure_parameter *parameter,
+                             const char *name, PyObject *item, void *items, Py_ssize_t i) {
+  if (parameter->kind == SURE_INPUT_LIST)
+    return sure_read_view(call, name, item, false, (sure_tensor *)items + i);
+  if (parameter->kind == SURE_REAL_LIST)
+    return read_real(call, name, item, (double *)items + i);
+  return read_integer(call, name, item, (int64_t *)items + i);
+}
+
+/* "name[i]". With snprintf, this took longer than reading the item. */
+static const char *item_name(sure_text *buffer, const char *list, Py_ssize_t i) {
+  char *start = buffer->text + sizeof buffer->text;
+  *--start = '\0';
+  *--start = ']';
+  do
+    *--start = (char)('0' + i % 10);
+  while (i /= 10);
+  *--start = '[';
+  const size_t length = strlen(list);
+  return memcpy(start - length, list, length); /* NOLINT(bugprone-not-null-terminated-result) */
+}
+
 static sure_status read_list(sure_python_call *call, const sure_parameter *parameter,
                              PyObject *object, sure_value *value) {
   const bool of_tensors = parameter->kind == SURE_INPUT_LIST;
@@ -78,14 +100,8 @@ static sure_status read_list(sure_python_call *call, const sure_parameter *param
 
   for (Py_ssize_t i = 0; i < value->integer; i++) {
     sure_text name;
-    (void)snprintf(name.text, sizeof name.text, "%s[%zd]", parameter->name, i);
-    PyObject *item = PyTuple_GetItem(items, i);
-    if (of_tensors)
-      SURE_TRY(sure_read_view(call, name.text, item, false, (sure_tensor *)value->pointer + i));
-    else if (parameter->kind == SURE_REAL_LIST)
-      SURE_TRY(read_real(call, name.text, item, (double *)value->pointer + i));
-    else
-      SURE_TRY(read_integer(call, name.text, item, (int64_t *)value->pointer + i));
+    SURE_TRY(read_item(call, parameter, item_name(&name, parameter->name, i),
+                       PyTuple_GetItem(items, i), value->pointer, i));
   }
   return SURE_OK;
 }

@@ -55,7 +55,7 @@ static sure_status set_threads(sure_python_call *call) {
 }
 
 static sure_status run(sure_python_call *call) {
-  sure_allocator allocator = {.new_result = new_result, .user = call};
+  sure_allocator allocator = {sure_allocate_on_host, sure_release_on_host, new_result, call};
   if (call->gpu >= 0)
     SURE_TRY(sure_borrow_gpu(call, &allocator));
   if (call->off_cpu)
@@ -155,7 +155,7 @@ PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
   if (!caller)
     return NULL;
   /* Too large for a small stack, or to be zeroed: only what is read gets set. */
-  sure_python_call *call = PyMem_Malloc(sizeof *call);
+  sure_python_call *call = sure_take_call();
   if (!call)
     return PyErr_NoMemory();
   call->host = host;
@@ -184,6 +184,6 @@ PyObject *sure_call_operator(const sure_host *host, const sure_binding *binding,
     Py_DECREF(call->results[i]);
   Py_XDECREF(call->borrowed);
   Py_XDECREF(call->write_backs);
-  PyMem_Free(call);
+  sure_return_call(call);
   return result;
 }

@@ -1,14 +1,12 @@
 /* Calls on CUDA tensors: the host lends its stream, its allocator and its matrix product. */
 #include "python/extension.h"
 
-#include <stdlib.h>
-
 /* Scratch memory is a tensor of bytes, kept by its address. */
 static void *allocate(void *user, sure_device device, size_t bytes) {
   sure_python_call *call = user;
   void *memory = NULL;
   if (device.type == SURE_CPU)
-    return posix_memalign(&memory, SURE_CACHE_LINE, bytes) == 0 ? memory : NULL;
+    return sure_allocate_on_host(user, device, bytes);
   PyEval_RestoreThread(call->thread);
   sure_tensor view = sure_view(NULL, SURE_U8, 1, &(int64_t){(int64_t)bytes});
   PyObject *tensor = sure_new_array(call, &view);
@@ -24,7 +22,7 @@ static void *allocate(void *user, sure_device device, size_t bytes) {
 static void release(void *user, sure_device device, void *memory) {
   sure_python_call *call = user;
   if (device.type == SURE_CPU)
-    return free(memory);
+    return sure_release_on_host(user, device, memory);
   PyEval_RestoreThread(call->thread);
   if (!PyErr_Occurred()) { /* Otherwise the call is ending, and the dictionary with it. */
     PyObject *address = PyLong_FromVoidPtr(memory);

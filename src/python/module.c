@@ -101,7 +101,8 @@ static PyObject *bind(PyObject *module, PyObject *arguments) {
       PyTuple_Size(host.dtypes) != SURE_DTYPE_COUNT ||
       (host.tensor_type != Py_None && !PyType_Check(host.tensor_type)))
     return PyErr_Format(PyExc_TypeError, "bind: expected a type, and one entry for each of DTYPES");
-  host.has_const_data_ptr = PyObject_HasAttrString(host.tensor_type, "const_data_ptr");
+  if (host.tensor_type != Py_None)
+    sure_find_accessors(&host);
   /* NOLINTNEXTLINE(performance-no-int-to-ptr): ctypes found the function. */
   host.gomp_parallel = (__typeof__(host.gomp_parallel))(uintptr_t)gomp_parallel;
   PyObject *functions = PyDict_New();

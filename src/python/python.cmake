@@ -10,8 +10,8 @@ if(NOT EXISTS ${python_headers}/Python.h)
                       "such as python3-dev")
 endif()
 
-add_library(sureops_python MODULE src/python/arguments.c src/python/call.c src/python/cuda.c
-                                  src/python/fork.c src/python/module.c src/python/views.c)
+file(GLOB extension_sources CONFIGURE_DEPENDS src/python/*.c)
+add_library(sureops_python MODULE ${extension_sources})
 target_include_directories(sureops_python SYSTEM PRIVATE ${python_headers})
 target_link_libraries(sureops_python PRIVATE sureops_objects sureops_bindings)
 if(APPLE) # The interpreter has Python's symbols.

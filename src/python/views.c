@@ -2,42 +2,6 @@
  * host's describe() handles everything else. */
 #include "python/extension.h"
 
-enum {
-  DTYPE,
-  IS_CPU,
-  IS_NEG,
-  IS_CONJ,
-  DATA_PTR,
-  SHAPE,
-  STRIDE,
-  STORAGE,
-  OFFSET,
-  NBYTES,
-  IS_CUDA,
-  GET_DEVICE,
-  CPU,
-  CONST_DATA_PTR,
-  NAMES
-};
-static PyObject *names[NAMES];
-
-bool sure_intern_names(void) {
-  static const char *const spelled[NAMES] = {
-      "dtype",  "is_cpu",          "is_neg",         "is_conj", "data_ptr", "shape",
-      "stride", "untyped_storage", "storage_offset", "nbytes",  "is_cuda",  "get_device",
-      "cpu",    "const_data_ptr"};
-  for (int i = 0; i < NAMES; i++) {
-    names[i] = PyUnicode_InternFromString(spelled[i]);
-    if (!names[i])
-      return false;
-  }
-  return true;
-}
-
-static PyObject *call_method(PyObject *object, int name) {
-  return object ? PyObject_CallMethodObjArgs(object, names[name], NULL) : NULL;
-}
-
 /* The take_ functions consume a new reference, which is NULL after an exception. */
 static bool take_is(PyObject *object, const PyObject *expected) {
   const bool same = object == expected;
@@ -75,13 +39,13 @@ static bool take_dtype(const sure_host *host, PyObject *dtype, sure_dtype *code)
   return *code != SURE_NO_DTYPE;
 }
 
-static bool fits_storage(PyObject *tensor, const sure_tensor *view) {
+static bool fits_storage(const sure_host *host, PyObject *tensor, const sure_tensor *view) {
   if (view->ndim > SURE_MAX_DIMS || sure_numel(view) == 0)
     return true;
   int64_t least, greatest, offset, bytes;
-  PyObject *storage = call_method(tensor, STORAGE);
-  const bool known = take_integer(call_method(storage, NBYTES), &bytes) &&
-                     take_integer(call_method(tensor, OFFSET), &offset);
+  PyObject *storage = sure_ask(host, tensor, SURE_STORAGE_OF);
+  const bool known = take_integer(sure_ask(host, storage, SURE_NBYTES_OF), &bytes) &&
+                     take_integer(sure_ask(host, tensor, SURE_OFFSET_OF), &offset);
   Py_XDECREF(storage);
   return known && view->data && sure_reach(view, &least, &greatest) &&
          greatest < bytes / sure_dtype_size(view->dtype) - offset;
@@ -96,16 +60,16 @@ static bool read_plain_tensor(const sure_python_call *call, PyObject *tensor, su
   const sure_host *host = call->host;
   /* data_ptr() copies a tensor that is shared until written, as results saved for backward are.
    * A call that writes an argument needs that, also for the inputs that it may alias. */
-  const int data_ptr =
-      host->has_const_data_ptr && !call->writes_argument ? CONST_DATA_PTR : DATA_PTR;
-  return take_dtype(host, PyObject_GetAttr(tensor, names[DTYPE]), &view->dtype) &&
-         take_is(call_method(tensor, IS_NEG), Py_False) &&
+  const sure_attribute data_ptr =
+      host->has_const_data_ptr && !call->writes_argument ? SURE_CONST_DATA_PTR : SURE_DATA_PTR;
+  return take_dtype(host, sure_ask(host, tensor, SURE_DTYPE_OF), &view->dtype) &&
+         take_is(sure_ask(host, tensor, SURE_IS_NEG), Py_False) &&
          (!sure_dtype_in(view->dtype, SURE_COMPLEX) ||
-          take_is(call_method(tensor, IS_CONJ), Py_False)) &&
-         take_address(call_method(tensor, data_ptr), &view->data) &&
-         take_sizes(PyObject_GetAttr(tensor, names[SHAPE]), &view->ndim, view->shape) &&
-         take_sizes(call_method(tensor, STRIDE), &view->ndim, view->stride) &&
-         fits_storage(tensor, view) && (is_aligned(view) || view->device.type != SURE_CPU);
+          take_is(sure_ask(host, tensor, SURE_IS_CONJ), Py_False)) &&
+         take_address(sure_ask(host, tensor, data_ptr), &view->data) &&
+         take_sizes(sure_ask(host, tensor, SURE_SHAPE_OF), &view->ndim, view->shape) &&
+         take_sizes(sure_ask(host, tensor, SURE_STRIDE_OF), &view->ndim, view->stride) &&
+         fits_storage(host, tensor, view) && (is_aligned(view) || view->device.type != SURE_CPU);
 }
 
 static bool append(PyObject **list, PyObject *item) {
@@ -166,12 +130,12 @@ static bool is_tensor(const sure_host *host, PyObject *object) {
 
 /* False unless kernels may be able to read the tensor where it is. */
 static bool read_device(sure_python_call *call, PyObject *tensor, sure_device *device) {
-  if (take_is(PyObject_GetAttr(tensor, names[IS_CPU]), Py_True))
+  if (take_is(sure_ask(call->host, tensor, SURE_IS_CPU), Py_True))
     return true;
   int64_t index;
   if (PyErr_Occurred() || !call->host->lend_gpu ||
-      !take_is(PyObject_GetAttr(tensor, names[IS_CUDA]), Py_True) ||
-      !take_integer(call_method(tensor, GET_DEVICE), &index))
+      !take_is(sure_ask(call->host, tensor, SURE_IS_CUDA), Py_True) ||
+      !take_integer(sure_ask(call->host, tensor, SURE_GET_DEVICE), &index))
     return false;
   *device = (sure_device){SURE_CUDA, (int32_t)index};
   call->gpu = call->gpu < 0 ? device->index : call->gpu;
@@ -196,8 +160,9 @@ sure_status sure_read_view(sure_python_call *call, const char *name, PyObject *o
 
 sure_status sure_read_host_view(sure_python_call *call, const char *name, PyObject *object,
                                 sure_tensor *view) {
-  if (is_tensor(call->host, object) && take_is(PyObject_GetAttr(object, names[IS_CUDA]), Py_True)) {
-    object = call_method(object, CPU);
+  if (is_tensor(call->host, object) &&
+      take_is(sure_ask(call->host, object, SURE_IS_CUDA), Py_True)) {
+    object = sure_ask(call->host, object, SURE_TO_CPU);
     SURE_TRY(sure_keep_alive(call, object));
   }
   return PyErr_Occurred() ? SURE_PYTHON_RAISED : sure_read_view(call, name, object, false, view);
@@ -216,9 +181,10 @@ PyObject *sure_new_array(sure_python_call *call, sure_tensor *view) {
   PyObject *array = PyObject_Call(PyTuple_GetItem(call->allocators, view->dtype), sizes, NULL);
   Py_DECREF(sizes);
   sure_tensor described = {0};
-  const bool ok = array && (call->host->tensor_type != Py_None
-                                ? take_address(call_method(array, DATA_PTR), &described.data)
-                                : ask_host(call, "the result", array, true, &described) == SURE_OK);
+  const bool ok =
+      array && (call->host->tensor_type != Py_None
+                    ? take_address(sure_ask(call->host, array, SURE_DATA_PTR), &described.data)
+                    : ask_host(call, "the result", array, true, &described) == SURE_OK);
   view->data = described.data;
   if (!ok || (!view->data && sure_numel(view) > 0))
     Py_CLEAR(array);

@@ -29,9 +29,14 @@ typedef struct {
   int joined, busy;
 } loop_state;
 
+/* A few milliseconds are precise enough, and that clock is several times as quick to read. */
 static int64_t now_ns(void) {
   struct timespec now;
+#ifdef CLOCK_MONOTONIC_COARSE
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#else
   clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 

@@ -99,3 +99,17 @@ def test_a_tensor_that_is_shared_until_written_is_copied_only_to_be_written():
     assert shared.const_data_ptr() == original.const_data_ptr()
     ops.scatter_sum(original, index, out=shared)
     assert (original.tolist(), shared.tolist()) == ([1, 1, 1], [3, 1, 2])
+
+
+def test_an_item_of_a_list_is_named_by_its_position():
+    matrices = [torch.ones(1, 1)] * 123
+    with pytest.raises(sureops.InputError, match=r"others\[120\] is of type str"):
+        ops.grouped_matmul(matrices, [*matrices[:120], "x", *matrices[:2]])
+
+
+def test_a_call_within_a_call_has_its_own_state():
+    class Length:
+        def __index__(self):
+            return int(ops.scatter_sum(torch.ones(9), torch.zeros(9).long()))
+
+    assert ops.scatter_sum(torch.ones(3), INDEX, dim_size=Length()).tolist() == [1, 2] + [0] * 7

@@ -13,6 +13,7 @@ from sureops._torch.cuda import faults_are_deferred
 from sureops._torch.exporters import is_exporting_onnx
 from sureops._torch.kernels import kernels as kernels
 from sureops._torch.modes import is_eager as is_eager
+from sureops._torch.modes import is_watched
 from sureops._torch.public import public as public
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ def is_captured(value: Any) -> bool:
 
 def must_stay_on_gpu(first: Any, second: Any) -> bool:
     """Return whether these are like index vectors on a GPU, which the call must not wait for."""
-    if not isinstance(first, Tensor) or first.is_cpu or not isinstance(second, Tensor):
+    # None is usual, and isinstance() is slow to rule out a tensor.
+    if first is None or not is_tensor(first) or first.is_cpu or not is_tensor(second):
         return False
     return (
         (faults_are_deferred() or is_captured(first))
@@ -132,7 +134,7 @@ class Random:
 
     def permutation(self, length: int, beside: Any, *, anywhere: bool = False) -> Any:
         """With `anywhere`, a GPU may draw it."""
-        if not is_eager(()) and is_exporting_onnx():  # Neither exporter knows randperm.
+        if is_watched() and is_exporting_onnx():  # Neither exporter knows randperm.
             return _moved_beside(self.uniform(length).argsort(), beside)
         if anywhere and self.may_draw_on(beside):
             return torch.randperm(length, device=beside.device)

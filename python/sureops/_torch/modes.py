@@ -26,9 +26,14 @@ def needs_grad(values: Iterable[Any]) -> bool:
     return in_forward_mode()
 
 
+def is_watched() -> bool:
+    """Return whether a compiler, a tracer, a mode or a transform sees every call."""
+    return bool(is_compiling() or dispatch_mode_count() or is_tracing() or in_func_transform())
+
+
 def is_eager(values: Iterable[Any]) -> bool:
     """Return whether nothing watches the dispatcher, so that a kernel may be called directly."""
-    if is_compiling() or dispatch_mode_count() or is_tracing():
+    if is_watched():
         return False
     for value in values:
         kind = type(value)
@@ -37,17 +42,16 @@ def is_eager(values: Iterable[Any]) -> bool:
                 return False
         elif value is not None and isinstance(value, Tensor):
             return False
-    return not in_func_transform()
+    return True
 
 
 def is_unobserved(*values: Any) -> bool:
     """Return whether a kernel may be called as it is: nothing records or traces it."""
-    if is_compiling() or dispatch_mode_count() or is_tracing() or in_func_transform():
+    if is_watched():
         return False
-    records = is_grad_enabled()
     for value in values:
         if value is not None and (
-            type(value) is not Tensor or value.is_meta or (records and value.requires_grad)
+            type(value) is not Tensor or value.is_meta or value.requires_grad
         ):
             return is_eager(values) and not needs_grad(values)
     return not in_forward_mode()

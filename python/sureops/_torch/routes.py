@@ -85,7 +85,10 @@ def entry_point(routes: Routes, results: Sequence[str]) -> Operator:
     skips = "wanted" in schema.parameters
     arguments = ", ".join(schema.parameters)
     finish = "return _only_wanted({}, wanted)" if skips else "return {}"
-    direct = f"(_recorded if _needs_grad({tensors}) else _kernel)" if routes.recorded else "_kernel"
+    require_grad = [f"{name} is not None and {name}.requires_grad" for name in singles]
+    require_grad += [f"_needs_grad({name})" for name in lists]
+    is_recorded = f"({' or '.join(require_grad)}) and _grad_enabled() or _forward_mode()"
+    direct = f"(_recorded if {is_recorded} else _kernel)" if routes.recorded else "_kernel"
     body = [
         f"wanted = [{', '.join(results)}]" if skips else "",
         "if not (_compiling() or _modes() or _tracing() or _transformed() or _profiling()):",
@@ -108,6 +111,8 @@ def entry_point(routes: Routes, results: Sequence[str]) -> Operator:
         _transformed=private.in_func_transform,
         _profiling=private.is_profiling,
         _needs_grad=needs_grad,
+        _grad_enabled=torch.is_grad_enabled,
+        _forward_mode=private.in_forward_mode,
         _has_no_memory=_has_no_memory,
         _only_wanted=_only_wanted,
         _kernel=routes.kernel,

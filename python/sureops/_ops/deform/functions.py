@@ -21,18 +21,9 @@ def per_axis(value: Any, axes: int) -> Any:
     return (value,) * axes
 
 
-def _convolve(
-    names: str, axes: int, *arrays: Any, stride: PerAxis, padding: PerAxis, dilation: PerAxis
-) -> Any:
-    return operators.deform_conv(
-        names,
-        *arrays,
-        axes=axes,
-        stride=per_axis(stride, axes),
-        padding=per_axis(padding, axes),
-        dilation=per_axis(dilation, axes),
-        kernel=(),
-    )
+def _convolve(names: str, axes: int, arrays: Any, stride: Any, padding: Any, dilation: Any) -> Any:
+    geometry = per_axis(stride, axes), per_axis(padding, axes), per_axis(dilation, axes)
+    return operators.deform_conv(names, *arrays, axes, *geometry, ())
 
 
 @public
@@ -106,7 +97,7 @@ def deform_conv2d(
     [[[[15.0, 25.0, 15.0]]]]
     """
     arrays = input, offset, weight, bias, mask
-    return _convolve("deform_conv2d", 2, *arrays, stride=stride, padding=padding, dilation=dilation)
+    return _convolve("deform_conv2d", 2, arrays, stride, padding, dilation)
 
 
 @public
@@ -170,4 +161,4 @@ def deform_conv3d(
     [20.0, 30.0, 0.0]
     """
     arrays = input, offset, weight, bias, mask
-    return _convolve("deform_conv3d", 3, *arrays, stride=stride, padding=padding, dilation=dilation)
+    return _convolve("deform_conv3d", 3, arrays, stride, padding, dilation)

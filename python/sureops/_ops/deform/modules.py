@@ -1,27 +1,17 @@
 """The layers."""
 
 import math
-import operator
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sureops._errors import refusal
+from sureops._numbers import whole_number
 
 from .functions import PerAxis, deform_conv2d, deform_conv3d, per_axis
 
 __all__ = ["DeformConv2d", "DeformConv3d"]
-
-
-def whole_number(layer: str, name: str, value: Any, least: int = 1) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise refusal(layer, f"{name} is {value!r}; expected an integer") from None
-    if number < least:
-        raise refusal(layer, f"{name} is {number}; it must be at least {least}")
-    return number
 
 
 def for_axes(layer: str, name: str, value: Any, axes: int, least: int = 1) -> tuple[int, ...]:

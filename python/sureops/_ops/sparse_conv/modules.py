@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 from sureops._errors import refusal
+from sureops._numbers import whole_number
 
 from ..deform.functions import PerAxis
-from ..deform.modules import whole_number
 from . import operators
 from .layer import check_voxels, convolve, initialise, operands
 from .links import Window, checked_window
