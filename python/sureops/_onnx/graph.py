@@ -41,6 +41,16 @@ def compute_type(*values: Value | None) -> torch.dtype:
     return torch.float64 if is_wide else torch.float32
 
 
+def distance_type(*clouds: Value) -> torch.dtype:
+    """As compute_type(), but integers count as float64."""
+    is_integer = any(not cloud.dtype.is_floating_point for cloud in clouds)
+    return torch.float64 if is_integer else compute_type(*clouds)
+
+
+def index_type(int32: bool) -> torch.dtype:
+    return torch.int32 if int32 else torch.int64
+
+
 @dataclass(frozen=True, eq=False)
 class Value:
     graph: Graph

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from sureops._onnx.graph import Graph, Operand, Size, Value
+from sureops._onnx.graph import Graph, Operand, Size, Value, distance_type, index_type
 from sureops._onnx.registry import translates
 from sureops._onnx.runs import ptr_of, ptr_of_lengths, run_of_each_row
 from sureops._onnx.search import Block, Rule, search
@@ -13,14 +13,9 @@ Table = tuple[Value, Value]
 
 
 def _coordinates(x: Value, y: Value) -> tuple[Value, Value]:
-    is_narrow = all(p.dtype.is_floating_point and p.dtype != torch.float64 for p in (x, y))
-    dtype = torch.float32 if is_narrow else torch.float64
+    dtype = distance_type(x, y)
     x, y = (p.unsqueeze(1) if p.rank == 1 else p for p in (x, y))
     return x.to(dtype), y.to(dtype)
-
-
-def _index_type(int32: bool) -> torch.dtype:
-    return torch.int32 if int32 else torch.int64
 
 
 @dataclass
@@ -195,7 +190,7 @@ def nearest(
 def _padded(table: Table, padding: float, int32: bool, *, root: bool = True) -> Table:
     index, distances = table
     distances = (index < 0).where(padding, distances.apply("Sqrt") if root else distances)
-    return index.to(_index_type(int32)), distances
+    return index.to(index_type(int32)), distances
 
 
 @translates("_knn_padded")
@@ -320,7 +315,7 @@ def knn_points(
 ) -> Table:
     clouds = _dense(x, y, lengths_x, lengths_y)
     index, distances = clouds.search(k, _nearest(norm=norm))
-    rows = _filled(clouds, index, fill, batch_wide).to(_index_type(int32))
+    rows = _filled(clouds, index, fill, batch_wide).to(index_type(int32))
     return _as_batch((index < 0).where(padding, distances), y), _as_batch(rows, y)
 
 
@@ -339,7 +334,7 @@ def radius_points(
 ) -> Table:
     clouds = _dense(x, y, lengths_x, lengths_y)
     index, distances = clouds.search(k, _within(r))
-    rows = _filled(clouds, index, fill, batch_wide).to(_index_type(int32))
+    rows = _filled(clouds, index, fill, batch_wide).to(index_type(int32))
     return _as_batch((index < 0).where(0, distances), y), _as_batch(rows, y)
 
 
@@ -358,7 +353,7 @@ def shell_points(
     index, _ = clouds.search(
         k, _in_ball(clouds.x, max_radius, min_radius, by_distance=False, core=0)
     )
-    return _as_batch(_filled(clouds, index, fill, batch_wide=False).to(_index_type(int32)), y)
+    return _as_batch(_filled(clouds, index, fill, batch_wide=False).to(index_type(int32)), y)
 
 
 @translates("_nearest_points")
@@ -399,4 +394,4 @@ def cylinder_query(
         return block.first((v1 * v1 + v2 * v2 < r * r) & (v0 > low) & (v0 < high), v0, k)
 
     rows = _filled(clouds, clouds.search(k, Rule(choose, None))[0], fill, batch_wide=False)
-    return _as_batch(rows.to(_index_type(int32)), y)
+    return _as_batch(rows.to(index_type(int32)), y)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from sureops._onnx.graph import Graph, Operand, Size, Value, compute_type
+from sureops._onnx.graph import Graph, Operand, Size, Value, compute_type, distance_type, index_type
 from sureops._onnx.registry import translates
 from sureops._onnx.runs import lengths_of_ptr, ptr_of, ptr_of_lengths
 
@@ -19,9 +19,8 @@ def _sample(
     skip_origin: bool = False,
 ) -> Value:
     """Return (B, count) positions in the clouds rows[starts[b]:][:lengths[b]]."""
-    is_narrow = rows.dtype.is_floating_point and rows.dtype != torch.float64
     rows = rows.unsqueeze(1) if rows.rank == 1 else rows.flatten(1)
-    rows = rows.to(torch.float32 if is_narrow else torch.float64)
+    rows = rows.to(distance_type(rows))
 
     # The clouds are padded to one length. One more, which is empty, keeps every axis above 0.
     starts, lengths = starts.append(0).unsqueeze(1), lengths.append(0).unsqueeze(1)
@@ -85,7 +84,7 @@ def fps_by_count(
 ) -> Value:
     counts = g.vector(count) if counts is None else counts.flatten().long()
     samples = _one_list(g, src, ptr_of(g, src.size(0), None, ptr), counts, draws)
-    return samples.to(torch.int32) if as_int32 else samples
+    return samples.to(index_type(as_int32))
 
 
 @translates("_fps_points")
@@ -110,10 +109,9 @@ def fps_points(
     samples = _sample(g, rows, starts, lengths, longest, draws, skip_origin)
     if batch_wide:
         samples += starts.unsqueeze(1)
-    is_wanted = g.arange(longest)[None] < (counts if repeat else counts.at_most(lengths)).unsqueeze(
-        1
-    )
-    return is_wanted.where(samples, -1).to(torch.int32 if int32 else torch.int64)
+    filled = counts if repeat else counts.at_most(lengths)
+    is_wanted = g.arange(longest)[None] < filled.unsqueeze(1)
+    return is_wanted.where(samples, -1).to(index_type(int32))
 
 
 @translates("_fps_distances")
@@ -131,7 +129,7 @@ def fps_distances(g: Graph, distances: Value, count: Size, int32: bool) -> Value
     state = [g.full([clouds + 1, 1], 0), g.full([clouds + 1, points], torch.inf, rows.dtype)]
     (samples,) = g.loop(g.value(count), state, step)
     samples = samples.select(2, 0).permute(1, 0).slice(0, 0, clouds).slice(1, 0, count)
-    return samples.to(torch.int32) if int32 else samples
+    return samples.to(index_type(int32))
 
 
 @translates("_one_per_cloud")
