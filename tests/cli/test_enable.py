@@ -58,6 +58,22 @@ def test_pip_counts_the_packages_as_installed(env):
     assert env.python("-c", ORIGIN).stdout == "None\n"
 
 
+@pytest.mark.parametrize(
+    ("text", "version"),
+    [
+        ("tqdm\ntorch-scatter==2.0.9\n", "2.0.9"),
+        ("torch-scatter\r\nnumpy==1.21\r\n", "2.1.2"),
+        ("torch-scatter==2.1.0\n# torch-scatter==1.4.0\n", "2.1.0"),
+        ("torch-scatter  # ==1.4.0\n", "2.1.2"),
+        ("\ufefftorch_scatter[test] >=2.0, <=2.0.7; python_version == '3.8'\n", "2.0.7"),
+    ],
+)
+def test_a_pin_belongs_to_its_own_line(env, text, version):
+    (env.root / "requirements.txt").write_bytes(text.encode())
+    said = env.python("-m", "sureops", "enable", "-r", "requirements.txt").stdout
+    assert f"torch-scatter {version}," in said
+
+
 def test_it_is_harmless_once_sureops_is_gone(env):
     env.python("-m", "sureops", "enable", "--legacy")
     (env.packages / "sureops.pth").unlink()

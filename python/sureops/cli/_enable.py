@@ -24,6 +24,8 @@ _PACKAGE = "_sureops_enabled"
 # Python runs these files in alphabetical order, and another may be what finds sureops.
 _PTH = "zz_sureops_enabled.pth"
 _PTH_LINE = f"import sys; exec('try: import {_PACKAGE}\\nexcept ImportError: pass')\n"
+# A name and its version. A byte order mark may come first, or the dash of a list in YAML.
+_PIN = re.compile(r"[^\w#]*([\w.-]+)[^#;]*?(?:===?|<=|~=)\s*(\d[\w.+!]*\w|\d)")
 _BOOTSTRAP = '''"""Written by `sureops enable`. `sureops disable` removes this folder and {pth}."""
 
 import os
@@ -59,9 +61,8 @@ def _pins(requirements: list[str]) -> dict[str, str]:
             text = Path(file).read_bytes().replace(b"\0", b"").decode(errors="ignore")
         except OSError as error:
             raise MistakeError(f"cannot read {file}: {error.strerror}; type its path") from None
-        pattern = r"^\W*([\w.-]+)\s*(?:\[.*?\])?[^#;\n]*?(?:===?|<=|~=)\s*(\d[\w.+!]*\w|\d)"
-        for name, version in re.findall(pattern, text, re.MULTILINE):
-            pins[_table.normalised(name)] = version
+        for found in filter(None, map(_PIN.match, text.splitlines())):
+            pins[_table.normalised(found[1])] = found[2]
     return pins
 
 
