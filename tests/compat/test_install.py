@@ -42,6 +42,18 @@ def test_it_warns_when_it_comes_too_late(with_old_packages):
     assert all("already imported" in line and "restart the kernel" in line for line in lines)
 
 
+def test_spconv_1_needs_no_other_stand_in():
+    code = """
+        import sys, numpy, sureops.compat
+        sureops.compat.install("spconv")
+        from spconv.utils import VoxelGenerator
+        points = numpy.float32([[0.5, 0.5, 1.5]])
+        print(*VoxelGenerator([1, 1, 1], [0, 0, 0, 2, 2, 2], 4).generate(points)[1][0])
+        assert "cumm" not in sys.modules
+    """
+    assert run_python(code).split() == ["1", "0", "0"]
+
+
 def test_an_unknown_package_is_refused():
     with refused("'torchsparse'", "torch_scatter"):
         sureops.compat.install("torchsparse")

@@ -387,6 +387,14 @@ def test_wrong_out_parameters_and_sizes_are_refused_before_any_write(calls):
                 assert_refused_untouched(call, arguments, call.options)
 
 
+def test_batch_norm_refuses_bad_input_before_any_write():
+    (call,) = (c for c in batch_norm_calls(torch.float32) if c.name == "sync_bn_forward_output")
+    for name in call.options:
+        assert_refused_untouched(call, allocated(call), call.options | {name: None})
+    input, *others, output = allocated(call)
+    assert_refused_untouched(call, [input.int(), *others, output.int()], call.options)
+
+
 def test_results_are_delivered_while_a_mode_watches():
     call = next(region_calls(torch.float32))
     arguments = allocated(call)

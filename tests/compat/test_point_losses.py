@@ -147,3 +147,12 @@ def test_pytorch3d_chamfer_options():
     ]:
         with refused(word):
             loss.chamfer_distance(x, y, **options)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+def test_a_traced_mean_follows_the_sizes():
+    x, y = torch.rand(5, 7, 3), torch.rand(5, 9, 3)
+    traced = torch.jit.trace(lambda x, y: loss.chamfer_distance(x, y)[0], (x[:2, :4], y[:2, :4]))
+    assert_close(traced(x, y), all_d2(x, y).amin(2).mean() + all_d2(x, y).amin(1).mean())
+    traced = torch.jit.trace(distCUDA2, x[0, :2])
+    assert_close(traced(x[0]), all_d2(x, x)[0].sort().values[:, 1:4].mean(1))

@@ -1,26 +1,24 @@
-"""What OpenPCDet's three box extensions share: checks of the tensors that their callers supply."""
+"""What the box extensions of OpenPCDet and mmcv share."""
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from sureops._errors import refusal
+from sureops.compat._arguments import check_axes, choose
 
-# How far outside a box's sides these extensions count a point as inside.
+# How far outside a box's sides OpenPCDet counts a point as inside.
 MARGIN = 1e-5
+LEAST_UNION = 1e-8
 
 
-def check_rank(names: str, name: str, value: Any, *axes: str | int) -> None:
-    """`value` is a tensor with these axes. An int fixes a size, and a word stands for any."""
-    if not isinstance(value, Tensor):
-        raise refusal(names, f"{name} is of type {type(value).__name__}; expected a torch.Tensor")
-    sizes = zip(value.shape, axes, strict=False)
-    if value.dim() != len(axes) or any(type(axis) is int and size != axis for size, axis in sizes):
-        expected = ", ".join(map(str, axes))
-        raise refusal(names, f"{name} has shape {tuple(value.shape)}; expected ({expected})")
+def pool_reduction(names: str, pool_method: Any) -> str:
+    return choose(names, "pool_method", pool_method, ("max", "mean"))
 
 
-def check_indices(names: str, name: str, value: Tensor) -> None:
-    if value.dtype not in (torch.int32, torch.int64):
-        raise refusal(names, f"{name} has dtype {value.dtype}; expected int32 or int64")
+def points_per_cell(names: str, lists: Tensor) -> int:
+    """Return how many points RoI-aware pooling can list. A cell's first slot holds their count."""
+    check_axes(names, "pts_idx_of_voxels", lists, "N", "X", "Y", "Z", "L")
+    if lists.shape[4] < 1:
+        raise refusal(names, "pts_idx_of_voxels has 0 slots for each cell; it needs at least 1")
+    return lists.shape[4] - 1

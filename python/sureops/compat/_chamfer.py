@@ -6,8 +6,8 @@ from torch import Tensor
 
 from sureops._ops.backend import detached
 from sureops._ops.neighbors.operators import nearest_points, point_distances_backward
+from sureops.compat._arguments import check_clouds, widened
 from sureops.compat._out_parameters import deliver
-from sureops.compat._point_arguments import check_clouds, widened
 
 
 def nearest(function: str, width: int, xyz1: Any, xyz2: Any) -> list[Tensor]:

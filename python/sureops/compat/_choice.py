@@ -26,7 +26,7 @@ from sureops.compat._finder import FINDER, LAST_RESORT
 from sureops.compat._table import StandIn
 
 _BINARIES = (".so", ".pyd", ".dylib")
-LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _MOST_FILES = 500  # An original is small. A folder of the same name can hold a whole data set.
 _searching: set[str] = set()
 
@@ -102,6 +102,10 @@ def is_original(row: StandIn, theirs: ModuleSpec) -> bool:
     return any(file.suffix in _BINARIES for file in files)
 
 
+def is_in_a_library(frame: FrameType) -> bool:
+    return not _LIBRARY_FOLDERS.isdisjoint(Path(frame.f_code.co_filename).parts)
+
+
 def _is_asked_for_by_the_project() -> bool:
     """Return whether an import asks, and not a probe, in a file that is no installed library's."""
     frame: FrameType | None = sys._getframe(1)
@@ -112,7 +116,7 @@ def _is_asked_for_by_the_project() -> bool:
         frame = frame.f_back
     if frame is None or frame.f_globals.get("__name__", "").startswith(("importlib", "pkgutil")):
         return False
-    return LIBRARY_FOLDERS.isdisjoint(Path(frame.f_code.co_filename).parts)
+    return not is_in_a_library(frame)
 
 
 def _load(spec: ModuleSpec) -> ModuleType:

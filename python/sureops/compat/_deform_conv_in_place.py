@@ -7,9 +7,9 @@ two height first. `columns`, `ones` and `im2col_step` are ignored.
 import torch
 from torch import Tensor
 
-from sureops._errors import refusal
 from sureops.compat import _deform_extensions as extensions
 from sureops.compat import _out_parameters as out
+from sureops.compat._arguments import check_number
 
 __all__ = [
     "deform_conv_backward_input",
@@ -67,8 +67,7 @@ def deform_conv_backward_parameters(
 ) -> int:  # fmt: skip
     """Add `scale` times the weight's gradient to `gradWeight`."""
     names = f"deform_conv_backward_parameters {_WIDTH_FIRST} weight=gradWeight"
-    if not hasattr(scale, "__float__"):
-        raise refusal(names, f"scale is {scale!r}; expected a number")
+    check_number(names, "scale", scale)
     ints = kH, kW, dH, dW, padH, padW, dilationH, dilationW, group, deformable_group
     # That gradient depends on the weight's shape alone, so `gradWeight` can stand for it.
     tensors, wanted = (input, offset, gradWeight, None, None), (False, False, True, False, False)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._ops.neighbors.operators import knn_points
-from sureops.compat._point_arguments import check_integer, check_rank
+from sureops.compat._arguments import check_integer, check_rank
 
 
 def search(

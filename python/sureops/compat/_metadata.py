@@ -27,10 +27,9 @@ class _StandInDistribution(metadata.Distribution):
 
 def distribution(name: str) -> metadata.Distribution | None:
     """Return the distribution of this name, if the program gets its stand-in."""
+    wanted = _table.normalised(name)
     for row in _table.TABLE:
-        is_named = row.distribution and _table.normalised(row.distribution[0]) == _table.normalised(
-            name
-        )
+        is_named = row.distribution and _table.normalised(row.distribution[0]) == wanted
         if row.distribution and is_named and _choice.gives_stand_in(row):
             return _StandInDistribution(row, *row.distribution)
     return None

@@ -4,21 +4,13 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
-from torch import SymInt, Tensor
-from torch.compiler import is_compiling
+from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._torch.exporters import accumulate, overwrite
 from sureops._torch.kernels import kernels
 from sureops._torch.modes import is_eager
-
-
-def shapes_differ(a: Sequence[Any], b: Sequence[Any]) -> bool:
-    """A size that an export leaves open may depend on the data, and so cannot be compared."""
-    if not is_compiling() or len(a) != len(b):
-        return a != b
-    pairs = zip(a, b, strict=True)
-    return any(x != y for x, y in pairs if not (isinstance(x, SymInt) or isinstance(y, SymInt)))
+from sureops.compat._arguments import check_tensor, shapes_differ
 
 
 def check_target(names: str, name: str, target: Any, result: Tensor) -> None:
@@ -53,22 +45,22 @@ def check(names: str, name: str, target: Any, result: Tensor, **source: Tensor) 
     check_shape(names, name, target, result.shape, **source)
 
 
-def _check_exactly(names: str, name: str, target: Any, result: Tensor) -> None:
-    if isinstance(target, Tensor) and (
-        target.dtype != result.dtype or shapes_differ(target.shape, result.shape)
-    ):
+def check_exactly(names: str, name: str, target: Any, shape: Sequence[int], like: Tensor) -> None:
+    """Check that `target` has `shape`, and the dtype and device of `like`."""
+    check_tensor(names, name, target)
+    if target.dtype != like.dtype or shapes_differ(target.shape, tuple(shape)):
         raise refusal(
             names,
-            f"{name} is {target.dtype} of shape {tuple(target.shape)}; expected {result.dtype} of "
-            f"shape {tuple(result.shape)}",
+            f"{name} is {target.dtype} of shape {tuple(target.shape)}; expected {like.dtype} of "
+            f"shape {tuple(shape)}",
         )
-    check_target(names, name, target, result)
+    check_target(names, name, target, like)
 
 
 def deliver(names: str, added: Collection[str] = (), /, **pairs: tuple[Any, Tensor]) -> None:
     """Store each (target, result), which must agree in dtype too. Those in `added` accumulate."""
     for name, (target, result) in pairs.items():
-        _check_exactly(names, name, target, result)
+        check_exactly(names, name, target, result.shape, result)
     with torch.no_grad():
         for name, (target, result) in pairs.items():
             (accumulate if name in added else overwrite)(target, result)

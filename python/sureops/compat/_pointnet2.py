@@ -12,7 +12,7 @@ from sureops._ops.backend import detached
 from sureops._ops.grouping.operators.points import gather_points_backward
 from sureops._ops.neighbors.operators import knn_points, radius_points
 from sureops._ops.sampling.operators import fps_points
-from sureops.compat._point_arguments import check_clouds, check_integer
+from sureops.compat._arguments import check_clouds, check_integer
 
 GATHER_NAMES = "features=points index=idx grad=grad_out points=n"
 

@@ -1,4 +1,4 @@
-"""What the `testing` modules of torch_scatter and torch_cluster have in common."""
+"""What the `testing` modules of torch_scatter and its kin have in common."""
 
 from typing import Any
 
@@ -13,5 +13,6 @@ def available_devices() -> list[torch.device]:
     return [torch.device(name) for name in names]
 
 
-def optional_tensor(values: Any, **options: Any) -> torch.Tensor | None:
-    return values if values is None else torch.tensor(values, **options)
+def tensor(x: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor | None:
+    """Make `x` a tensor. None stays None."""
+    return None if x is None else torch.tensor(x, dtype=dtype, device=device)

@@ -11,6 +11,11 @@ from sureops._torch.script import define_composite, implement_composite
 _LIBRARIES: list[torch.library.Library] = []
 
 
+def cuda_version() -> int:
+    """-1 means that no CUDA version has to match PyTorch's."""
+    return -1
+
+
 def provide(namespace: str, *functions: Callable[..., Any], **by_schema: Any) -> None:
     """Register annotated functions under their own names, except where one is there already.
 

@@ -6,7 +6,7 @@ out[i] = sum over s of weight[i, s] * features[idx[i, s]]
 from torch import Tensor
 
 from sureops._ops.grouping.operators.attention import aggregation, aggregation_backward
-from sureops.compat._point_arguments import widened
+from sureops.compat._arguments import widened
 
 
 def interpolate(names: str, features: Tensor, idx: Tensor, weight: Tensor) -> Tensor:

@@ -3,13 +3,12 @@
 import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from types import FrameType, SimpleNamespace
 from typing import Any
 
 import torch
 
-from sureops.compat._choice import LIBRARY_FOLDERS
+from sureops.compat._choice import is_in_a_library
 from sureops.compat._cuda_as_cpu.replacing import Function, answer, nothing, replace
 
 _NAME = "CPU"
@@ -71,8 +70,7 @@ def _device_count() -> int:
     if not processes.isdecimal():
         return 0
     caller = sys._getframe(1)
-    is_installed = not LIBRARY_FOLDERS.isdisjoint(Path(caller.f_code.co_filename).parts)
-    return 0 if is_installed or _is_pytorch(caller) else int(processes)
+    return 0 if is_in_a_library(caller) or _is_pytorch(caller) else int(processes)
 
 
 def _set_rng_state(new_state: torch.Tensor, device: Any = None) -> None:

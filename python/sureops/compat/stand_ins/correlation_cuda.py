@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from sureops._errors import refusal
-from sureops._ops.deform.modules import whole_number
+from sureops._numbers import whole_number
 from sureops._ops.flow.operators import correlation, correlation_backward
 from sureops.compat import _out_parameters as out
 

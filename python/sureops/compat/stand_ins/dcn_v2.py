@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from sureops._errors import refusal
+from sureops._numbers import whole_number
 from sureops._ops.deform.functions import PerAxis
-from sureops._ops.deform.modules import for_axes, whole_number
+from sureops._ops.deform.modules import for_axes
 from sureops.compat import _deform_extensions as extensions
+from sureops.compat._arguments import check_tensor
 from sureops.compat._missing import not_provided
 
 __all__ = ["DCN", "DCNPooling", "DCNv2", "DCNv2Pooling", "dcn_v2_conv", "dcn_v2_pooling"]
@@ -48,9 +50,7 @@ def dcn_v2_conv(
 ) -> Tensor:
     """Modulated deformable convolution in 2D, with gradients."""
     for name, tensor in (("input", input), ("offset", offset), ("mask", mask), ("weight", weight)):
-        if not isinstance(tensor, Tensor):
-            kind = type(tensor).__name__
-            raise refusal(_NAMES, f"{name} is of type {kind}; expected a torch.Tensor")
+        check_tensor(_NAMES, name, tensor)
     if weight.dim() != 4:
         raise refusal(_NAMES, f"weight has shape {tuple(weight.shape)}; expected 4-D")
     ints = (

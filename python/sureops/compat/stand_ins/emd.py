@@ -7,8 +7,8 @@ from torch import Tensor
 from sureops._ops.backend import detached
 from sureops._ops.matching.operators import auction_match
 from sureops._ops.neighbors.operators import point_distances_backward
+from sureops.compat._arguments import check_clouds, widened
 from sureops.compat._out_parameters import deliver
-from sureops.compat._point_arguments import check_clouds, widened
 
 __all__ = ["backward", "forward"]
 

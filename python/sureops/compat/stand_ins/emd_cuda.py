@@ -4,7 +4,7 @@ from torch import Tensor
 
 from sureops._ops.backend import detached
 from sureops._ops.matching.operators import approximate_match, match_cost, match_cost_backward
-from sureops.compat._point_arguments import check_clouds, widened
+from sureops.compat._arguments import check_clouds, widened
 
 __all__ = ["approxmatch_forward", "matchcost_backward", "matchcost_forward"]
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from sureops._errors import refusal
+from sureops.compat._arguments import check_axes, check_tensor
 
 __all__ = ["flash_attn_varlen_qkvpacked_func"]
 
@@ -15,8 +16,8 @@ _NAME = "flash_attn_varlen_qkvpacked_func"
 
 
 def _lengths(qkv: Tensor, cu_seqlens: Tensor, max_seqlen: int) -> list[int]:
-    if qkv.dim() != 4 or qkv.shape[1] != 3:
-        raise refusal(_NAME, f"qkv has shape {tuple(qkv.shape)}; expected (rows, 3, heads, width)")
+    check_axes(_NAME, "qkv", qkv, "rows", 3, "heads", "width")
+    check_tensor(_NAME, "cu_seqlens", cu_seqlens)
     if qkv.dtype not in (torch.float16, torch.bfloat16):
         raise refusal(_NAME, f"qkv has dtype {qkv.dtype}; expected float16 or bfloat16")
     if cu_seqlens.dim() != 1 or cu_seqlens.dtype not in (torch.int32, torch.int64):

@@ -5,7 +5,8 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.boxes3d.operators import rotated_nms
 from sureops._torch.kernels import kernels
-from sureops.compat._box_extensions import check_indices, check_rank
+from sureops.compat._arguments import check_axes, check_indices
+from sureops.compat._box_extensions import LEAST_UNION
 
 __all__ = [
     "boxes_aligned_iou_bev_cpu",
@@ -18,19 +19,17 @@ __all__ = [
     "paired_boxes_overlap_bev_gpu",
 ]
 
-_LEAST_UNION = 1e-8
-
 
 def _compare(function: str, a: Tensor, b: Tensor, out: Tensor, mode: str, aligned: bool) -> int:
     names = f"iou3d_nms_cuda.{function} boxes1=boxes_a boxes2=boxes_b"
-    check_rank(names, "boxes_a", a, "N", 7)
-    check_rank(names, "boxes_b", b, "M", 7)
+    check_axes(names, "boxes_a", a, "N", 7)
+    check_axes(names, "boxes_b", b, "M", 7)
     if aligned and getattr(out, "ndim", 0) == 2:
-        check_rank(names, "out", out, len(a), 1)
+        check_axes(names, "out", out, len(a), 1)
         out = out[:, 0]
     else:
-        check_rank(names, "out", out, *((len(a),) if aligned else (len(a), len(b))))
-    kernels.rotated_iou(names, a, b, False, aligned, mode, _LEAST_UNION, out)
+        check_axes(names, "out", out, *((len(a),) if aligned else (len(a), len(b))))
+    kernels.rotated_iou(names, a, b, False, aligned, mode, LEAST_UNION, out)
     return 1
 
 
@@ -60,14 +59,14 @@ def boxes_aligned_iou_bev_cpu(boxes_a: Tensor, boxes_b: Tensor, out: Tensor) -> 
 
 def _suppress(function: str, boxes: Tensor, keep: Tensor, thresh: float, upright: bool) -> int:
     names = f"iou3d_nms_cuda.{function} iou_threshold=thresh"
-    check_rank(names, "boxes", boxes, "N", 7)
-    check_rank(names, "keep", keep, "N")
+    check_axes(names, "boxes", boxes, "N", 7)
+    check_axes(names, "keep", keep, "N")
     check_indices(names, "keep", keep)
     if len(keep) < len(boxes):
         raise refusal(
             names, f"keep has {len(keep)} entries; it needs one for each of {len(boxes)} boxes"
         )
-    kept = rotated_nms(names, boxes, None, thresh, upright, _LEAST_UNION)
+    kept = rotated_nms(names, boxes, None, thresh, upright, LEAST_UNION)
     keep[: len(kept)] = kept
     return len(kept)
 

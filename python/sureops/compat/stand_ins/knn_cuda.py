@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from sureops.compat._arguments import check_tensor
 from sureops.compat._knn import search
-from sureops.compat._point_arguments import check_tensor
 
 __all__ = ["KNN", "knn"]
 __version__ = "0.2"

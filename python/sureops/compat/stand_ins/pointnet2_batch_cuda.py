@@ -7,8 +7,8 @@ from torch import Tensor
 
 from sureops._ops.grouping.operators import gather_points
 from sureops.compat import _pointnet2
+from sureops.compat._arguments import check_sizes
 from sureops.compat._out_parameters import compute_into, deliver
-from sureops.compat._point_arguments import check_sizes
 
 __all__ = [
     "ball_query_wrapper",

@@ -6,7 +6,7 @@ from sureops._ops.backend import detached
 from sureops._ops.grouping import operators as grouping
 from sureops._ops.neighbors import operators as neighbors
 from sureops.compat import _pointnet2
-from sureops.compat._point_arguments import check_clouds, check_rank
+from sureops.compat._arguments import check_clouds, check_rank
 
 __all__ = [
     "ball_query",

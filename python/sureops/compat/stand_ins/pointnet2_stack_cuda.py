@@ -10,9 +10,10 @@ from sureops._ops.neighbors.operators import knn_points, radius_points
 from sureops._ops.sampling.operators import fps_by_count, fps_points
 from sureops._torch.modes import is_eager
 from sureops.compat import _weighted_rows
+from sureops.compat._arguments import check_coordinates, check_rank, check_sizes
 from sureops.compat._missing import not_provided
+from sureops.compat._offsets import boundaries
 from sureops.compat._out_parameters import compute_into, deliver
-from sureops.compat._point_arguments import boundaries, check_coordinates, check_rank, check_sizes
 from sureops.compat.stand_ins.pointnet2_batch_cuda import (
     farthest_point_sampling_wrapper,
     furthest_point_sampling_wrapper,
@@ -184,7 +185,8 @@ def three_interpolate_grad_wrapper(
     grad_out: Tensor, idx: Tensor, weight: Tensor, grad_features: Tensor
 ) -> None:
     function = "three_interpolate_grad_wrapper"
-    for name, value in {"grad_out": grad_out, "weight": weight, "grad": grad_features}.items():
+    tables = {"grad_out": grad_out, "weight": weight, "grad_features": grad_features}
+    for name, value in tables.items():
         check_rank(function, name, value, 2)
     names = f"{function} index=idx grad=grad_out features=grad_features"
     found = _weighted_rows.gradient(names, grad_out, idx, weight, grad_features)

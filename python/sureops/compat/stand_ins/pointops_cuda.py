@@ -10,21 +10,11 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.grouping.operators import attention, linear
 from sureops._ops.neighbors.operators import knn_points, radius_points
-from sureops._ops.sampling.operators import fps_by_count
 from sureops._torch.modes import is_eager
 from sureops.compat import _weighted_rows
+from sureops.compat._arguments import check_rank, check_sizes, widened
+from sureops.compat._offsets import farthest_points, lengths_of, search_arguments, search_on_gpu
 from sureops.compat._out_parameters import compute_into, deliver
-from sureops.compat._point_arguments import (
-    boundaries,
-    check_coordinates,
-    check_rank,
-    check_same_clouds,
-    check_sizes,
-    lengths_of,
-    search_arguments,
-    search_on_gpu,
-    widened,
-)
 
 __all__ = [
     "aggregation_backward_cuda",
@@ -47,14 +37,8 @@ def furthestsampling_cuda(
     b: int, n_max: Any, xyz: Tensor, offset: Tensor, new_offset: Tensor, tmp: Tensor, idx: Tensor
 ) -> None:
     function = "furthestsampling_cuda"
-    points = check_coordinates(function, "xyz", xyz).detach()
-    ptr = boundaries(function, "", check_sizes(function, "offset", offset, b=b), points.shape[0])
-    new_ptr = boundaries(function, "new_", new_offset, None)
-    check_same_clouds(function, ptr, new_ptr)
-    names = f"{function} src=xyz ptr=offset count=new_offset"
-    deliver(
-        function, idx=(idx, fps_by_count(names, points, ptr, lengths_of(new_ptr), as_int32=True))
-    )
+    check_sizes(function, "offset", offset, b=b)
+    deliver(function, idx=(idx, farthest_points(function, xyz, offset, new_offset)))
 
 
 def _stacks(

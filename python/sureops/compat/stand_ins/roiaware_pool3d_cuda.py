@@ -1,15 +1,13 @@
 """OpenPCDet's points in boxes and RoI-aware pooling. Any name takes any device."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from sureops._errors import refusal
 from sureops._ops.boxes3d.operators import points_in_boxes, roiaware_pool3d_backward
 from sureops._torch.devices import common_device
 from sureops._torch.kernels import kernels
-from sureops.compat._box_extensions import MARGIN, check_indices, check_rank
+from sureops.compat._arguments import check_axes, check_indices
+from sureops.compat._box_extensions import MARGIN, points_per_cell, pool_reduction
 
 __all__ = ["backward", "forward", "points_in_boxes_cpu", "points_in_boxes_gpu"]
 
@@ -20,8 +18,8 @@ _RENAMED = "lists=pts_idx_of_voxels"
 def points_in_boxes_cpu(boxes: Tensor, points: Tensor, out: Tensor) -> int:
     """Write to `out[i, j]` whether box i holds point j."""
     names = "roiaware_pool3d_cuda.points_in_boxes_cpu"
-    check_rank(names, "points", points, "P", 3)
-    check_rank(names, "out", out, "N", "P")
+    check_axes(names, "points", points, "P", 3)
+    check_axes(names, "out", out, "N", "P")
     kernels.points_in_boxes_mask(names, points, boxes, _CPU_MARGIN, out)
     return 1
 
@@ -29,26 +27,13 @@ def points_in_boxes_cpu(boxes: Tensor, points: Tensor, out: Tensor) -> int:
 def points_in_boxes_gpu(boxes: Tensor, points: Tensor, out: Tensor) -> int:
     """Write each point's first box to `out`, and leave the entries of the other points."""
     names = "roiaware_pool3d_cuda.points_in_boxes_gpu"
-    check_rank(names, "points", points, "B", "P", 3)
-    check_rank(names, "out", out, *points.shape[:2])
+    check_axes(names, "points", points, "B", "P", 3)
+    check_axes(names, "out", out, *points.shape[:2])
     check_indices(names, "out", out)
     common_device(names, [("points", points), ("out", out)])
     found = points_in_boxes(names, points, boxes, MARGIN)
     out.copy_(torch.where(found < 0, out, found))
     return 1
-
-
-def _reduction(names: str, pool_method: Any) -> str:
-    if not hasattr(pool_method, "__index__") or pool_method not in (0, 1):
-        raise refusal(names, f"pool_method is {pool_method!r}; expected 0 (max) or 1 (mean)")
-    return "mean" if pool_method else "max"
-
-
-def _max_points(names: str, lists: Tensor) -> int:
-    check_rank(names, "pts_idx_of_voxels", lists, "N", "X", "Y", "Z", "L")
-    if lists.shape[4] < 1:
-        raise refusal(names, "pts_idx_of_voxels has 0 slots for each cell; it needs at least 1")
-    return lists.shape[4] - 1
 
 
 def forward(
@@ -64,9 +49,12 @@ def forward(
         "roiaware_pool3d_cuda.forward boxes=rois points=pts features=pts_feature "
         f"pooled=pooled_features grid=pooled_features {_RENAMED}"
     )
-    reduce, max_points = _reduction(names, pool_method), _max_points(names, pts_idx_of_voxels)
-    check_rank(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
-    check_rank(names, "argmax", argmax, *pooled_features.shape)
+    reduce, max_points = (
+        pool_reduction(names, pool_method),
+        points_per_cell(names, pts_idx_of_voxels),
+    )
+    check_axes(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
+    check_axes(names, "argmax", argmax, *pooled_features.shape)
     settings = pooled_features.shape[1:4], max_points, MARGIN, reduce
     results = pooled_features, argmax if reduce == "max" else False, pts_idx_of_voxels
     kernels.roiaware_pool3d(names, pts, pts_feature, rois, *settings, *results)
@@ -78,8 +66,8 @@ def backward(
 ) -> int:
     """Add the gradient to `grad_in`."""
     names = f"roiaware_pool3d_cuda.backward grad_pooled=grad_out features=grad_in {_RENAMED}"
-    reduce = _reduction(names, pool_method)
-    _max_points(names, pts_idx_of_voxels)
+    reduce = pool_reduction(names, pool_method)
+    points_per_cell(names, pts_idx_of_voxels)
     with torch.no_grad():
         grad_in += roiaware_pool3d_backward(
             names, grad_out, argmax, pts_idx_of_voxels, grad_in, reduce

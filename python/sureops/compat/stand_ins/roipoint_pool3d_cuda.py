@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from sureops._torch.kernels import kernels
-from sureops.compat._box_extensions import MARGIN, check_rank
+from sureops.compat._arguments import check_axes
+from sureops.compat._box_extensions import MARGIN
 
 __all__ = ["forward"]
 
@@ -20,9 +21,9 @@ def forward(
     pooled_features: Tensor,
     pooled_empty_flag: Tensor,
 ) -> int:
-    check_rank(_NAMES, "xyz", xyz, "B", "P", 3)
-    check_rank(_NAMES, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
-    check_rank(_NAMES, "pooled_empty_flag", pooled_empty_flag, "B", "N")
+    check_axes(_NAMES, "xyz", xyz, "B", "P", 3)
+    check_axes(_NAMES, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
+    check_axes(_NAMES, "pooled_empty_flag", pooled_empty_flag, "B", "N")
     samples, results = pooled_features.shape[2], (pooled_features, pooled_empty_flag)
     kernels.roipoint_pool3d(_NAMES, xyz, pts_feature, boxes3d, samples, MARGIN, *results)
     return 1

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from sureops.compat._arguments import check_rank
 from sureops.compat._knn import search
 from sureops.compat._out_parameters import deliver
-from sureops.compat._point_arguments import check_rank
 
 __all__ = ["knn"]
 

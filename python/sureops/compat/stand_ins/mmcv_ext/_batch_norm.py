@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sureops.compat._box_extensions import check_rank
+from sureops._errors import refusal
+from sureops.compat._arguments import check_axes, check_number
 
-from ._arguments import check_result
+from ._results import check_result
 
 __all__ = [
     "sync_bn_backward_data",
@@ -26,7 +27,9 @@ _POOLED = (0, 2)
 
 def _columns(names: str, name: str, features: Tensor, **statistics: Any) -> list[Tensor]:
     """Check tensors that have a value for each channel, and return views of shape (C, 1)."""
-    check_rank(names, name, features, "N", "C", "pixels")
+    check_axes(names, name, features, "N", "C", "pixels")
+    if not features.is_floating_point():
+        raise refusal(names, f"{name} has dtype {features.dtype}; expected floats")
     return [
         check_result(names, key, value, features.shape[1:2], features, torch.float32)[:, None]
         for key, value in statistics.items()
@@ -58,6 +61,8 @@ def sync_bn_forward_output(
     )
     norm = check_result(names, "norm", norm, input.shape, input, torch.float32)
     output = check_result(names, "output", output, input.shape, input)
+    for name, number in (("eps", eps), ("momentum", momentum), ("group_size", group_size)):
+        check_number(names, name, number)
     count = input.shape[0] * input.shape[2] * group_size
     std.copy_(var.add(eps).sqrt_())
     torch.sub(input.detach(), mean, out=norm).div_(std)
@@ -73,7 +78,7 @@ def sync_bn_backward_param(
     results = _columns(
         names, "grad_output", grad_output, grad_weight=grad_weight, grad_bias=grad_bias
     )
-    check_rank(names, "norm", norm, *grad_output.shape)
+    check_axes(names, "norm", norm, *grad_output.shape)
     for out, terms in zip(results, (grad_output * norm, grad_output), strict=True):
         out[:, 0] = terms.detach().sum(_POOLED, dtype=torch.float32)
 
@@ -90,7 +95,7 @@ def sync_bn_backward_data(
     names = "sync_bn_backward_data"
     given = {"weight": weight, "grad_weight": grad_weight, "grad_bias": grad_bias, "std": std}
     weight, grad_weight, grad_bias, std = _columns(names, "grad_output", grad_output, **given)
-    check_rank(names, "norm", norm, *grad_output.shape)
+    check_axes(names, "norm", norm, *grad_output.shape)
     grad_input = check_result(names, "grad_input", grad_input, grad_output.shape, grad_output)
     count = grad_output.shape[0] * grad_output.shape[2]
     through_statistics = torch.addcmul(grad_bias / count, norm.detach(), grad_weight / count)

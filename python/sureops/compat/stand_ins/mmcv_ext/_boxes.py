@@ -9,10 +9,9 @@ from torch import Tensor
 from sureops._ops.boxes3d.operators import rotated_iou, rotated_nms
 from sureops._ops.detect import operators as detect
 from sureops._ops.regions.operators import box_overlaps, pixel_nms, soft_nms
-from sureops.compat._box_extensions import check_rank
-from sureops.compat._point_arguments import check_tensor, widened
+from sureops.compat._arguments import check_axes, check_tensor, choose, widened
 
-from ._arguments import check_result, choose, compute, store
+from ._results import check_result, compute, store
 
 __all__ = ["bbox_overlaps", "box_iou_rotated", "nms", "nms_match", "nms_rotated", "softnms"]
 
@@ -47,7 +46,7 @@ def softnms(
     names = "softnms"
     decay = choose(names, "method", method, ("naive", "linear", "gaussian"))
     settings = iou_threshold, decay, sigma, min_score, _counts_pixels(names, offset)
-    check_rank(names, "boxes", boxes, "n", 4)
+    check_axes(names, "boxes", boxes, "n", 4)
     dets = check_result(names, "dets", dets, (len(boxes), 5), boxes)
     keep: Tensor
     keep, kept_scores = soft_nms(names, boxes, scores, None, *settings)
@@ -59,7 +58,7 @@ def softnms(
 def nms_match(dets: Tensor, iou_threshold: float) -> list[list[int]]:
     """Return each kept box with those that it removed, all by falling score."""
     names = "nms_match boxes=dets scores=dets[:,4]"
-    check_rank(names, "dets", dets, "n", 5)
+    check_axes(names, "dets", dets, "n", 5)
     boxes, scores = dets.detach()[:, :4], dets.detach()[:, 4]
     # An IoU reaches the threshold if it is above the number just below that.
     real = np.float64 if dets.dtype == torch.float64 else np.float32
@@ -99,8 +98,8 @@ def box_iou_rotated(
     """`ious` is flat."""
     names = "box_iou_rotated out=ious"
     mode = choose(names, "mode_flag", mode_flag, ("iou", "iof"))
-    check_rank(names, "boxes1", boxes1, "n", 5)
-    check_rank(names, "boxes2", boxes2, "m", 5)
+    check_axes(names, "boxes1", boxes1, "n", 5)
+    check_axes(names, "boxes2", boxes2, "m", 5)
     shape = (len(boxes1),) if aligned else (len(boxes1), len(boxes2))
     flat = check_result(names, "ious", ious, [torch.Size(shape).numel()], boxes1)
     found = rotated_iou(names, _footprints(boxes1), _footprints(boxes2), False, aligned, mode, 0.0)
@@ -118,8 +117,8 @@ def nms_rotated(
 ) -> Tensor:
     """Visit `dets` in `order`. As in mmcv's own kernels, the labels play no part."""
     names = "nms_rotated boxes=dets src=dets index=order"
-    check_rank(names, "dets", dets, "n", 6 if multi_label else 5)
-    check_rank(names, "scores", scores, len(dets))
-    check_rank(names, "order", order, len(dets))
+    check_axes(names, "dets", dets, "n", 6 if multi_label else 5)
+    check_axes(names, "scores", scores, len(dets))
+    check_axes(names, "order", order, len(dets))
     boxes = detect.gather(names, _footprints(dets), 0, order[:, None].expand(-1, 5))
     return order.long()[rotated_nms(names, boxes, None, iou_threshold, False, 0.0)]

@@ -5,13 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sureops._errors import refusal
 from sureops._ops.boxes3d import operators
 from sureops._torch.kernels import kernels
-from sureops.compat._box_extensions import check_rank
-from sureops.compat._point_arguments import check_tensor
+from sureops.compat._arguments import check_axes, check_tensor
+from sureops.compat._box_extensions import LEAST_UNION, points_per_cell, pool_reduction
 
-from ._arguments import check_result, choose, store
+from ._results import check_result, store
 
 __all__ = [
     "iou3d_boxes_overlap_bev_forward",
@@ -25,13 +24,11 @@ __all__ = [
     "roipoint_pool3d_forward",
 ]
 
-_LEAST_UNION = 1e-8
-
 
 def iou3d_boxes_overlap_bev_forward(boxes_a: Tensor, boxes_b: Tensor, ans_iou: Tensor) -> None:
     names = "iou3d_boxes_overlap_bev_forward boxes1=boxes_a boxes2=boxes_b"
-    check_rank(names, "boxes_a", boxes_a, "n", 7)
-    check_rank(names, "boxes_b", boxes_b, "m", 7)
+    check_axes(names, "boxes_a", boxes_a, "n", 7)
+    check_axes(names, "boxes_b", boxes_b, "m", 7)
     areas = operators.rotated_iou(
         names, boxes_a.detach(), boxes_b.detach(), False, False, "intersection", 0.0
     )
@@ -42,10 +39,10 @@ def _suppress(
     function: str, boxes: Tensor, keep: Tensor, num_out: Tensor, threshold: float, upright: bool
 ) -> None:
     names = f"{function} iou_threshold=nms_overlap_thresh"
-    check_rank(names, "boxes", boxes, "n", 7)
+    check_axes(names, "boxes", boxes, "n", 7)
     keep = check_result(names, "keep", keep, [len(boxes)], boxes, torch.int64)
     num_out = check_result(names, "num_out", num_out, (), num_out, torch.int64)
-    kept = operators.rotated_nms(names, boxes, None, threshold, upright, _LEAST_UNION)
+    kept = operators.rotated_nms(names, boxes, None, threshold, upright, LEAST_UNION)
     keep[: len(kept)] = kept
     num_out.fill_(len(kept))
 
@@ -65,7 +62,7 @@ def iou3d_nms3d_normal_forward(
 
 def _centred(names: str, name: str, boxes: Any, *axes: str) -> Tensor:
     """Here z is a box's bottom face, and in sureops its centre."""
-    check_rank(names, name, boxes, *axes, 7)
+    check_axes(names, name, boxes, *axes, 7)
     moved = boxes.detach().to(torch.promote_types(boxes.dtype, torch.float32), copy=True)
     moved[..., 2] += moved[..., 5] / 2
     return moved
@@ -73,7 +70,7 @@ def _centred(names: str, name: str, boxes: Any, *axes: str) -> Tensor:
 
 def points_in_boxes_part_forward(boxes: Tensor, points: Tensor, index: Tensor) -> None:
     names = "points_in_boxes_part_forward"
-    check_rank(names, "points", points, "B", "M", 3)
+    check_axes(names, "points", points, "B", "M", 3)
     index = check_result(names, "index", index, points.shape[:2], points, torch.int32)
     index.copy_(
         operators.points_in_boxes(names, points, _centred(names, "boxes", boxes, "B", "T"), 0.0)
@@ -83,7 +80,7 @@ def points_in_boxes_part_forward(boxes: Tensor, points: Tensor, index: Tensor) -
 def points_in_boxes_all_forward(boxes: Tensor, points: Tensor, flags: Tensor) -> None:
     names = "points_in_boxes_all_forward out=flags"
     boxes = _centred(names, "boxes", boxes, "B", "T")
-    check_rank(names, "points", points, "B", "M", 3)
+    check_axes(names, "points", points, "B", "M", 3)
     flags = check_result(
         names, "flags", flags, (*points.shape[:2], boxes.shape[1]), points, torch.int32
     )
@@ -93,7 +90,7 @@ def points_in_boxes_all_forward(boxes: Tensor, points: Tensor, flags: Tensor) ->
 def points_in_boxes_cpu_forward(boxes: Tensor, points: Tensor, flags: Tensor) -> None:
     names = "points_in_boxes_cpu_forward"
     boxes = _centred(names, "boxes", boxes, "T")
-    check_rank(names, "points", points, "M", 3)
+    check_axes(names, "points", points, "M", 3)
     flags = check_result(names, "flags", flags, (len(boxes), len(points)), points, torch.int32)
     flags.copy_(operators.points_in_boxes_mask(names, points, boxes, 0.0))
 
@@ -117,14 +114,13 @@ def roiaware_pool3d_forward(
         "roiaware_pool3d_forward boxes=rois points=pts features=pts_feature pooled=pooled_features "
         "grid=pooled_features lists=pts_idx_of_voxels"
     )
-    reduce = choose(names, "pool_method", pool_method, ("max", "mean"))
-    check_rank(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
-    check_rank(names, "pts_idx_of_voxels", pts_idx_of_voxels, *pooled_features.shape[:4], "slots")
-    if pts_idx_of_voxels.shape[4] < 1:
-        raise refusal(names, "pts_idx_of_voxels has 0 slots for each cell; it needs at least 1")
+    reduce = pool_reduction(names, pool_method)
+    check_axes(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
+    check_axes(names, "pts_idx_of_voxels", pts_idx_of_voxels, *pooled_features.shape[:4], "slots")
+    max_points = points_per_cell(names, pts_idx_of_voxels)
     _check_pooled(names, pooled_features, pts_feature)
     check_result(names, "argmax", argmax, pooled_features.shape, pooled_features, torch.int32)
-    settings = pooled_features.shape[1:4], pts_idx_of_voxels.shape[4] - 1, 0.0, reduce
+    settings = pooled_features.shape[1:4], max_points, 0.0, reduce
     results = pooled_features, argmax if reduce == "max" else False, pts_idx_of_voxels
     boxes = _centred(names, "rois", rois, "N")
     kernels.roiaware_pool3d(names, pts, pts_feature, boxes, *settings, *results)
@@ -134,7 +130,7 @@ def roiaware_pool3d_backward(
     pts_idx_of_voxels: Tensor, argmax: Tensor, grad_out: Tensor, grad_in: Tensor, pool_method: int
 ) -> None:
     names = "roiaware_pool3d_backward grad_pooled=grad_out features=grad_in lists=pts_idx_of_voxels"
-    reduce = choose(names, "pool_method", pool_method, ("max", "mean"))
+    reduce = pool_reduction(names, pool_method)
     with torch.no_grad():
         grad = operators.roiaware_pool3d_backward(
             names, grad_out, argmax, pts_idx_of_voxels, grad_in, reduce
@@ -154,7 +150,7 @@ def roipoint_pool3d_forward(
         "pooled=pooled_features empty=pooled_empty_flag num_samples=pooled_features.shape[2]"
     )
     boxes = _centred(names, "boxes3d", boxes3d, "B", "N")
-    check_rank(names, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
+    check_axes(names, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
     _check_pooled(names, pooled_features, pts_feature)
     check_result(names, "pooled_empty_flag", pooled_empty_flag, boxes.shape[:2], boxes, torch.int32)
     samples, results = pooled_features.shape[2], (pooled_features, pooled_empty_flag)

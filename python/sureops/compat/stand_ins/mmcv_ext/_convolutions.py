@@ -11,11 +11,10 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.grouping.operators.points import gather_rows, gather_rows_backward
 from sureops.compat import _deform_conv_in_place as deform
-from sureops.compat._box_extensions import check_indices, check_rank
+from sureops.compat._arguments import check_axes, check_indices, check_integer
 from sureops.compat._out_parameters import fill
-from sureops.compat._point_arguments import check_integer
 
-from ._arguments import check_result
+from ._results import check_result
 
 __all__ = [
     "deform_conv_backward_input",
@@ -99,8 +98,8 @@ modulated_deform_conv_backward = _adapted(
 
 
 def _places(names: str, mask_h_idx: Tensor, mask_w_idx: Tensor) -> tuple[Tensor, Tensor]:
-    check_rank(names, "mask_h_idx", mask_h_idx, "places")
-    check_rank(names, "mask_w_idx", mask_w_idx, len(mask_h_idx))
+    check_axes(names, "mask_h_idx", mask_h_idx, "places")
+    check_axes(names, "mask_w_idx", mask_w_idx, len(mask_h_idx))
     check_indices(names, "mask_h_idx", mask_h_idx)
     check_indices(names, "mask_w_idx", mask_w_idx)
     return mask_h_idx.long(), mask_w_idx.long()
@@ -123,7 +122,7 @@ def masked_im2col_forward(
 ) -> None:
     """Copy the window at each place to a column of `col`."""
     names = "masked_im2col_forward features=im"
-    check_rank(names, "im", im, 1, "C", "H", "W")
+    check_axes(names, "im", im, 1, "C", "H", "W")
     _, channels, height, width = im.shape
     y, x = _places(names, mask_h_idx, mask_w_idx)
     taps = check_integer(names, "kernel_h", kernel_h, 1) * check_integer(
@@ -148,7 +147,7 @@ def masked_col2im_forward(
     """Copy each column of `col` to its place."""
     names = "masked_col2im_forward grad=col"
     y, x = _places(names, mask_h_idx, mask_w_idx)
-    check_rank(names, "col", col, check_integer(names, "channels", channels, 0), len(y))
+    check_axes(names, "col", col, check_integer(names, "channels", channels, 0), len(y))
     im = check_result(names, "im", im, (1, channels, height, width), col)
     pixels = _pixel_numbers(y, x, height, width)[None]
     rows = gather_rows_backward(names, col.detach().T[None], pixels, None, None, height * width)

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from sureops._ops.attention import operators as attention
 from sureops._ops.attention.functions import levels_beside
 from sureops._ops.flow import operators as flow
 from sureops._ops.regions import operators
-from sureops.compat._point_arguments import check_tensor
+from sureops.compat._arguments import check_tensor, choose
+from sureops.compat.stand_ins import MultiScaleDeformableAttention
 
-from ._arguments import choose, compute, store
+from ._results import compute, store
 
 __all__ = [
     "correlation_backward",
@@ -146,13 +146,10 @@ def ms_deform_attn_forward(
     attention_weights: Tensor,
     im2col_step: int,
 ) -> Tensor:
-    names = "ms_deform_attn_forward"
-    levels = levels_beside(names, value, value_spatial_shapes, value_level_start_index)
-    with torch.no_grad():
-        out: Tensor = attention.ms_deform_attn(
-            names, value, *levels, sampling_locations, attention_weights
-        )
-    return out
+    levels = value_spatial_shapes, value_level_start_index
+    return MultiScaleDeformableAttention.ms_deform_attn_forward(
+        value, *levels, sampling_locations, attention_weights, im2col_step
+    )
 
 
 def ms_deform_attn_backward(

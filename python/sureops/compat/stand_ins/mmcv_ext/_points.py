@@ -11,14 +11,9 @@ from sureops._ops.neighbors.operators import knn_points, radius_points, shell_po
 from sureops._ops.sampling.operators import fps_distances
 from sureops._torch.exporters import overwrite
 from sureops.compat import _chamfer, _pointnet2
-from sureops.compat._box_extensions import check_rank
-from sureops.compat._point_arguments import (
-    check_coordinates,
-    check_integer,
-    check_sizes,
-)
+from sureops.compat._arguments import check_axes, check_coordinates, check_integer, check_sizes
 
-from ._arguments import check_result, compute, store
+from ._results import check_result, compute, store
 
 __all__ = [
     "ball_query_forward",
@@ -101,7 +96,7 @@ def knn_forward(
 ) -> None:
     """Points may have any width, since DGCNN searches among features."""
     names = "knn_forward x=xyz y=centres k=nsample"
-    check_rank(names, "xyz", xyz, "b", "n", "d")
+    check_axes(names, "xyz", xyz, "b", "n", "d")
     xyz = check_sizes(names, "xyz", xyz, b=b, n=n, d=xyz.shape[2])
     centres = check_sizes(names, "centres", centres, b=b, m=m, d=xyz.shape[2])
     _search(names, xyz, centres, nsample, _NO_NEIGHBOUR, dist2, idx)
@@ -240,7 +235,7 @@ def stack_group_points_forward(
     nsample: int,
 ) -> None:
     names = f"stack_group_points_forward {_STACKED}"
-    check_rank(names, "features", features, "n", check_integer(names, "c", c, 0))
+    check_axes(names, "features", features, "n", check_integer(names, "c", c, 0))
     idx = check_sizes(names, "idx", idx, m=m, nsample=nsample)
     out = check_result(names, "out", out, (m, c, nsample), features)
     lengths = features_batch_cnt, idx_batch_cnt

@@ -13,9 +13,8 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._ops.sparse_conv import operators
-from sureops.compat._box_extensions import check_indices, check_rank
+from sureops.compat._arguments import check_axes, check_indices, check_tensor
 from sureops.compat._missing import not_provided
-from sureops.compat._point_arguments import check_tensor
 
 __all__ = [
     "fused_indice_conv_forward",
@@ -70,8 +69,8 @@ get_indice_pairs_2d_backward = get_indice_pairs_3d_backward = _get_indice_pairs_
 
 def _links(names: str, pairs: Tensor, counts: Tensor, inverse: int = 0) -> tuple[Tensor, ...]:
     """Return (source, target, ptr)."""
-    check_rank(names, "pairs", pairs, "taps", 2, "voxels")
-    check_rank(names, "counts", counts, len(pairs))
+    check_axes(names, "pairs", pairs, "taps", 2, "voxels")
+    check_axes(names, "counts", counts, len(pairs))
     check_indices(names, "counts", counts)
     sizes = counts.tolist()
     if not sizes or min(sizes) < 0 or max(sizes) > pairs.shape[2]:

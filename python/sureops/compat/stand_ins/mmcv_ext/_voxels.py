@@ -7,10 +7,9 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._ops.voxels import operators
-from sureops.compat._box_extensions import check_rank
-from sureops.compat._point_arguments import check_integer, check_tensor
+from sureops.compat._arguments import check_axes, check_integer, check_tensor
 
-from ._arguments import check_result, compute
+from ._results import check_result, compute
 
 __all__ = [
     "dynamic_point_to_voxel_backward",
@@ -25,8 +24,8 @@ _SCATTER = "features=feats cells=coors reduce=reduce_type ids=point_to_voxel"
 def _grid(names: str, voxel_size: Tensor, coors_range: Tensor, NDim: Any) -> tuple[Any, Any]:
     if NDim != 3:
         raise refusal(names, f"NDim is {NDim!r}; expected 3")
-    check_rank(names, "voxel_size", voxel_size, 3)
-    check_rank(names, "coors_range", coors_range, 6)
+    check_axes(names, "voxel_size", voxel_size, 3)
+    check_axes(names, "coors_range", coors_range, 6)
     return voxel_size.tolist(), coors_range.tolist()
 
 
@@ -54,7 +53,7 @@ def hard_voxelize_forward(
     """Fill the first `voxel_num` rows of the three tensors. The result is always deterministic."""
     names = "hard_voxelize_forward point_range=coors_range"
     grid = _grid(names, voxel_size, coors_range, NDim)
-    check_rank(names, "points", points, "n", "columns")
+    check_axes(names, "points", points, "n", "columns")
     rows = check_integer(names, "max_voxels", max_voxels, 1)
     shape = rows, check_integer(names, "max_points", max_points, 1), points.shape[1]
     targets = (
@@ -88,11 +87,11 @@ def dynamic_point_to_voxel_backward(
     reduce_type: str,
 ) -> None:
     names = f"dynamic_point_to_voxel_backward {_SCATTER}"
-    check_rank(names, "grad_reduced", grad_reduced, "voxels", "channels")
-    check_rank(names, "reduced", reduced, *grad_reduced.shape)
-    check_rank(names, "counts", counts, len(grad_reduced))
-    check_rank(names, "feats", feats, "points", grad_reduced.shape[1])
-    check_rank(names, "point_to_voxel", point_to_voxel, len(feats))
+    check_axes(names, "grad_reduced", grad_reduced, "voxels", "channels")
+    check_axes(names, "reduced", reduced, *grad_reduced.shape)
+    check_axes(names, "counts", counts, len(grad_reduced))
+    check_axes(names, "feats", feats, "points", grad_reduced.shape[1])
+    check_axes(names, "point_to_voxel", point_to_voxel, len(feats))
     arguments = grad_reduced, feats, reduced, point_to_voxel, reduce_type
     compute(
         operators.scatter_voxels_backward,

@@ -11,7 +11,7 @@ from sureops._errors import refusal
 from sureops._ops.grouping.operators import gather_points
 from sureops._torch.modes import is_eager
 from sureops.compat import _pointnet2
-from sureops.compat._point_arguments import check_rank
+from sureops.compat._arguments import check_rank
 
 from . import _ext as _ext
 

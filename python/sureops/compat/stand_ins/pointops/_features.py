@@ -7,7 +7,7 @@ from torch import Tensor
 from sureops._ops.grouping import operators
 from sureops._ops.grouping.functions.rows import check_same_rows
 from sureops._torch.public import one_step
-from sureops.compat._point_arguments import check_coordinates, check_integer, check_tensor
+from sureops.compat._arguments import check_coordinates, check_integer, check_tensor
 
 from ._searches import find_in_ball, find_nearest
 

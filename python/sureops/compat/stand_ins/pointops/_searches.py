@@ -8,20 +8,11 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._ops.neighbors import operators as searches
-from sureops._ops.sampling.operators import fps_by_count
 from sureops._ops.scatter.operators.linear import gather_slots, sum_slots
 from sureops._torch.operator import define_function
 from sureops._torch.public import one_step
-from sureops.compat._point_arguments import (
-    boundaries,
-    check_coordinates,
-    check_integer,
-    check_same_clouds,
-    check_tensor,
-    lengths_of,
-    search_arguments,
-    search_on_gpu,
-)
+from sureops.compat._arguments import check_integer, check_tensor
+from sureops.compat._offsets import boundaries, farthest_points, search_arguments, search_on_gpu
 
 __all__ = [
     "ball_query",
@@ -128,13 +119,7 @@ def random_ball_query(
 @one_step
 def farthest_point_sampling(xyz: Tensor, offset: Tensor, new_offset: Tensor) -> Tensor:
     """Return the rows of well-spread samples. `new_offset` is their cumulative number."""
-    function = "farthest_point_sampling"
-    ptr = boundaries(function, "", offset, check_coordinates(function, "xyz", xyz).shape[0])
-    new_ptr = boundaries(function, "new_", new_offset, None)
-    check_same_clouds(function, ptr, new_ptr)
-    names = f"{function} src=xyz ptr=offset count=new_offset"
-    samples: Tensor = fps_by_count(names, xyz, ptr, lengths_of(new_ptr), as_int32=True)
-    return samples
+    return farthest_points("farthest_point_sampling", xyz, offset, new_offset)
 
 
 @one_step

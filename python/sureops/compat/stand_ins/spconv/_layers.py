@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sureops._errors import refusal
-from sureops._ops.deform.modules import whole_number
+from sureops._numbers import whole_number
 from sureops._ops.sparse_conv.layer import check_voxels, convolve, initialise, operands
 from sureops._ops.sparse_conv.links import Window, checked_window
 from sureops._ops.sparse_conv.operators import sparse_pool

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from cumm import tensorview
 from numpy.typing import NDArray
 
 from sureops._errors import refusal
@@ -42,6 +41,8 @@ class _Point2VoxelCPU(Generator):
             raise refusal(self._names, f"vsize_xyz has length {self.ndim}; expected {self._AXES}")
 
     def _generate(self, pc: Any, empty_mean: bool) -> tuple[Any, ...]:
+        from cumm import tensorview  # Programs for version 1 do not need it.
+
         if not hasattr(pc, "numpy_view"):
             raise refusal(
                 self._names,

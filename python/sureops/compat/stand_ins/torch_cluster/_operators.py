@@ -5,12 +5,8 @@ from torch import Tensor
 import sureops.torch as native
 from sureops._ops.cluster.functions import ALL_EDGES, match, sample, walk_csr
 from sureops._ops.neighbors import operators as searches
+from sureops.compat._torch_ops import cuda_version as cuda_version
 from sureops.compat._torch_ops import provide
-
-
-def cuda_version() -> int:
-    """-1 means that no CUDA version has to match PyTorch's."""
-    return -1
 
 
 def fps(src: Tensor, ptr: Tensor, ratio: Tensor, random_start: bool) -> Tensor:

@@ -1,6 +1,7 @@
 """`torch.ops.torch_scatter`, which saved TorchScript models call."""
 
 import sureops.torch as native
+from sureops.compat._torch_ops import cuda_version as cuda_version
 from sureops.compat._torch_ops import provide
 
 _REDUCTIONS = ("sum", "mean", "min", "max")
@@ -10,11 +11,6 @@ _NAMES = (
     "gather_coo",
     "gather_csr",
 )
-
-
-def cuda_version() -> int:
-    """-1 means that no CUDA version has to match PyTorch's."""
-    return -1
 
 
 provide("torch_scatter", cuda_version, *(getattr(native, name) for name in _NAMES))

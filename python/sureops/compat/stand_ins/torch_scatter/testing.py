@@ -14,5 +14,4 @@ reductions = ["sum", "add", "mean", "min", "max"]
 
 def tensor(x: Any, dtype: torch.dtype, device: torch.device) -> torch.Tensor | None:
     """Make `x` a tensor of its natural dtype, then convert it. None stays None."""
-    natural = _testing.optional_tensor(x, device=device)
-    return natural if natural is None else natural.to(dtype)
+    return None if x is None else torch.tensor(x, device=device).to(dtype)

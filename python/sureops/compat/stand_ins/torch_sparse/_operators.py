@@ -8,12 +8,8 @@ from torch import Tensor
 
 from sureops._ops.spmm import operators
 from sureops._ops.spmm.functions.products import multiply
+from sureops.compat._torch_ops import cuda_version as cuda_version
 from sureops.compat._torch_ops import provide
-
-
-def cuda_version() -> int:
-    """-1 means that no CUDA version has to match PyTorch's."""
-    return -1
 
 
 def ind2ptr(ind: Tensor, M: int) -> Tensor:

@@ -47,7 +47,7 @@ def _indexed(src: SparseTensor, dim: int, item: Any) -> SparseTensor:
             raise ValueError(f"a SparseTensor takes no slice with a step, such as {item}")
         size = src.size(dim)
         bounds = 0 if item.start is None else item.start, size if item.stop is None else item.stop
-        start, stop = (bound + size if bound < 0 else bound for bound in map(int, bounds))
+        start, stop = (max(bound + size, 0) if bound < 0 else bound for bound in map(int, bounds))
         return narrow(src, dim, start, max(stop - start, 0))
     if not isinstance(item, (list, tuple, np.ndarray, Tensor)):
         return select(src, dim, operator.index(item))

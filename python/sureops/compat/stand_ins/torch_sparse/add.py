@@ -6,6 +6,7 @@ from torch import Tensor
 
 from ._elementwise import at_entries, overlaid
 from ._script import overload
+from .storage import get_layout
 from .tensor import SparseTensor, alias, method
 
 
@@ -18,6 +19,7 @@ def add_nnz(src: SparseTensor, other: Tensor, layout: str | None = None) -> Spar
 
 @method
 def add_nnz_(src: SparseTensor, other: Tensor, layout: str | None = None) -> SparseTensor:
+    layout = get_layout(layout)  # Before the values change.
     value = src.storage.value()
     return src.set_value_(other + 1 if value is None else value.add_(other.to(value.dtype)), layout)
 

@@ -8,6 +8,7 @@ import sureops.torch as native
 
 from ._elementwise import at_entries, overlaid
 from ._script import overload
+from .storage import get_layout
 from .tensor import SparseTensor, alias, from_sorted, method, values_of
 
 
@@ -20,6 +21,7 @@ def mul_nnz(src: SparseTensor, other: Tensor, layout: str | None = None) -> Spar
 
 @method
 def mul_nnz_(src: SparseTensor, other: Tensor, layout: str | None = None) -> SparseTensor:
+    layout = get_layout(layout)  # Before the values change.
     value = src.storage.value()
     return src.set_value_(other if value is None else value.mul_(other.to(value.dtype)), layout)
 

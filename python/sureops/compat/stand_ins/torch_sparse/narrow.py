@@ -44,6 +44,12 @@ def _narrow_rows(src: SparseTensor, start: int, length: int) -> SparseStorage:
 
 
 def _narrow_columns(src: SparseTensor, start: int, length: int) -> SparseStorage:
+    """As in torch_sparse, the range may run past the last column."""
+    if start < 0 or length < 0:
+        raise IndexError(
+            f"narrow: the columns are [{start}, {start + length}), "
+            f"but the SparseTensor has {src.sparse_size(1)}"
+        )
     row, col, value = src.coo()
     row, col, source = native.coo_select(row, col, (col >= start) & (col < start + length))
     colptr = _part(src.storage._colptr, start, length + 1)

@@ -8,7 +8,7 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.grouping.operators import gather_rows
 from sureops._ops.neighbors.operators import knn_points, nearest_points
-from sureops.compat._point_arguments import check_rank, check_sizes
+from sureops.compat._arguments import check_rank, check_sizes
 
 __all__ = ["chamfer_distance"]
 
@@ -71,7 +71,7 @@ def _combine(parts: list[Tensor], weights: Tensor | None, batch: Any, point: Any
     if batch != "mean":
         return loss if batch is None else loss.sum()
     if weights is None:
-        return loss.sum() / max(len(loss), 1)
+        return loss.sum() / max(loss.shape[0], 1)
     total = weights.sum()
     return loss.sum() / total.masked_fill(total == 0, 1)
 
@@ -97,7 +97,7 @@ def chamfer_distance(
     _check_reductions(batch_reduction, point_reduction, has_normals)
     if (
         weights is not None
-        and (check_sizes(_FUNCTION, "weights", weights, clouds=len(x)) < 0).any()
+        and (check_sizes(_FUNCTION, "weights", weights, clouds=x.shape[0]) < 0).any()
     ):
         raise refusal(_FUNCTION, f"weights holds {float(weights.min())}; none may be negative")
 

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from sureops._ops.grouping.operators import gather_rows
 from sureops._ops.neighbors.operators import radius_points
-from sureops.compat._point_arguments import check_rank
+from sureops.compat._arguments import check_rank
 
 from .knn import _KNN, SEARCH_NAMES
 

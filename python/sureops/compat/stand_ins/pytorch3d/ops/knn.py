@@ -9,7 +9,7 @@ from sureops._errors import refusal
 from sureops._ops.grouping.operators import gather_rows
 from sureops._ops.neighbors import operators
 from sureops._torch.modes import is_eager
-from sureops.compat._point_arguments import check_rank, check_sizes
+from sureops.compat._arguments import check_rank, check_sizes
 
 __all__ = ["knn_gather", "knn_points"]
 

@@ -8,7 +8,7 @@ from sureops._ops.backend import Random
 from sureops._ops.grouping.operators import gather_rows
 from sureops._ops.sampling.operators import fps_points
 from sureops._torch.private import is_tracing
-from sureops.compat._point_arguments import check_rank
+from sureops.compat._arguments import check_rank
 
 __all__ = ["sample_farthest_points"]
 
