@@ -3,6 +3,7 @@
 import csv
 import gzip
 import re
+import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -161,6 +162,9 @@ def _read_text(file: Iterable[str], wanted: Sequence[str] | None) -> EdgeList:
 
 
 def _read_array(path: Path) -> EdgeList:
+    with path.open("rb") as file:
+        if file.read(6) != np.lib.format.MAGIC_PREFIX:
+            raise EdgeListError("it is not an NPY file, as numpy.save writes it")
     edges = np.load(path)
     if edges.ndim != 2 or 2 not in edges.shape or edges.dtype.kind not in "iu":
         raise EdgeListError(f"it holds {edges.dtype} {edges.shape}; expected integers, in pairs")
@@ -180,5 +184,7 @@ def read(path: Path, columns: Sequence[str] | None = None, encoding: str = "utf-
     except UnicodeError:
         message = f"it is not {encoding} text; give --encoding, such as utf-16 or cp1252"
         raise EdgeListError(message) from None
-    except (OSError, EOFError, LookupError, ValueError, csv.Error) as error:
+    except (EOFError, zlib.error):
+        raise EdgeListError("it is cut short or damaged") from None
+    except (OSError, LookupError, ValueError, csv.Error) as error:
         raise EdgeListError(getattr(error, "strerror", None) or str(error)) from None

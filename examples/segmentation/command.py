@@ -3,7 +3,6 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from devices import add_device_option
+from segmentation.checkpoints import Architecture, load_model, save_model
 from segmentation.cloud import UNLABELLED, Cloud, CloudError
 from segmentation.exporting import check_exporter, export_model
 from segmentation.files import read_cloud
@@ -19,26 +19,11 @@ from segmentation.saving import check_destination, save_labels
 from segmentation.scene import generate_scene
 from segmentation.training import hold_out, normalise, predict, train
 
-# Makes an untrained model for this many classes.
-Architecture = Callable[[int], nn.Module]
 MOST_CLASSES = 100
 _SAVE_HELP = (
     "write the scan with its predicted classes, as .ply, .las, .laz, .pcd, .npy, .bin, .csv or "
     ".xyz; under any other name, the classes alone, a line each"
 )
-
-
-def load_model(path: Path, architecture: Architecture) -> tuple[nn.Module, list[str]]:
-    """Return a saved model and the names of its classes."""
-    if not path.is_file():
-        raise CloudError(f"there is no saved model at {path}; first train one on a labelled cloud")
-    try:
-        saved = torch.load(path, "cpu", weights_only=True)
-        model = architecture(len(saved["classes"]))
-        model.load_state_dict(saved["state_dict"])
-    except Exception:  # Unpickling raises whatever it runs into.
-        raise CloudError(f"{path} is damaged, or is not a model of this example") from None
-    return model.eval(), saved["classes"]
 
 
 def _parse(name: str, description: str | None, steps: int, exports: bool) -> argparse.Namespace:
@@ -107,8 +92,7 @@ def _learn(
         distributed.destroy_process_group()
     if _rank() > 0:
         sys.exit()
-    options.model.parent.mkdir(parents=True, exist_ok=True)
-    torch.save({"classes": classes, "state_dict": model.cpu().state_dict()}, options.model)
+    save_model(options.model, model, classes)
     print(f"saved {options.model}")
     return model.to(options.device)
 

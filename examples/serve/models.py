@@ -54,7 +54,7 @@ def _load_torch(path: Path, device: str | None) -> tuple[Predictor, list[str]]:
 
     from devices import default_device, usable_device
     from pointnet2 import PointNet2
-    from segmentation.command import load_model
+    from segmentation.checkpoints import load_model
     from segmentation.training import predict
 
     torch.set_num_threads(1)

@@ -91,3 +91,22 @@ def test_what_cannot_be_read_is_named(tmp_path, text, words):
     (tmp_path / "e.csv").write_text(text)
     with pytest.raises(edge_lists.EdgeListError, match=words):
         edge_lists.read(tmp_path / "e.csv")
+
+
+PACKED = gzip.compress(b"1 2\n" * 100)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "words"),
+    [
+        ("e.gz", PACKED[:-12], "cut short or damaged"),
+        ("e.gz", PACKED[:10] + b"\xff" + PACKED[11:], "cut short or damaged"),
+        ("e.npy", b"1 2\n", "not an NPY file"),
+        ("e.npy", b"PK\x05\x06" + bytes(18), "not an NPY file"),  # An empty .npz.
+    ],
+    ids=["short", "damaged", "text", "archive"],
+)
+def test_a_damaged_or_misnamed_file_is_named(tmp_path, name, data, words):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(edge_lists.EdgeListError, match=words):
+        edge_lists.read(tmp_path / name)
