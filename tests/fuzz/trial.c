@@ -18,7 +18,7 @@ typedef struct {
   tally *count;
   int fill_byte;
   int64_t live, allocations, failing_allocation;
-  int64_t polls, stopping_poll, deadline;
+  int64_t polls, stopping_poll, deadline, process_deadline;
   bool stopped;
   const refill *refill; /* Or NULL. */
   const char *refilled;
@@ -51,9 +51,9 @@ static void require(bool condition, const char *broken_promise) {
 }
 
 /* Time on the processor, so that a busy machine changes little. */
-static int64_t thread_ns(void) {
+static int64_t processor_ns(clockid_t whose) {
   struct timespec now;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  clock_gettime(whose, &now);
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
@@ -70,7 +70,9 @@ static void on_callback(trial *t) {
 static bool stop(void *user) {
   trial *t = user;
   on_callback(t);
-  t->stopped |= t->polls++ == t->stopping_poll || thread_ns() > t->deadline;
+  t->stopped |= t->polls++ == t->stopping_poll ||
+                processor_ns(CLOCK_THREAD_CPUTIME_ID) > t->deadline ||
+                processor_ns(CLOCK_PROCESS_CPUTIME_ID) > t->process_deadline;
   return t->stopped;
 }
 
@@ -184,7 +186,9 @@ static sure_status make_call(trial *t) {
       t->before[i] = *result_at(t, i);
   t->allocations = t->polls = t->callbacks = 0;
   t->stopped = false;
-  t->deadline = thread_ns() + 3000000 + t->call.room * NS_PER_ELEMENT;
+  t->deadline = processor_ns(CLOCK_THREAD_CPUTIME_ID) + 3000000 + t->call.room * NS_PER_ELEMENT;
+  /* A caller that only waits for its workers may never reach that, if they have to share cores. */
+  t->process_deadline = processor_ns(CLOCK_PROCESS_CPUTIME_ID) + 2000000000;
 
   const sure_status status =
       t->refill ? call_while_refilling(t) : t->call.binding->call(t->ctx, t->call.values);
