@@ -1,4 +1,4 @@
-"""IoU, suppression and gather."""
+"""IoU and suppression."""
 
 import numpy as np
 import pytest
@@ -193,44 +193,12 @@ def test_any_thread_count():
     )
 
 
-@given(st.data())
-def test_gather(data):
-    shape = data.draw(st.lists(st.integers(1, 4), min_size=1, max_size=4))
-    dim = data.draw(st.integers(-len(shape), len(shape) - 1))
-    sizes = [data.draw(st.integers(0, size)) for size in shape]
-    sizes[dim] = data.draw(st.integers(0, 6))
-    dtype = data.draw(st.sampled_from([*FLOATS, *INTEGERS, torch.bool, torch.complex128]))
-    layout = data.draw(st.sampled_from(list(LAYOUTS.values())))
-    values, index = torch.randint(9, shape).to(dtype), torch.randint(shape[dim], sizes)
-    values.requires_grad_(dtype.is_floating_point)
-    ours, theirs = ops.gather(layout(values), dim, layout(index.int())), values.gather(dim, index)
-    assert torch.equal(ours, theirs)
-    if dtype.is_floating_point:
-        assert torch.equal(*(torch.autograd.grad(x.sum(), values)[0] for x in (ours, theirs)))
-
-
-@pytest.mark.parametrize("shape", [(1000, 21), (3, 4096), (3, 4097), (2, 5, 7)])
-def test_gradient_of_one_element_from_each_row(shape):
-    values, index = torch.randn(shape).requires_grad_(), torch.randint(shape[-1], (*shape[:-1], 1))
-    seed = torch.randn(index.shape)
-    results = ops.gather(values, -1, index), values.gather(-1, index)
-    assert torch.equal(*(torch.autograd.grad(x, values, seed)[0] for x in results))
-
-
-def test_gather_derivatives():
-    values, index = torch.randn(3, 4).double().requires_grad_(), torch.randint(4, (2, 6))
-    assert torch.autograd.gradcheck(ops.gather, (values, 1, index), check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(ops.gather, (values, 1, index))
-    assert torch.equal(ops.gather(torch.tensor(3.0), 0, torch.tensor(0)), torch.tensor(3.0))
-
-
 def test_numpy():
     boxes, scores, idxs = random_boxes(50), torch.rand(50), torch.randint(3, (50,))
     for name, args in {
         "box_iou": (boxes, boxes),
         "nms": (boxes, scores, 0.2),
         "batched_nms": (boxes, scores, idxs, 0.2),
-        "gather": (scores, 0, idxs),
     }.items():
         arrays = [arg.numpy() if torch.is_tensor(arg) else arg for arg in args]
         np.testing.assert_array_equal(getattr(sureops, name)(*arrays), getattr(ops, name)(*args))

@@ -177,7 +177,7 @@ def test_relabel(spread):
 @pytest.mark.parametrize("count", [-1, 6])
 def test_hgt_adds_new_neighbours_and_their_edges(count):
     rowptr, col = typed_graph(np.random.default_rng(4))
-    rowptr = {key: np.minimum(ptr, 0) + np.arange(len(ptr)) * 2 for key, ptr in rowptr.items()}
+    rowptr = {key: np.arange(len(ptr)) * 2 for key, ptr in rowptr.items()}
     col = {key: nodes[: rowptr[key][-1]] for key, nodes in col.items()}
     seeds = {"a": [3, 9, 3, 20]}
     rows, cols, nodes, edges = lists(sureops.hgt_sample(rowptr, col, seeds, [count] * 3, rng=0))

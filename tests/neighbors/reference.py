@@ -1,9 +1,12 @@
 """Each search from its definition, over a full matrix of distances."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
 NARROW = (torch.float16, torch.bfloat16, torch.float32)
+same = partial(torch.testing.assert_close, rtol=0, atol=0)
 
 
 def batch_of(sizes):

@@ -1,15 +1,11 @@
 """Coordinates and radii whose squares overflow or underflow."""
 
-from functools import partial
-
 import pytest
 import torch
 
 import sureops.torch as ops
-from tests.neighbors.reference import Search, edges, ptr_of
+from tests.neighbors.reference import Search, edges, ptr_of, same
 from tests.support import refused
-
-same = partial(torch.testing.assert_close, rtol=0, atol=0)
 
 SCALES = [
     (torch.float32, 2.0**70),

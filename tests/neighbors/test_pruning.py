@@ -1,17 +1,13 @@
 """Trees in any width, with any cap, and the back-off from those that do not prune."""
 
-from functools import partial
-
 import pytest
 import torch
 
 import sureops.torch as ops
-from tests.neighbors.reference import Search, edges
+from tests.neighbors.reference import Search, edges, same
 from tests.support import assert_same_bits_for_any_threads
 
 pytestmark = pytest.mark.cpu_only
-
-same = partial(torch.testing.assert_close, rtol=0, atol=0)
 
 
 def surface(n, width):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import sureops.torch as ops
-from tests.neighbors.test_values import same
+from tests.neighbors.reference import same
 
 pytestmark = pytest.mark.any_isa
 

@@ -36,6 +36,11 @@ def test_refilled_inputs_cause_no_stray_access():
             lambda p: sureops.fps_by_count(p, 20, ptr),
         ]
 
+        # Refusals are ignored below, so a call that is always refused would test nothing.
+        for call in calls:
+            for points in (x, wide):
+                call(points)
+
         def refill(buffer, bad):
             good, bad = buffer.copy(), bad.astype(buffer.dtype)
             while not done:

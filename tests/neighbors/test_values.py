@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -10,10 +8,8 @@ from scipy.spatial import cKDTree
 import sureops
 import sureops.torch as ops
 from sureops._ops.neighbors import operators
-from tests.neighbors.reference import Search, batch_of, edges, ptr_of
+from tests.neighbors.reference import Search, batch_of, edges, ptr_of, same
 from tests.support import FLOATS, INTEGERS, LAYOUTS, assert_same_bits_for_any_threads, real_data
-
-same = partial(torch.testing.assert_close, rtol=0, atol=0)
 
 SHAPES = {
     "uniform": lambda n, d: torch.rand(n, d),

@@ -7,6 +7,14 @@ import torch
 from torch.nn.functional import logsigmoid
 
 
+def random_rois(count, images, height, width):
+    """Some leave the map, and some are inverted."""
+    sizes = torch.tensor([width, height], dtype=torch.float64)
+    low = (torch.rand(count, 2, dtype=torch.float64) * 1.3 - 0.3) * sizes
+    high = low + (torch.rand(count, 2, dtype=torch.float64) - 0.1) * sizes
+    return torch.cat([torch.randint(images, (count, 1)), low, high], 1)
+
+
 def _bin_weights(low, high, bins, size, scale, ratio, aligned):
     """Return (bins, size): the weight of each pixel of an axis in each bin."""
     start = low * scale - aligned / 2

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import sureops.torch as ops
 from sureops._ops.regions import operators
 from tests.regions import reference
-from tests.regions.test_rois import random_rois
+from tests.regions.reference import random_rois
 from tests.support import result_and_gradients
 
 

@@ -11,25 +11,15 @@ from torch.testing import assert_close
 import sureops
 import sureops.torch as ops
 from tests.regions import reference
-from tests.support import FLOATS, LAYOUTS, assert_same_bits_for_any_threads
-from tests.torch_cases import backward
+from tests.regions.reference import random_rois
+from tests.support import FLOATS, LAYOUTS, assert_same_bits_for_any_threads, result_and_gradients
 
 LAYOUTS = LAYOUTS | {"channels last": lambda x: x.contiguous(memory_format=torch.channels_last)}
 BOTH = pytest.mark.parametrize("name", ["roi_align", "roi_pool"])
 
 
-def random_rois(count, images, height, width):
-    """Some leave the map, and some are inverted."""
-    sizes = torch.tensor([width, height], dtype=torch.float64)
-    low = (torch.rand(count, 2, dtype=torch.float64) * 1.3 - 0.3) * sizes
-    high = low + (torch.rand(count, 2, dtype=torch.float64) - 0.1) * sizes
-    return torch.cat([torch.randint(images, (count, 1)), low, high], 1)
-
-
 def with_gradient(function, input, *args, **options):
-    input = input.detach().requires_grad_()
-    result = function(input, *args, **options)
-    return result.detach(), *backward(result, [input])
+    return result_and_gradients(lambda x: function(x, *args, **options), input)
 
 
 def assert_as_reference(name, *args, tolerance=None, **options):

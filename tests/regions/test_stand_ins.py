@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from sureops.compat.stand_ins import maskrcnn_benchmark as extension
 from tests.regions import reference
-from tests.regions.test_rois import random_rois
+from tests.regions.reference import random_rois
 from tests.support import refused, run_python, spoiled
 
 pytestmark = pytest.mark.any_isa

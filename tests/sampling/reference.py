@@ -4,11 +4,12 @@ import numpy as np
 import torch
 
 
-def farthest(points, count, start=0):
+def farthest(points, count, start=0, allowed=None):
     narrow = points.dtype in (torch.float16, torch.bfloat16, torch.float32)
     columns = points.detach().to(torch.float32 if narrow else torch.float64).numpy()
     columns = np.ascontiguousarray(columns.reshape(len(points), -1).T) if count else None
-    least, taken = np.inf, [start]
+    least = np.inf if allowed is None else np.where(allowed.numpy(), np.inf, -1)
+    taken = [start]
     with np.errstate(over="ignore"):
         while len(taken) < count:
             least = np.minimum(least, sum((column - column[taken[-1]]) ** 2 for column in columns))

@@ -6,18 +6,8 @@ import torch
 import sureops.torch as ops
 from sureops._ops.backend import Random
 from sureops._ops.sampling import operators
+from tests.sampling.reference import farthest
 from tests.support import refused, seeded, spoiled
-
-
-def plain_samples(points, count, start=0, allowed=None):
-    distance = torch.full((len(points),), torch.inf, dtype=points.dtype)
-    if allowed is not None:
-        distance[~allowed] = -1
-    taken = [start]
-    while len(taken) < count:
-        distance = distance.minimum((points - points[taken[-1]]).square().sum(1))
-        taken.append(int(distance.argmax()))
-    return taken[:count]
 
 
 def test_lengths_counts_and_padding():
@@ -25,7 +15,7 @@ def test_lengths_counts_and_padding():
     points[1, 7:] = torch.nan
     found = ops.fps_points(points, counts, torch.tensor(lengths), random_start=False)
     for row, cloud, length, count in zip(found.tolist(), points, lengths, counts, strict=True):
-        expected = plain_samples(cloud[:length], min(count, length))
+        expected = farthest(cloud[:length], min(count, length))
         assert row == expected + [-1] * (12 - len(expected))
 
 
@@ -34,7 +24,7 @@ def test_a_random_start_lies_within_its_cloud():
     found = ops.fps_points(points, 3, lengths, rng=1)
     assert len(found[:, 0].unique()) > 4
     for row, cloud, length in zip(found.tolist(), points, lengths, strict=True):
-        assert row == plain_samples(cloud[:length], 3, row[0])
+        assert row == farthest(cloud[:length], 3, row[0])
 
 
 @pytest.mark.parametrize(
@@ -47,7 +37,7 @@ def test_points_near_the_origin_are_skipped(n, count):
     points[2] *= 0.005
     found = operators.fps_points("fps", points, None, [count], repeat=True, skip_origin=True)
     for row, cloud in zip(found.tolist(), points, strict=True):
-        assert row == plain_samples(cloud, count, allowed=cloud.square().sum(1) > 1e-3)
+        assert row == farthest(cloud, count, allowed=cloud.square().sum(1) > 1e-3)
 
 
 @pytest.mark.parametrize("count", [4, [2, 9, 0]])

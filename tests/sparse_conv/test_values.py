@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import sureops.torch as ops
 from tests.sparse_conv import reference
 from tests.sparse_conv.reference import listed, voxels
-from tests.support import threads
+from tests.support import result_and_gradients, threads
 
 
 @pytest.mark.parametrize("repeats", [0, 40])
@@ -75,13 +75,6 @@ def random_links(inputs, rows, counts):
     return torch.randint(inputs, (total,)), torch.randint(rows, (total,)), ptr
 
 
-def with_gradients(function, *leaves):
-    leaves = [leaf.detach().requires_grad_() for leaf in leaves]
-    out = function(*leaves)
-    seed = (torch.arange(out.numel()) * 7 % 11 - 5).view(out.shape).to(out) / 4
-    return out, *torch.autograd.grad(out, leaves, seed)
-
-
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize(
     ("in_channels", "out_channels", "rows", "counts"),
@@ -101,8 +94,8 @@ def test_convolution(in_channels, out_channels, rows, counts, dtype):
         torch.randn(out_channels, len(counts), in_channels, dtype=dtype),
         torch.randn(out_channels, dtype=dtype),
     )
-    actual = with_gradients(lambda x, w, b: ops.sparse_conv(x, w, *links, rows, b), *leaves)
-    expected = with_gradients(
+    actual = result_and_gradients(lambda x, w, b: ops.sparse_conv(x, w, *links, rows, b), *leaves)
+    expected = result_and_gradients(
         lambda x, w, b: reference.convolve(x, w, *links, rows, b), *map(torch.Tensor.double, leaves)
     )
     tolerance = 1e-3 if dtype == torch.float32 else 1e-10
@@ -115,8 +108,8 @@ def test_sixteen_bits_are_summed_in_float32(in_channels, out_channels, dtype):
     links = random_links(90, 70, [300, 0, 65])
     x, w = torch.randn(90, in_channels).to(dtype), torch.randn(out_channels, 3, in_channels)
     leaves = x, w.to(dtype), torch.randn(out_channels).to(dtype)
-    actual = with_gradients(lambda x, w, b: ops.sparse_conv(x, w, *links, 70, b), *leaves)
-    expected = with_gradients(
+    actual = result_and_gradients(lambda x, w, b: ops.sparse_conv(x, w, *links, 70, b), *leaves)
+    expected = result_and_gradients(
         lambda x, w, b: reference.convolve(x, w, *links, 70, b), *map(torch.Tensor.double, leaves)
     )
     assert_close(actual, [e.to(dtype) for e in expected], rtol=torch.finfo(dtype).eps, atol=1e-4)
@@ -130,7 +123,9 @@ def test_the_thread_count_changes_no_bit():
     for count in (1, 2, 7):
         with threads(count):
             outcomes.append(
-                with_gradients(lambda x, w, b: ops.sparse_conv(x, w, *links, 5000, b), *leaves)
+                result_and_gradients(
+                    lambda x, w, b: ops.sparse_conv(x, w, *links, 5000, b), *leaves
+                )
             )
     assert_close(outcomes[1:], outcomes[:1] * 2, rtol=0, atol=0)
 
@@ -165,9 +160,9 @@ def test_pooling(reduce, channels):
     source, target, ptr = random_links(400, 150, [200, 0, 100])
     source = torch.randperm(400)[:300]
     x = torch.randn(400, channels)
-    actual = with_gradients(lambda x: ops.sparse_pool(x, source, target, ptr, 150, reduce), x)
+    actual = result_and_gradients(lambda x: ops.sparse_pool(x, source, target, ptr, 150, reduce), x)
     assert_close(
-        actual, with_gradients(lambda x: reference.pool(x, source, target, 150, reduce), x)
+        actual, result_and_gradients(lambda x: reference.pool(x, source, target, 150, reduce), x)
     )
 
 
@@ -191,8 +186,10 @@ def test_dense_takes_the_highest_row(shape, channels_first):
         return dense.movedim(-1, 1) if channels_first else dense
 
     x = torch.randn(90, 5)
-    actual = with_gradients(lambda x: ops.sparse_to_dense(x, indices, shape, 2, channels_first), x)
-    assert_close(actual, with_gradients(expected, x))
+    actual = result_and_gradients(
+        lambda x: ops.sparse_to_dense(x, indices, shape, 2, channels_first), x
+    )
+    assert_close(actual, result_and_gradients(expected, x))
     assert actual[0].is_contiguous()
 
 
