@@ -4,7 +4,7 @@ VENV ?= .venv
 BUILD ?= build/dev
 CMAKE_ARGS ?=
 ARGS ?=
-# Processes for pytest in `make test`. 0 runs the tests in pytest's own.
+# Processes for pytest in `make test`. 0 runs the tests in pytest's own, one run at a time.
 JOBS ?= auto
 # Only the goals that compare instruction sets need more than the best one of this machine.
 ISAS ?= $(if $(filter test lint bench,$(MAKECMDGOALS)),all,native)
@@ -16,7 +16,7 @@ export PYTHONPATH := $(CURDIR)/python
 
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
-.PHONY: build demo demo-extension test bench docs lint format clean
+.PHONY: build dev-packages demo compile test bench docs lint format clean
 
 # $(call configure_dev,TESTS): CMake runs again only if its options have changed. Objects of other
 # instruction sets stay in the folder, so going back and forth compiles nothing twice.
@@ -27,34 +27,50 @@ configure_dev = options=$$(printf '%s\n' $(dev_options)); \
     rm -f $(BUILD)/options && cmake -S . -B $(BUILD) -G Ninja $(dev_options) && \
     echo "$$options" >$(BUILD)/options; \
   fi
-install_extension = cmake --install $(BUILD) --component python --prefix python >/dev/null
-
-build: | $(VENV)/.ready
-	@$(call configure_dev,ON)
-	@cmake --build $(BUILD)
-	@$(install_extension)
 
 # The kernels compile while pip installs PyTorch.
+side_by_side = $(MAKE) --no-print-directory -j2 ISAS='$(ISAS)'
+
+build: | $(VENV)/.tools
+	@+$(side_by_side) dev-packages compile
+
+# Its empty recipe keeps make from saying that there is nothing to do.
+dev-packages: $(VENV)/.ready
+	@:
+
 demo: | $(VENV)/.tools
-	@$(MAKE) --no-print-directory -j2 $(VENV)/.demo demo-extension
+	@+$(side_by_side) $(VENV)/.demo compile WITH_TESTS=OFF TARGET=sureops_python
 	$(BIN)/python examples/pointnet2.py $(ARGS)
 
 # Ninja must not take its number of jobs from that make.
-demo-extension: | $(VENV)/.tools
-	@$(call configure_dev,OFF)
-	@MAKEFLAGS= cmake --build $(BUILD) --target sureops_python
-	@$(install_extension)
+WITH_TESTS = ON
+TARGET = all
+compile: | $(VENV)/.tools
+	@$(call configure_dev,$(WITH_TESTS))
+	@MAKEFLAGS= cmake --build $(BUILD) --target $(TARGET)
+	@cmake --install $(BUILD) --component python --prefix python >/dev/null
 
-# The C tests try each instruction set themselves; pytest runs once for each.
-PYTEST = $(BIN)/python -m pytest -q --numprocesses $(JOBS) --maxprocesses 4 --dist loadfile
+# The C tests try each instruction set themselves; pytest runs once for each. The short runs go
+# beside the main one, so that no core idles, and print their output as they end.
+.PHONY: test-c test-python
+OTHER_ISAS = $(shell PYTHONPATH=$(PYTHONPATH) $(BIN)/python -c 'import sureops; print(*sureops.available_isas()[:-1])')
+at_the_end = output=$$($(1) 2>&1); status=$$?; printf '\n%s:\n%s\n' $@ "$$output"; exit $$status
+# Hundreds of child processes would each compile PyTorch's sources anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: export OMP_WAIT_POLICY := passive
 test: build
-	ctest --test-dir $(BUILD) --output-on-failure --parallel
-	$(PYTEST) $(ARGS)
-	@for isa in $$($(BIN)/python -c 'import sureops; print(*sureops.available_isas()[:-1])'); do \
-	  echo "SUREOPS_ISA=$$isa"; \
-	  SUREOPS_ISA=$$isa $(PYTEST) -m 'not any_isa' $(ARGS) || exit; \
-	done
+	@$(MAKE) --no-print-directory -j$(if $(filter 0,$(JOBS)),1,4) test-python test-c \
+	  $(OTHER_ISAS:%=test-isa-%)
+
+test-python:
+	$(BIN)/python -m pytest -q --numprocesses $(JOBS) --maxprocesses 4 --dist loadfile $(ARGS)
+
+test-c:
+	@$(call at_the_end,ctest --test-dir $(BUILD) --output-on-failure)
+
+test-isa-%:
+	@$(call at_the_end,SUREOPS_ISA=$* $(BIN)/python -m pytest -q -m 'not any_isa' $(ARGS))
 
 # The CUDA back end: see docs/cuda.md. FAMILY=scatter narrows the tests to one family.
 .PHONY: cuda shim test-shim test-shim-asan gpu-cost gpu-code gpu-build test-gpu rehearse-gpu
