@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import os
 import pkgutil
 import sys
 from collections.abc import Container, Iterator
@@ -10,9 +9,16 @@ from pathlib import Path
 
 import torch
 
-import sureops
 from bench import workloads
-from bench.harness import MissingDataError, Workload, measure, peer, show_time
+from bench.harness import (
+    MissingDataError,
+    Workload,
+    measure,
+    peer,
+    show_error,
+    show_time,
+    use_threads,
+)
 from bench.limits import Machine
 from bench.memory import measure_memory
 
@@ -31,7 +37,7 @@ def show_row(workload: Workload, times: dict[str, float], limits: Container[str]
         ratio = times[rival] / ours
         cells[2:4] = f"{rival}, {show_time(times[rival])}", f"{ratio:.3g}x"
         if workload.target:
-            cells[4] = f"{workload.target:g}x" + (" MISSED" if ratio < workload.target else "")
+            cells[4] = f"{workload.target:.3g}x" + (" MISSED" if ratio < workload.target else "")
         elif ratio < 1 and rival not in limits:
             cells[4] = "LOSS"
     return f"| {' | '.join(cells)} |"
@@ -57,12 +63,8 @@ def show_memory() -> None:
 
 def main() -> int:
     options = parse_options()
-    os.environ["OMP_NUM_THREADS"] = str(options.threads)  # For rivals that are yet to load.
-    torch.set_num_threads(options.threads)
-    sureops.set_num_threads(options.threads)
-
+    title = use_threads(options.threads)
     machine = Machine.measure()
-    title = f"sureops on {sureops.isa()}, PyTorch {torch.__version__}, {options.threads} threads"
     print(f"{title}; limits {machine.bytes_per_second / 1e9:.0f} GB/s", end=" and ")
     print(f"{machine.flops_per_second / 1e9:.0f} GFLOP/s\n")
     print("| Workload | sureops | Fastest rival | Ratio | Target | Reaches |\n" + "|---" * 6 + "|")
@@ -75,12 +77,9 @@ def main() -> int:
         try:
             contest = workload.prepare()
             times = measure(contest, options.seconds)
-        except MissingDataError as error:
-            print(f"| {workload.name} | skipped: {error} | | | | |")
-            continue
-        except AssertionError as error:
-            status, reason = 1, " ".join(str(error).split())[:200]
-            print(f"| {workload.name} | RESULTS DIFFER: {reason} | | | | |")
+        except (MissingDataError, AssertionError) as error:
+            status |= isinstance(error, AssertionError)
+            print(f"| {workload.name} | {show_error(error)} | | | | |")
             continue
         ours = times["sureops"]
         share = machine.share_of_limit(contest, ours) if ours > 1e-4 else ""

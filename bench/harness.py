@@ -5,11 +5,14 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+
+import sureops
 
 Call = Callable[[], Any]
 _SAMPLE_SECONDS = 0.002
@@ -18,6 +21,24 @@ _ROUNDS = (3, 30)
 
 def close(ours: Any, theirs: Any) -> None:
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-3, check_stride=False)
+
+
+def close_in_16_bits(ours: Any, theirs: Any) -> None:
+    """Rivals round a 16-bit sum at every step."""
+    torch.testing.assert_close(ours, theirs, rtol=0.1, atol=1.0)
+
+
+def close_to_scale(ours: Any, theirs: Any) -> None:
+    """For tuples of long float32 sums, whose rounding follows the largest of them."""
+    for a, b in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(a, b, rtol=1e-3, atol=1e-4 * float(b.detach().abs().max()))
+
+
+def close_in_norm(ours: Any, theirs: Any) -> None:
+    """For tuples in which rounding moves a few values across a kink, or changes a maximum."""
+    for mine, other in zip(ours, theirs, strict=True):
+        error = float((mine - other).norm() / other.norm())
+        assert error < 0.02, f"a tensor of shape {tuple(mine.shape)} is off by {error:.1%}"
 
 
 @dataclass
@@ -78,6 +99,26 @@ def with_backward(function: Callable[..., torch.Tensor], *inputs: torch.Tensor) 
         return result.detach(), *torch.autograd.grad(result, leaves, seeds)
 
     return call
+
+
+def timed(backward: bool, function: Callable[..., torch.Tensor], *inputs: torch.Tensor) -> Call:
+    return with_backward(function, *inputs) if backward else partial(function, *inputs)
+
+
+def use_threads(count: int) -> str:
+    """Give every side `count` threads, and return a title for the table."""
+    os.environ["OMP_NUM_THREADS"] = str(count)  # For rivals that are yet to load.
+    torch.set_num_threads(count)
+    sureops.set_num_threads(count)
+    return f"sureops on {sureops.isa()}, PyTorch {torch.__version__}, {count} threads"
+
+
+def show_error(error: Exception) -> str:
+    """Return the text of a failed row's cell."""
+    if isinstance(error, MissingDataError):
+        return f"skipped: {error}"
+    what = "RESULTS DIFFER" if isinstance(error, AssertionError) else type(error).__name__
+    return f"{what}: {' '.join(str(error).split())[:200]}"
 
 
 def show_time(seconds: float) -> str:

@@ -16,7 +16,7 @@ def _status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _scratch_and_result(call: Call) -> tuple[int, int]:
+def scratch_and_result(call: Call) -> tuple[int, int]:
     ctypes.CDLL(None).malloc_trim(0)  # Or freed memory would be reused unseen.
     Path("/proc/self/clear_refs").write_text("5")
     before = _status_bytes("VmRSS")
@@ -33,13 +33,13 @@ def measure_memory() -> Iterator[tuple[str, int, int]]:
         "nearest": partial(ops.nearest, points, points),
         "fps, a tenth kept": partial(ops.fps, points, ratio=0.1),
     }.items():
-        scratch, result = _scratch_and_result(search)
+        scratch, result = scratch_and_result(search)
         yield f"{name}, a million points", scratch, 4 * points.nbytes + result
 
     video, offset = torch.randn(16, 64, 7, 32, 32), torch.randn(16, 81, 7, 32, 32)
     convolve = partial(ops.deform_conv3d, video, offset, torch.randn(64, 64, 3, 3, 3), padding=1)
     yield (
         "deform_conv3d, (16, 64, 7, 32, 32)",
-        _scratch_and_result(convolve)[0],
+        scratch_and_result(convolve)[0],
         3 * video.nbytes + 2**25,
     )

@@ -104,9 +104,9 @@ def serve(name: str, threads: int) -> None:
     step = training_step(name)
     for request in sys.stdin:
         if request.strip() == "memory":
-            from bench.memory import _scratch_and_result
+            from bench.memory import scratch_and_result
 
-            print(_scratch_and_result(lambda: torch.tensor(step()))[0], flush=True)
+            print(scratch_and_result(lambda: torch.tensor(step()))[0], flush=True)
         else:
             print(json.dumps(step()), flush=True)
 

@@ -17,7 +17,7 @@ import torch
 
 import sureops.torch as ops
 from bench import gpu
-from bench.harness import Call, Contest, MissingDataError, Workload, measure, show_time
+from bench.harness import Call, Contest, MissingDataError, Workload, measure, show_error, show_time
 
 QUEUED = 50
 _SECONDS = 0.1  # For each way of timing.
@@ -125,11 +125,9 @@ def main() -> int:
                 _profile(workload)
                 continue
             cells = _row(workload, copy_rate)
-        except MissingDataError as error:
-            cells = [f"skipped: {error}"]
         except Exception as error:  # Time on a GPU is short, so the other rows go on.
-            what = "RESULTS DIFFER" if isinstance(error, AssertionError) else type(error).__name__
-            status, cells = 1, [f"{what}: {' '.join(str(error).split())[:200]}"]
+            status |= not isinstance(error, MissingDataError)
+            cells = [show_error(error)]
         show(f"| {' | '.join([workload.name, *cells, *[''] * (7 - len(cells))])} |")
     return status
 

@@ -14,7 +14,7 @@ def prepare_on_gpu(prepare: Callable[..., Contest], *args: Any, **options: Any) 
         return prepare(*args, **options)
 
 
-def on_gpu(workloads: list[Workload], *, without: tuple[str, ...]) -> list[Workload]:
+def on_gpu(workloads: list[Workload], *, without: tuple[str, ...] = ()) -> list[Workload]:
     """Leave out those whose names hold any of `without`. The CPU's targets do not carry over."""
     return [
         Workload(workload.name, partial(prepare_on_gpu, workload.prepare))

@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import boxes3d
 
-WORKLOADS = on_gpu(boxes3d.WORKLOADS, without=())
+WORKLOADS = on_gpu(boxes3d.WORKLOADS)

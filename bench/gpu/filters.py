@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import filters
 
-WORKLOADS = on_gpu(filters.WORKLOADS, without=())
+WORKLOADS = on_gpu(filters.WORKLOADS)

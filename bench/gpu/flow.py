@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import flow
 
-WORKLOADS = on_gpu(flow.WORKLOADS, without=())
+WORKLOADS = on_gpu(flow.WORKLOADS)

@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import matmul
 
-WORKLOADS = on_gpu(matmul.WORKLOADS, without=())
+WORKLOADS = on_gpu(matmul.WORKLOADS)

@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import regions
 
-WORKLOADS = on_gpu(regions.WORKLOADS, without=())
+WORKLOADS = on_gpu(regions.WORKLOADS)

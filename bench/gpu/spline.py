@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import spline
 
-WORKLOADS = on_gpu(spline.WORKLOADS, without=())
+WORKLOADS = on_gpu(spline.WORKLOADS)

@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import spmm
 
-WORKLOADS = on_gpu(spmm.WORKLOADS, without=())
+WORKLOADS = on_gpu(spmm.WORKLOADS)

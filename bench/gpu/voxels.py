@@ -1,4 +1,4 @@
 from bench.gpu._moved import on_gpu
 from bench.workloads import voxels
 
-WORKLOADS = on_gpu(voxels.WORKLOADS, without=())
+WORKLOADS = on_gpu(voxels.WORKLOADS)

@@ -2,16 +2,14 @@
 
 import argparse
 import importlib
-import os
 import pkgutil
 import sys
 from dataclasses import dataclass
 
 import torch
 
-import sureops
 from bench import sweep
-from bench.harness import MissingDataError, Workload, measure, show_time
+from bench.harness import MissingDataError, Workload, measure, show_error, show_time, use_threads
 
 FAMILIES = [module.name for module in pkgutil.iter_modules(sweep.__path__) if module.name[0] != "_"]
 
@@ -70,11 +68,7 @@ def time_row(workload: Workload, seconds: float) -> Row:
 
 def main() -> int:
     options = parse_options()
-    os.environ["OMP_NUM_THREADS"] = str(options.threads)  # For rivals that are yet to load.
-    torch.set_num_threads(options.threads)
-    sureops.set_num_threads(options.threads)
-
-    print(f"sureops on {sureops.isa()}, PyTorch {torch.__version__}, {options.threads} threads\n")
+    print(use_threads(options.threads), end="\n\n")
     header = "| Workload | sureops | Fastest rival | Ratio |\n|---|---|---|---|"
     print(header)
     status, rows = 0, []
@@ -82,11 +76,9 @@ def main() -> int:
         try:
             rows.append(time_row(workload, options.seconds))
             print(rows[-1], flush=True)
-        except MissingDataError as error:
-            print(f"| {workload.name} | skipped: {error} | | |")
-        except AssertionError as error:
-            status, reason = 1, " ".join(str(error).split())[:200]
-            print(f"| {workload.name} | RESULTS DIFFER: {reason} | | |")
+        except (MissingDataError, AssertionError) as error:
+            status |= isinstance(error, AssertionError)
+            print(f"| {workload.name} | {show_error(error)} | | |")
 
     losses = sorted((row for row in rows if row.ratio < 1), key=lambda row: -row.ratio)
     print(f"\nA rival wins {len(losses)} of {len(rows)} rows.")

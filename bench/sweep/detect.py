@@ -16,6 +16,7 @@ from bench.workloads.detect import (
     match,
     random_boxes,
     scattered,
+    suppression,
     torchvision_call,
 )
 
@@ -56,11 +57,7 @@ def nms(
     ranked: bool = False,
 ) -> Contest:
     scores = (torch.arange(count).flip(0) if ranked else torch.randperm(count)) / count
-    args = [CROWDS[crowd](count).to(dtype), scores.to(dtype)]
-    args += [torch.randint(groups, (count,))] if groups else []
-    name = "batched_nms" if groups else "nms"
-    rival = torchvision_call(name, *args, threshold)
-    return Contest(partial(getattr(ops, name), *args, threshold), {"torchvision": rival})
+    return suppression(CROWDS[crowd](count).to(dtype), scores.to(dtype), threshold, groups)
 
 
 def batched_iou(images: int, count: int) -> Contest:

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 import sureops.torch as ops
 from bench.harness import Call, Contest, Workload, peer
 from bench.sweep._clouds import KINDS
+from bench.workloads.neighbors import same_distances, tree_rivals
 
 # Rivals are left out where they would only lose time.
 _MAX_MATRIX = 1 << 25
@@ -23,24 +23,16 @@ def _points(kind: str, size: int, width: int, queries: int | None) -> tuple[Tens
 
 def knn(kind: str, size: int, width: int, k: int, queries: int | None = None) -> Contest:
     x, y = _points(kind, size, width, queries)
-    a, b, threads = x.numpy(), y.numpy(), torch.get_num_threads()
-    pykdtree, scipy, cluster = peer("pykdtree.kdtree"), peer("scipy.spatial"), peer("torch_cluster")
+    cluster = peer("torch_cluster")
     rivals: dict[str, Call | None] = {}
     if width <= _MAX_TREE_WIDTH.get(kind, width):
-        rivals["scipy"] = scipy and (lambda: scipy.cKDTree(a).query(b, k, workers=threads)[1])
+        rivals |= tree_rivals(x, y, k)
         rivals["torch_cluster"] = cluster and (lambda: cluster.knn(x, y, k)[1])
-        if width < 128:
-            rivals["pykdtree"] = pykdtree and (lambda: pykdtree.KDTree(a).query(b, k)[1])
+        if width >= 128:
+            del rivals["pykdtree"]
     if len(x) * len(y) <= _MAX_MATRIX and (kind == "uniform" or not rivals):
         rivals["cdist, topk"] = lambda: torch.cdist(y, x).topk(k, largest=False).indices
-
-    def distances(index: Any) -> Tensor:
-        rows = torch.from_numpy(np.asarray(index).astype(np.int64)).view(len(y), k)
-        return torch.as_tensor((x[rows[::37]] - y[::37, None]).norm(dim=2))
-
-    def compare(ours: Any, theirs: Any) -> None:
-        torch.testing.assert_close(distances(ours), distances(theirs), rtol=1e-2, atol=1e-3)
-
+    compare = partial(same_distances, x, y, rtol=1e-2)
     return Contest(lambda: ops.knn(x, y, k)[1], rivals, compare)
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, close, peer, with_backward
+from bench.harness import Contest, Workload, close, peer, timed
 
 _TORCH_NAMES = {"sum": "sum", "mul": "prod", "mean": "mean", "max": "amax"}
 
@@ -82,7 +82,7 @@ def _contest(case: Case, src: Tensor, functions: dict[str, Any]) -> Contest:
             result = function(src, out=out)
             return result[0] if isinstance(result, tuple) else result  # type: ignore[no-any-return]
 
-        return with_backward(call, src) if case.backward else partial(call, src)
+        return timed(case.backward, call, src)
 
     calls = {name: bind(function) for name, function in functions.items() if function}
     return Contest(calls.pop("sureops"), {**calls}, _loosely if src.element_size() == 2 else close)

@@ -1,6 +1,6 @@
 """Deformable attention and DCNv3, against a C++ extension and against grid_sample."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, peer, with_backward
+from bench.harness import Contest, Workload, peer, timed
 
 LEVELS = [(100, 167), (50, 84), (25, 42), (13, 21)]
 
@@ -40,9 +40,13 @@ def nearly_all_close(ours: Any, theirs: Any) -> None:
 
 
 def contest_of(ours: Any, others: dict[str, Any], tensors: list[Tensor], backward: bool) -> Contest:
-    bind: Any = with_backward if backward else partial
-    calls = {name: call and bind(call, *tensors) for name, call in others.items()}
-    return Contest(bind(ours, *tensors), calls, nearly_all_close)
+    calls = {name: call and timed(backward, call, *tensors) for name, call in others.items()}
+    return Contest(timed(backward, ours, *tensors), calls, nearly_all_close)
+
+
+def pixel_centres(levels: list[tuple[int, int]]) -> Tensor:
+    axes = [[(torch.arange(side) + 0.5) / side for side in level] for level in levels]
+    return torch.cat([torch.cartesian_prod(*pair).flip(1) for pair in axes])
 
 
 def attention(
@@ -57,9 +61,7 @@ def attention(
     shapes = torch.tensor(LEVELS)
     sizes = shapes.prod(1)
     value = torch.randn(images, int(sizes.sum()), heads, channels)
-    axes = [[(torch.arange(side) + 0.5) / side for side in level] for level in LEVELS]
-    centres = torch.cat([torch.cartesian_prod(*pair).flip(1) for pair in axes])
-    centres = centres if queries is None else torch.rand(queries, 2)
+    centres = pixel_centres(LEVELS) if queries is None else torch.rand(queries, 2)
     offsets = 3 * torch.randn(images, len(centres), heads, 4, 4, 2) / shapes.flip(1)[:, None]
     weights = torch.rand(offsets.shape[:-1]) / 8
 
@@ -71,18 +73,24 @@ def attention(
     return contest_of(on_levels(ops.ms_deform_attn), others, tensors, backward)
 
 
-def dcnv3(side: int = 56, groups: int = 4, *, backward: bool = True) -> Contest:
-    """Rivals compute it as attention on one level."""
+@cache
+def _taps(side: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Return where a 3 x 3 kernel samples a square map, and the map as one level."""
     pixels = torch.cartesian_prod(torch.arange(side), torch.arange(side)).flip(1)
     taps = pixels[:, None, None, None] + torch.cartesian_prod(*[torch.arange(3) - 0.5] * 2)
-    levels = torch.tensor([[side, side]]), torch.tensor([0])
+    return taps.to(device), torch.tensor([[side, side]]).to(device), torch.tensor([0]).to(device)
 
-    def as_attention(function: Any, input: Tensor, offset: Tensor, mask: Tensor) -> Any:
-        where = (taps + offset.view(8, -1, groups, 1, 9, 2)) / side
-        value = input.view(8, -1, groups, 16)
-        return function(value, *levels, where, mask.view(where.shape[:-1])).reshape(input.shape)
 
-    others = {name: call and partial(as_attention, call) for name, call in rivals().items()}
+def dcnv3_as_attention(function: Any, input: Tensor, offset: Tensor, mask: Tensor) -> Any:
+    images, side, groups = len(input), input.shape[1], mask.shape[3] // 9
+    taps, *level = _taps(side, input.device)
+    where = (taps + offset.view(images, -1, groups, 1, 9, 2)) / side
+    value = input.view(images, side * side, groups, -1)
+    return function(value, *level, where, mask.view(where.shape[:-1])).reshape(input.shape)
+
+
+def dcnv3(side: int = 56, groups: int = 4, *, backward: bool = True) -> Contest:
+    others = {name: call and partial(dcnv3_as_attention, call) for name, call in rivals().items()}
     tensors = [torch.randn(8, side, side, groups * width) for width in (16, 18, 9)]
     return contest_of(partial(ops.dcnv3, padding=1, groups=groups), others, tensors, backward)
 

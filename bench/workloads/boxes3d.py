@@ -10,12 +10,12 @@ import sureops.torch as ops
 from bench.harness import Contest, Workload, peer, with_backward
 
 
-def cars(count: int, centres: int = 100, scatter: float = 0.5) -> Tensor:
+def cars(count: int, centres: int = 100) -> Tensor:
     """Detections, which gather round objects that each have about 100 square metres."""
     side = 10 * centres**0.5
     objects = torch.rand(centres, 7) * torch.tensor([side, side, 0, 0, 0, 0, 6.28])
     boxes = objects[torch.randint(centres, (count,))] + torch.tensor([0, 0, 0, 3.9, 1.6, 1.5, 0])
-    return boxes + torch.randn(count, 7) * torch.tensor([1, 1, 0.2, 0.4, 0.2, 0.2, 0.4]) * scatter
+    return boxes + torch.randn(count, 7) * torch.tensor([1, 1, 0.2, 0.4, 0.2, 0.2, 0.4]) / 2
 
 
 def _in_degrees(boxes: Tensor) -> Tensor:
@@ -49,10 +49,10 @@ def nms(count: int, threshold: float, centres: int = 100) -> Contest:
     return Contest(ours, {"OpenCV": rival}, _mostly_same)
 
 
-def _scene(points: int, boxes: int) -> tuple[Tensor, Tensor]:
+def scene(points: int, boxes: int, centres: int = 100) -> tuple[Tensor, Tensor]:
     """A tenth of the points lie near a box."""
-    found = cars(boxes)
-    cloud = torch.rand(points, 3) * torch.tensor([100, 100, 2]) - torch.tensor([0, 0, 1])
+    found, side = cars(boxes, centres), 10 * centres**0.5
+    cloud = torch.rand(points, 3) * torch.tensor([side, side, 2]) - torch.tensor([0, 0, 1])
     near = cloud[::10]
     near.copy_(found[torch.randint(boxes, (len(near),)), :3] + torch.randn_like(near) / 2)
     return cloud, found
@@ -65,31 +65,31 @@ def _inside(points: Tensor, boxes: Tensor) -> Tensor:
     return (u.abs() < half[:, 0]) & (v.abs() < half[:, 1]) & (z.abs() <= half[:, 2])
 
 
-def _first_box(points: Tensor, boxes: Tensor) -> Tensor:
+def first_box(points: Tensor, boxes: Tensor) -> Tensor:
     is_held, first = _inside(points, boxes).max(0)
     return first.where(is_held, -1)
 
 
 def search(points: int, boxes: int, *, mask: bool) -> Contest:
-    ours, rival = (ops.points_in_boxes_mask, _inside) if mask else (ops.points_in_boxes, _first_box)
-    scene = _scene(points, boxes)
+    ours, rival = (ops.points_in_boxes_mask, _inside) if mask else (ops.points_in_boxes, first_box)
+    inputs = scene(points, boxes)
     return Contest(
-        partial(ours, *scene),
-        {"PyTorch": partial(rival, *scene)},
+        partial(ours, *inputs),
+        {"PyTorch": partial(rival, *inputs)},
         lambda a, b: _mostly_close(a.float(), b.float()),
         bytes_moved=points * (12 + (boxes if mask else 8)),
     )
 
 
 def roiaware(channels: int, reduce: str) -> Contest:
-    points, boxes = _scene(16_384, 128)
+    points, boxes = scene(16_384, 128)
     pool = ops.RoIAwarePool3d(12, reduce=reduce)
     ours = with_backward(lambda x: pool(points, x, boxes), torch.randn(len(points), channels))
     return Contest(ours)
 
 
 def roipoint() -> Contest:
-    points, boxes = _scene(16_384, 128)
+    points, boxes = scene(16_384, 128)
     ours = partial(ops.roipoint_pool3d, points, torch.randn(len(points), 130), boxes, 512)
     return Contest(ours, bytes_moved=35e6)
 

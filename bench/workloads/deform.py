@@ -10,12 +10,12 @@ from torch import Tensor
 from torch.nn import functional
 
 import sureops.torch as ops
-from bench.harness import Call, Contest, Workload, peer, with_backward
+from bench.harness import Call, Contest, Workload, peer, timed
 
 IMAGES, VIDEOS = (4, 64, 64, 64), (4, 64, 7, 32, 32)
 
 
-def _with_grid_sample(input: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
+def with_grid_sample(input: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
     """A 3x3x3 layer with one group of each kind: one resampling and one product for each tap."""
     size = input.shape[2:]
     steps = [torch.arange(n, device=input.device) - 1.0 for n in size]
@@ -86,18 +86,15 @@ def contest(
         ]
     tensors = [tensor.to(dtype) for tensor in tensors]
 
-    def timed(function: Callable[..., Tensor], *inputs: Tensor) -> Call:
-        return with_backward(function, *inputs) if backward else partial(function, *inputs)
-
     def like_torchvision(function: Callable[..., Tensor]) -> Call:
-        return timed(partial(_call_like_torchvision, function, **geometry), *tensors)
+        return timed(backward, partial(_call_like_torchvision, function, **geometry), *tensors)
 
     name = f"deform_conv{axes}d"
     ours = like_torchvision(getattr(ops, name))
     flops = 2.0 * weight.numel() * images * offset[0, 0].numel() * (3 if backward else 1)
     if dense:
         convolve = partial(getattr(functional, f"conv{axes}d"), groups=groups, **geometry)
-        limit = timed(convolve, tensors[0], tensors[2])
+        limit = timed(backward, convolve, tensors[0], tensors[2])
         return Contest(ours, limits={f"dense conv{axes}d": limit}, flops=flops)
 
     torchvision, tvdcn = peer("torchvision.ops"), peer("tvdcn")
@@ -105,7 +102,7 @@ def contest(
     if axes == 2:
         rivals["torchvision"] = torchvision and like_torchvision(torchvision.deform_conv2d)
     else:
-        rivals["grid_sample"] = timed(_with_grid_sample, *tensors)
+        rivals["grid_sample"] = timed(backward, with_grid_sample, *tensors)
     # Its backward pass fails without a mask and a bias.
     neutral = (torch.ones_like(tensors[1][:, ::axes]), tensors[2].new_zeros(filters)) * backward
 
@@ -113,7 +110,7 @@ def contest(
         mask_and_bias = bias_and_mask[::-1] or neutral
         return getattr(tvdcn, name)(x, w, o, *mask_and_bias, groups=groups, **geometry)
 
-    rivals["tvdcn"] = tvdcn and timed(with_tvdcn, *tensors)
+    rivals["tvdcn"] = tvdcn and timed(backward, with_tvdcn, *tensors)
     return Contest(ours, rivals, _nearly_all_close, flops=flops)
 
 
@@ -145,7 +142,7 @@ WORKLOADS = [
     *[_row("", shape, dense=True, backward=True) for shape in (IMAGES, VIDEOS)],
     _row("time undisplaced", VIDEOS, dense=True, level=True),
     _row("bfloat16", IMAGES, dense=True, dtype=torch.bfloat16),
-    _row("depthwise", (2, 32, 16, 32, 32), dense=True, groups=32),
+    _row("depthwise", (2, 32, 16, 32, 32), 0.5, dense=True, groups=32),
     *[
         _row(title, shape, backward=backward, **options)
         for title, shape, options in _AROUND

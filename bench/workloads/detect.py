@@ -10,7 +10,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, close, peer, with_backward
+from bench.harness import Contest, Workload, close, peer, timed, with_backward
 
 _BIG = torch.tensor([0, 0, 20, 20])
 
@@ -50,14 +50,16 @@ def _ssd_boxes(count: int) -> Tensor:
     return _decode(torch.randn(count, 4), _priors())
 
 
-def nms(make: Callable[[int], Tensor], count: int, groups: int = 0) -> Contest:
-    boxes, scores = make(count), torch.randperm(count) / count
-    args = (boxes, scores, torch.randint(groups, (count,))) if groups else (boxes, scores)
-    name = "batched_nms" if groups else "nms"
+def suppression(boxes: Tensor, scores: Tensor, threshold: float, groups: int) -> Contest:
+    idxs = [torch.randint(groups, scores.shape)] if groups else []
+    name, args = "batched_nms" if groups else "nms", (boxes, scores, *idxs, threshold)
     return Contest(
-        partial(getattr(ops, name), *args, 0.45),
-        {"torchvision": torchvision_call(name, *args, 0.45)},
+        partial(getattr(ops, name), *args), {"torchvision": torchvision_call(name, *args)}
     )
+
+
+def nms(make: Callable[[int], Tensor], count: int, groups: int = 0) -> Contest:
+    return suppression(make(count), torch.randperm(count) / count, 0.45, groups)
 
 
 def nms_growth(make: Callable[[int], Tensor]) -> Contest:
@@ -177,17 +179,16 @@ def iou(rows: int, columns: int, backward: bool = False) -> Contest:
         (random_boxes(rows, 1, 0.5), random_boxes(columns, 1, 0.5)),
         peer("torchvision.ops"),
     )
-    bind: Any = with_backward if backward else partial
-    rival = bind(module.box_iou, *boxes) if module else None
-    return Contest(bind(ops.box_iou, *boxes), {"torchvision": rival})
+    rival = timed(backward, module.box_iou, *boxes) if module else None
+    return Contest(timed(backward, ops.box_iou, *boxes), {"torchvision": rival})
 
 
 def gather(shape: tuple[int, ...], dim: int, count: int, backward: bool = False) -> Contest:
     values, sizes = torch.randn(shape), [*shape[:dim], count, *shape[dim + 1 :]]
     index = torch.randint(shape[dim], sizes)
-    bind: Any = with_backward if backward else partial
     ours, theirs = (
-        bind(partial(f, dim=dim, index=index), values) for f in (ops.gather, torch.gather)
+        timed(backward, partial(f, dim=dim, index=index), values)
+        for f in (ops.gather, torch.gather)
     )
     return Contest(ours, {"torch.gather": theirs})
 

@@ -1,6 +1,5 @@
 """Correlation, warping and the channel norm, against the fastest ways to write them in PyTorch."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Call, Contest, Workload, with_backward
+from bench.harness import Call, Contest, Workload, timed, with_backward
 
 Shape = tuple[int, int, int, int]
 
@@ -36,10 +35,6 @@ def by_shifts(input1: Tensor, input2: Tensor, patch: int, step: int) -> Tensor:
     return torch.stack(planes, 1).view(-1, patch, patch, height, width)
 
 
-def timed(backward: bool, function: Callable[..., Tensor], *inputs: Tensor) -> Call:
-    return with_backward(function, *inputs) if backward else partial(function, *inputs)
-
-
 def correlation(shape: Shape, patch: int = 9, step: int = 1, backward: bool = True) -> Contest:
     inputs = torch.randn(shape), torch.randn(shape)
     rivals: dict[str, Any] = {"matrix products": by_matrix_products}
@@ -62,11 +57,14 @@ def by_grid_sample(input: Tensor, flow: Tensor) -> Tensor:
     return F.grid_sample(input, grid, padding_mode="border", align_corners=True)
 
 
-def warp(shape: Shape = (8, 3, 384, 512), backward: bool = True) -> Contest:
-    """The flow is smooth, and keeps off whole coordinates, where rounding would pick the slope."""
+def smooth_flow(shape: Shape) -> Tensor:
+    """It keeps off whole coordinates, where rounding would pick the slope."""
     coarse = 8 * torch.randn(shape[0], 2, 6, 8)
-    flow = (8 * F.interpolate(coarse, shape[2:], mode="bilinear")).round() / 8 + 1 / 16
-    inputs = torch.rand(shape), flow
+    return (8 * F.interpolate(coarse, shape[2:], mode="bilinear")).round() / 8 + 1 / 16
+
+
+def warp(shape: Shape = (8, 3, 384, 512), backward: bool = True) -> Contest:
+    inputs = torch.rand(shape), smooth_flow(shape)
     rivals: dict[str, Call | None] = {"grid_sample": timed(backward, by_grid_sample, *inputs)}
     return Contest(timed(backward, ops.warp, *inputs), rivals)
 

@@ -17,7 +17,7 @@ NODES, DEGREE, SEEDS, FANOUTS = 1_000_000, 25, 1024, [15, 10, 5]
 
 
 @functools.lru_cache(maxsize=1)
-def _graph(nodes: int = NODES, degree: int = DEGREE) -> tuple[Tensor, Tensor]:
+def skewed_graph(nodes: int = NODES, degree: int = DEGREE) -> tuple[Tensor, Tensor]:
     """Degrees are skewed, with an exponential tail."""
     degrees = (torch.empty(nodes).exponential_() * degree + 0.5).long()
     rowptr = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
@@ -59,7 +59,7 @@ def neighbors(
     fanouts: list[int] = FANOUTS,
     kind: str = "",
 ) -> Contest:
-    graph = *_graph(nodes, degree), _seeds(seeds, nodes), fanouts
+    graph = *skewed_graph(nodes, degree), _seeds(seeds, nodes), fanouts
     edges = len(graph[1])
     options: dict[str, Any] = {kind: True} if kind in ("replace", "disjoint") else {}
     if kind == "weighted":
@@ -73,7 +73,7 @@ def neighbors(
 
 
 def induced() -> Contest:
-    graph = *_graph(), _seeds(), FANOUTS[:2]
+    graph = *skewed_graph(), _seeds(), FANOUTS[:2]
     old = partial(_in_our_order, "neighbor_sample", *graph, False, False)
     ours = partial(ops.neighbor_sample, *graph, induced=True)
     return _contest(ours, _rival("torch_sparse", old))
@@ -81,7 +81,7 @@ def induced() -> Contest:
 
 def _typed_graph() -> tuple[dict[Any, Tensor], dict[Any, Tensor], dict[str, Tensor]]:
     """Two types of node, and all four types of edge between them."""
-    rowptr, col = _graph(NODES // 2, DEGREE // 2)
+    rowptr, col = skewed_graph(NODES // 2, DEGREE // 2)
     keys = [(source, "to", target) for source in "ab" for target in "ab"]
     cols = {key: (col + i) % (NODES // 2) for i, key in enumerate(keys)}
     return dict.fromkeys(keys, rowptr), cols, {"a": _seeds(SEEDS, NODES // 2)}
@@ -104,19 +104,19 @@ def hgt() -> Contest:
 
 
 def ego() -> Contest:
-    call = *_graph(), _seeds(), 2, 10, False
+    call = *skewed_graph(), _seeds(), 2, 10, False
     rival = _rival("torch_sparse", lambda: torch.ops.torch_sparse.ego_k_hop_sample_adj(*call))
     return _contest(partial(ops.ego_sample, *call), rival)
 
 
 def one_hop() -> Contest:
-    call = *_graph(), _seeds(10_000), 10, False
+    call = *skewed_graph(), _seeds(10_000), 10, False
     rival = _rival("torch_sparse", lambda: torch.ops.torch_sparse.sample_adj(*call))
     return _contest(partial(ops.sample_adj, *call), rival)
 
 
 def subgraph() -> Contest:
-    call = *_graph(), _seeds(50_000).sort().values
+    call = *skewed_graph(), _seeds(50_000).sort().values
     rival = _rival("pyg_lib", lambda: torch.ops.pyg.subgraph(*call, True))
     return _contest(partial(ops.induced_subgraph, *call), rival, close)
 

@@ -10,17 +10,20 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, with_backward
+from bench.harness import Contest, Workload, close_in_16_bits, with_backward
 from sureops.compat.stand_ins import pointops
 
 Take = Callable[[Tensor, Tensor], Tensor]
 
 
-def _select(table: Tensor, index: Tensor) -> Tensor:
+def select_rows(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
 
 
-_TAKES: dict[str, Take] = {"indexing": lambda table, index: table[index], "index_select": _select}
+_TAKES: dict[str, Take] = {
+    "indexing": lambda table, index: table[index],
+    "index_select": select_rows,
+}
 
 
 @functools.cache
@@ -31,11 +34,6 @@ def _scene(points: int, queries: int, k: int) -> tuple[Tensor, Tensor, Tensor, T
     cloud[:, 2] = 0.1 * torch.sin(9 * cloud[:, 0])
     index, distances = ops.knn_padded(cloud[:points], cloud[:queries], k)
     return cloud[:points], cloud[:queries], index, distances
-
-
-def _roughly(ours: Any, theirs: Any) -> None:
-    """Rivals round a 16-bit sum at every step."""
-    torch.testing.assert_close(ours, theirs, rtol=0.1, atol=1.0)
 
 
 def _close(ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]) -> None:
@@ -56,7 +54,7 @@ def _contest(
     return Contest(
         with_backward(ours, *inputs),
         {name: with_backward(function, *inputs) for name, function in functions.items()},
-        _roughly if inputs[0].element_size() == 2 else _close,
+        close_in_16_bits if inputs[0].element_size() == 2 else _close,
     )
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, peer, with_backward
+from bench.harness import Contest, Workload, peer, timed, with_backward
 
 
 def sorting(count: int, bound: int) -> Contest:
@@ -29,8 +29,10 @@ def products(edges: int, channels: int, backward: bool) -> Contest:
         "pyg-lib": old and (lambda a, b: old.ops.sampled_mul(a, b, row, col)),
         "index_select": lambda a, b: a.index_select(0, row) * b.index_select(0, col),
     }
-    bind = with_backward if backward else partial
-    calls = {name: function and bind(function, left, right) for name, function in functions.items()}
+    calls = {
+        name: function and timed(backward, function, left, right)
+        for name, function in functions.items()
+    }
     return Contest(calls.pop("sureops"), calls, bytes_moved=4 * edges * channels)
 
 

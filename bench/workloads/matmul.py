@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Call, Contest, Workload, peer, with_backward
+from bench.harness import Call, Contest, Workload, peer, timed
 
 
-def close_to_scale(ours: Any, theirs: Any) -> None:
+def _roughly(ours: Any, theirs: Any) -> None:
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-2, check_stride=False)
 
 
@@ -40,9 +40,7 @@ def segments(rows: int, count: int, channels: tuple[int, int], backward: bool = 
     ptr, old = uneven(rows, count), peer("pyg_lib")
 
     def call(function: Callable[..., Tensor]) -> Call:
-        if backward:
-            return with_backward(lambda x, weight: function(x, ptr, weight), inputs, other)
-        return partial(function, inputs, ptr, other)
+        return timed(backward, lambda x, weight: function(x, ptr, weight), inputs, other)
 
     rivals = {
         "pyg-lib": old and call(old.ops.segment_matmul),
@@ -50,7 +48,7 @@ def segments(rows: int, count: int, channels: tuple[int, int], backward: bool = 
         "split and cat": call(by_splitting),
     }
     flops = (6 if backward else 2) * rows * channels[0] * channels[1]
-    return Contest(call(ops.segment_matmul), rivals, close_to_scale, flops=flops)
+    return Contest(call(ops.segment_matmul), rivals, _roughly, flops=flops)
 
 
 def groups(rows: int, count: int, channels: int, backward: bool = True) -> Contest:
@@ -73,7 +71,7 @@ def groups(rows: int, count: int, channels: int, backward: bool = True) -> Conte
         "PyG's loop": lambda: finished(list(map(F.linear, xs, weights, biases))),
     }
     flops = (6 if backward else 2) * rows * channels**2
-    return Contest(call(ops.grouped_matmul), rivals, close_to_scale, flops=flops)
+    return Contest(call(ops.grouped_matmul), rivals, _roughly, flops=flops)
 
 
 def segment_rows(rows: int, count: int, *channels: int) -> list[Workload]:

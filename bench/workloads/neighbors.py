@@ -60,7 +60,7 @@ def _cdist_topk(x: Tensor, y: Tensor, clouds: int, k: int) -> Tensor:
     return torch.cdist(y, x).topk(k, largest=False).indices + first
 
 
-def _tree_rivals(x: Tensor, y: Tensor, k: int) -> dict[str, Call | None]:
+def tree_rivals(x: Tensor, y: Tensor, k: int) -> dict[str, Call | None]:
     pykdtree, scipy = peer("pykdtree.kdtree"), peer("scipy.spatial")
     points, queries, threads = x.numpy(), y.numpy(), torch.get_num_threads()
     return {
@@ -69,26 +69,28 @@ def _tree_rivals(x: Tensor, y: Tensor, k: int) -> dict[str, Call | None]:
     }
 
 
+def same_distances(x: Tensor, y: Tensor, *both: Any, rtol: float = 1e-3) -> None:
+    """Compare two tables of rows of `x`, for some of `y`. Rivals break ties in their own ways."""
+    tables = (
+        torch.from_numpy(np.asarray(index).astype(np.int64)).view(len(y), -1) for index in both
+    )
+    ours, theirs = ((x[rows[::37]] - y[::37, None]).norm(dim=2) for rows in tables)
+    torch.testing.assert_close(ours, theirs, rtol=rtol, atol=rtol / 10)
+
+
 def knn(clouds: Clouds, k: int, *, step: int = 1, padded: bool = False) -> Contest:
     x, y, batch_x, batch_y = _split(clouds, step)
     cluster = peer("torch_cluster")
     rivals: dict[str, Call | None] = {}
     if batch_x is None and x.shape[1] <= _TREE_WIDTH:
-        rivals |= _tree_rivals(x, y, k)
+        rivals |= tree_rivals(x, y, k)
     elif batch_x is not None and x.shape[1] <= _TREE_WIDTH:
         rivals["torch_cluster"] = cluster and (lambda: cluster.knn(x, y, k, batch_x, batch_y)[1])
     counts = torch.tensor([len(x)]) if batch_x is None else batch_x.bincount()
     if counts.min() == counts.max() and counts[0] * len(y) <= 1 << 27:
         rivals["cdist, topk"] = partial(_cdist_topk, x, y, len(counts), k)
 
-    def distances(index: Any) -> Tensor:
-        rows = torch.from_numpy(np.asarray(index).astype(np.int64)).view(len(y), k)
-        return torch.as_tensor((x[rows[::37]] - y[::37, None]).norm(dim=2))
-
-    def compare(ours: Any, theirs: Any) -> None:
-        """Rivals break ties in their own ways."""
-        torch.testing.assert_close(distances(ours), distances(theirs), rtol=1e-3, atol=1e-4)
-
+    compare = partial(same_distances, x, y)
     if padded:
         return Contest(lambda: ops.knn_padded(x, y, k)[0], rivals, compare)
     compares_all = x.shape[1] > _TREE_WIDTH
@@ -108,6 +110,27 @@ def radius(clouds: Clouds, r: float, cap: int, *, step: int = 1) -> Contest:
 
     rival = cluster and partial(cluster.radius, *args)
     return Contest(partial(ops.radius, *args), {"torch_cluster": rival}, compare)
+
+
+def by_offset(clouds: Clouds, k: int) -> Contest:
+    x, sizes = clouds()
+    counts, cluster = torch.tensor(sizes), peer("torch_cluster")
+    offset, batch = counts.cumsum(0).int(), torch.repeat_interleave(counts)
+    trees = [tree_rivals(part, part, k) for part in x.split(sizes)]
+
+    def tree_for_each_cloud(name: str) -> Any:
+        parts = zip(trees, (offset - counts).tolist(), strict=True)
+        return np.concatenate([start + call() for each, start in parts if (call := each[name])])
+
+    rivals: dict[str, Call | None] = {
+        name: call and partial(tree_for_each_cloud, name) for name, call in trees[0].items()
+    }
+    rivals["torch_cluster"] = cluster and (lambda: cluster.knn(x, x, k, batch, batch)[1])
+    return Contest(
+        lambda: ops.search_by_offset(x, x, k, offset, offset)[0],
+        rivals,
+        partial(same_distances, x, x),
+    )
 
 
 def growth(search: Callable[[Tensor], Any], clouds: Callable[[int], Tensor]) -> Contest:
@@ -143,6 +166,8 @@ WORKLOADS = [
     Workload("knn, one huge cloud among 5,000", partial(knn, _UNEVEN, 16)),
     Workload("knn, 20,000 x 8", partial(knn, uniform(20_000, width=8), 16)),
     Workload("knn, 4 x 2,048 x 256", partial(knn, uniform(*[2048] * 4, width=256), 20)),
+    Workload("search_by_offset, 3 x 100,000", partial(by_offset, uniform(*[100_000] * 3), 16)),
+    Workload("search_by_offset, 32 x 1,024", partial(by_offset, uniform(*[1024] * 32), 16)),
     Workload("radius 0.4, 32 x 512", partial(radius, shapes(32, 512), 0.4, 64, step=4)),
     Workload("radius 0.1, 8 x 8,192", partial(radius, shapes(8, 8192), 0.1, 32, step=2)),
     Workload("radius 0.003, bunny", partial(radius, _BUNNY, 0.003, 32)),

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 import sureops.torch as ops
-from bench.harness import Call, Contest, Workload, peer
-from bench.workloads.deform import _with_grid_sample
-from bench.workloads.grouping import _select
+from bench.harness import Call, Contest, Workload, close_in_norm, peer
+from bench.workloads.deform import with_grid_sample
+from bench.workloads.grouping import select_rows
 
 
 def _step(model: nn.Module, forward: Callable[[Any], Tensor]) -> Call:
@@ -25,13 +25,6 @@ def _step(model: nn.Module, forward: Callable[[Any], Tensor]) -> Call:
         return out.detach(), *[torch.as_tensor(p.grad) for p in weights]
 
     return step
-
-
-def _close_in_norm(ours: tuple[Tensor, ...], theirs: tuple[Tensor, ...]) -> None:
-    """Rounding moves a few values across a ReLU's kink, or into the next cell."""
-    for mine, other in zip(ours, theirs, strict=True):
-        error = float((mine - other).norm() / other.norm())
-        assert error < 0.02, f"a tensor of shape {tuple(mine.shape)} is off by {error:.1%}"
 
 
 def _normed(before: int, after: int) -> list[nn.Module]:
@@ -64,10 +57,10 @@ class WithRivals(WithSureops):
         return torch.from_numpy(found.astype("i8"))
 
     def subtract(self, centres: Tensor, table: Tensor, index: Tensor) -> Tensor:
-        return centres[:, None] - _select(table, index)
+        return centres[:, None] - select_rows(table, index)
 
     def aggregate(self, value: Tensor, position: Tensor, weight: Tensor, index: Tensor) -> Tensor:
-        terms: Tensor = (_select(value, index) + position).unflatten(2, (-1, weight.shape[2]))
+        terms: Tensor = (select_rows(value, index) + position).unflatten(2, (-1, weight.shape[2]))
         return (terms * weight[:, :, None]).sum(1).flatten(1)
 
     def pool(self, rows: Tensor, cell: Tensor, reduce: str) -> Tensor:
@@ -198,9 +191,9 @@ def d3dnet() -> Contest:
     video = torch.rand(1, 1, 7, 32, 32)
     ours, rival = (
         _step(VideoNetwork(convolve), lambda model: model(video))
-        for convolve in (partial(ops.deform_conv3d, padding=1), _with_grid_sample)
+        for convolve in (partial(ops.deform_conv3d, padding=1), with_grid_sample)
     )
-    return Contest(ours, {"grid_sample": rival}, _close_in_norm)
+    return Contest(ours, {"grid_sample": rival}, close_in_norm)
 
 
 WORKLOADS = [

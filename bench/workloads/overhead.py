@@ -1,4 +1,4 @@
-"""The fixed cost of a call: ten elements, no gradient, at most ten times torch.add."""
+"""The fixed cost of a call: ten elements, no gradient, at most six times torch.add."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +14,9 @@ def tiny(name: str, *args: Any, **kwargs: Any) -> Workload:
     """Time `sureops.torch.NAME` against torch.add on its first argument."""
     ours: Callable[[], Any] = partial(getattr(ops, name), *args, **kwargs)
     add = partial(torch.add, args[0], args[0])
-    return Workload(f"{name}, ten elements", lambda: Contest(ours, limits={"torch.add": add}), 0.1)
+    return Workload(
+        f"{name}, ten elements", lambda: Contest(ours, limits={"torch.add": add}), 1 / 6
+    )
 
 
 _VALUES, _INDEX = torch.linspace(0, 1, 10), torch.arange(10) // 3

@@ -47,6 +47,47 @@ def balls(clouds: int, size: int, centres: int, radius: float, k: int) -> Contes
     return Contest(ours, {"pykdtree": trees and theirs}, same_counts)
 
 
+def first_where(is_wanted: Tensor, index: Tensor, k: int) -> Tensor:
+    """Return the `k` lowest wanted entries of each row of `index`, padded with -1."""
+    beyond = 2**31 - 1
+    lowest = index.where(is_wanted, beyond).topk(k, largest=False).values
+    return lowest.where(lowest < beyond, -1).long()
+
+
+def shells(clouds: int, size: int, centres: int, inner: float, outer: float, k: int) -> Contest:
+    x = torch.rand(clouds, size, 3)
+    y, threads = x[:, :centres].contiguous(), torch.get_num_threads()
+    # A tree must list all of the outer ball. It is told how many points the fullest one has.
+    fullest = int((ops.radius_points(x, y, outer, 1024)[0] >= 0).sum(2).max())
+
+    def first(distance: Tensor, index: Tensor) -> Tensor:
+        return first_where((distance >= inner) & (distance < outer) | (distance == 0), index, k)
+
+    def by_trees(tree: Any, **options: Any) -> Tensor:
+        found = [
+            tree(points).query(queries, max(fullest, k), distance_upper_bound=outer, **options)
+            for points, queries in zip(x.numpy(), y.numpy(), strict=True)
+        ]
+        distance, index = (np.stack(part) for part in zip(*found, strict=True))
+        return first(torch.from_numpy(distance), torch.from_numpy(index.astype("i4")))
+
+    def by_matrix() -> Tensor:
+        distance = torch.cdist(y, x, compute_mode="donot_use_mm_for_euclid_dist")
+        return first(distance, torch.arange(size, dtype=torch.int32))
+
+    def nearly_all_same(ours: Tensor, theirs: Tensor) -> None:
+        """Rounding may move a point across either radius."""
+        assert (ours != theirs).any(2).float().mean() < 1e-3
+
+    pykdtree, scipy = peer("pykdtree.kdtree"), peer("scipy.spatial")
+    rivals = {
+        "pykdtree": pykdtree and partial(by_trees, pykdtree.KDTree),
+        "scipy": scipy and partial(by_trees, scipy.cKDTree, workers=threads),
+        "cdist, topk": by_matrix if size <= 1024 else None,
+    }
+    return Contest(partial(ops.shell_points, x, y, inner, outer, k), rivals, nearly_all_same)
+
+
 def gathering(clouds: int, channels: int, size: int, centres: int, k: int) -> Contest:
     features, index = torch.rand(clouds, channels, size), torch.randint(size, (clouds, centres, k))
     expanded = index.view(clouds, 1, -1).expand(-1, channels, -1)
@@ -114,6 +155,14 @@ WORKLOADS = [
     Workload("earth_mover_distance, 2 x 2,048", partial(earth_mover, 2, 2048), 5),
     Workload(
         "radius_points, 32 x 1,024 to 512, 32 within 0.2", partial(balls, 32, 1024, 512, 0.2, 32)
+    ),
+    Workload(
+        "shell_points, 8 x 20,000 to 2,048, 32 from 0.05 to 0.1",
+        partial(shells, 8, 20_000, 2048, 0.05, 0.1, 32),
+    ),
+    Workload(
+        "shell_points, 32 x 1,024 to 512, 32 from 0.1 to 0.2",
+        partial(shells, 32, 1024, 512, 0.1, 0.2, 32),
     ),
     Workload(
         "gather_points with backward, (8, 3, 20,000) to 2,048 x 64",

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, peer, with_backward
+from bench.harness import Contest, Workload, peer, timed, with_backward
 
 
 def proposals(count: int, height: int, width: int) -> Tensor:
@@ -29,10 +29,11 @@ def pooling(
 ) -> Contest:
     input = torch.randn(1, *shape).contiguous(memory_format=layout)
     rois = torch.cat([torch.zeros(count, 1), proposals(count, *shape[1:])], 1)
-    bind: Any = with_backward if backward else partial
 
     def call(module: Any) -> Any:
-        return bind(partial(getattr(module, name), boxes=rois, output_size=bins, **options), input)
+        return timed(
+            backward, partial(getattr(module, name), boxes=rois, output_size=bins, **options), input
+        )
 
     torchvision = peer("torchvision.ops")
     return Contest(call(ops), {"torchvision": torchvision and call(torchvision)})

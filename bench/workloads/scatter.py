@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, close, peer, with_backward
+from bench.harness import Contest, Workload, close, close_in_16_bits, peer, with_backward
 
 ROWS, CHANNELS, SLOTS = 500_000, 64, 16_384
 _TORCH_NAMES = {"sum": "sum", "mean": "mean", "max": "amax"}
@@ -27,11 +27,6 @@ def _index_add(src: Tensor, index: Tensor, dim: int, dim_size: int) -> Tensor:
 def _first(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     result = function(*args, **kwargs)
     return result[0] if isinstance(result, tuple) else result
-
-
-def _roughly(ours: Tensor, theirs: Tensor) -> None:
-    """Rivals round a 16-bit sum at every step."""
-    torch.testing.assert_close(ours, theirs, rtol=0.1, atol=1.0)
 
 
 def contest(
@@ -64,7 +59,7 @@ def contest(
 
     calls = {key: bind(function) for key, function in functions.items() if function}
     passes = 2 if backward or "softmax" in reduce else 1
-    compare = _roughly if src.element_size() == 2 else close
+    compare = close_in_16_bits if src.element_size() == 2 else close
     return Contest(calls.pop("sureops"), calls, compare, bytes_moved=passes * src.nbytes)
 
 

@@ -40,7 +40,7 @@ def row(name: str, target: float | None = None, **options: Any) -> Workload:
 
 WORKLOADS = [
     row("(32, 64, 300, 25)", 0.8),
-    row("channels-last", channels_last=True),
+    row("channels-last", 0.7, channels_last=True),
     row("with backward", backward=True),
     row("channels-last with backward", channels_last=True, backward=True),
     row("(32, 256, 75, 25), channels-last", shape=(32, 256, 75, 25), channels_last=True),

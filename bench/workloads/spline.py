@@ -8,13 +8,7 @@ import torch
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, peer, with_backward
-
-
-def close_to_scale(ours: Any, theirs: Any) -> None:
-    """The old package adds up each gradient serially, in float32."""
-    for a, b in zip(ours, theirs, strict=True):
-        torch.testing.assert_close(a, b, rtol=1e-3, atol=1e-4 * float(b.abs().max()))
+from bench.harness import Contest, Workload, close_to_scale, peer, with_backward
 
 
 def whole(package: Any, graph: Tensor, spline: tuple[Any, ...], *inputs: Tensor) -> Tensor:

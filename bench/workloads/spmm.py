@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 import sureops.torch as ops
-from bench.harness import Contest, Workload, close, peer, with_backward
+from bench.harness import Contest, Workload, close, peer, timed
 
 # The size of ogbn-arxiv as an undirected graph.
 NODES, EDGES = 170_000, 2_300_000
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
 
-@functools.cache
+@functools.lru_cache(maxsize=2)
 def _edges_on_cpu(nodes: int, edges: int) -> tuple[Tensor, Tensor]:
     options: dict[str, Any] = {"generator": torch.Generator().manual_seed(0), "device": "cpu"}
     ranks = (torch.rand(2, edges, **options) ** 2.2 * nodes).long()
@@ -51,7 +51,7 @@ def product(channels: int, reduce: str = "sum", *, backward: bool = False) -> Co
     if torch_sparse := peer("torch_sparse"):
         matrix = torch_sparse.SparseTensor(None, rowptr, col, value, (NODES, NODES), True)
         calls["torch_sparse"] = partial(matrix.matmul, reduce=reduce)
-    bound = {name: (with_backward if backward else partial)(f, mat) for name, f in calls.items()}
+    bound = {name: timed(backward, f, mat) for name, f in calls.items()}
     return Contest(bound.pop("sureops"), dict(bound))
 
 
