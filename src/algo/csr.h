@@ -38,6 +38,13 @@ static inline sure_tensor sure_indices_view(const sure_context *ctx, const int64
   return view;
 }
 
+/* What messages call a vector of offsets and the entries that it cuts up. It must be static, since
+ * a GPU may report a fault after its call has returned. */
+typedef struct {
+  const char *ptr, *index;
+  const char *owner, *unit; /* As in sure_index_rule, for the number of entries. */
+} sure_csr_names;
+
 /* Reached by SURE_KERNELS(ctx, csr, SURE_I64). A `graph` is a checked edge list, and the arrays
  * made for `csr` are scratch memory, except that `col` may still be the caller's. If the graph
  * changes meanwhile, offsets stay within [0, edges] but may decrease. */
@@ -52,6 +59,9 @@ typedef struct {
                                   const sure_tensor *order, sure_csr *csr);
   /* Whether each node lists its neighbours in ascending order. */
   sure_status (*neighbors_sorted)(sure_context *ctx, const sure_csr *csr, bool *sorted);
+  /* Fails unless ptr[0] is 0 and ptr[rows] is `entries`. */
+  sure_status (*check_ends)(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
+                            int64_t rows, int64_t entries);
 } sure_csr_kernels;
 
 extern sure_variants sure_csr_variants;

@@ -5,7 +5,7 @@
 #include "algo/counting_sort.h"
 #include "algo/csr.h"
 #include "algo/radix_sort.h"
-#include "check/values.h"
+#include "check/csr.h"
 #include "runtime/copy.h"
 #include "runtime/memory.h"
 #include "runtime/parallel.h"
@@ -282,8 +282,16 @@ static sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph,
                      graph->node_count, csr);
 }
 
+static sure_status check_ends(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
+                              int64_t rows, int64_t entries) {
+  if (ptr[0] == 0 && ptr[rows] == entries)
+    return SURE_OK;
+  return sure_refuse_ends(ctx, names, ptr[0], ptr[rows], entries);
+}
+
 const sure_csr_kernels SURE_VARIANT(csr) = {.count_self_loops = count_self_loops,
                                             .sort_by_row = sort_by_row,
                                             .sort_by_row_and_col = sort_by_row_and_col,
                                             .permute_and_sort = permute_and_sort,
-                                            .neighbors_sorted = neighbors_sorted};
+                                            .neighbors_sorted = neighbors_sorted,
+                                            .check_ends = check_ends};

@@ -2,7 +2,7 @@
  * sort by row, after one by column if neighbours must ascend. */
 #include "cuda/arrays.cuh"
 extern "C" {
-#include "algo/csr.h"
+#include "check/csr.h"
 }
 
 namespace sure {
@@ -116,8 +116,30 @@ sure_status permute_and_sort(sure_context *ctx, const sure_graph *graph, const s
   return sort_to_csr(ctx, graph, edge_ids, count, csr);
 }
 
-const sure_csr_kernels kernels = {count_self_loops, sort_by_row, sort_by_row_and_col,
-                                  permute_and_sort, neighbors_sorted};
+sure_status refuse_ends(sure_context *ctx, const fault_details &details) {
+  const int64_t *found = details.integers;
+  return sure_refuse_ends(ctx, (const sure_csr_names *)(uintptr_t)found[3], found[0], found[1],
+                          found[2]);
+}
+
+/* It rides along with the queued checks. An end that is out of range is left to those. */
+sure_status check_ends(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
+                       int64_t rows, int64_t entries) {
+  refusal refuse = refuse_ends; /* If it were const, nvcc would name the function in the kernel. */
+  const int64_t address = (int64_t)(uintptr_t)names;
+  return for_each_block_checking(ctx, sure_max(detail::blocks_to_check(ctx), 1),
+                                 [=] __device__(int64_t block, const fault_recorder &faults) {
+                                   if (block > 0 || threadIdx.x > 0)
+                                     return;
+                                   const int64_t first = ptr[0], last = ptr[rows];
+                                   if (0 <= first && first <= last && last <= entries &&
+                                       last - first < entries)
+                                     faults.record(refuse, {{first, last, entries, address}, {}});
+                                 });
+}
+
+const sure_csr_kernels kernels = {count_self_loops, sort_by_row,      sort_by_row_and_col,
+                                  permute_and_sort, neighbors_sorted, check_ends};
 SURE_CUDA_KERNELS(csr, kernels);
 
 } // namespace

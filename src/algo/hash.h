@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "runtime/bits.h"
 #include "runtime/memory.h"
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
 /* An empty table in scratch memory, for up to `capacity` < 2^31 keys. It is under a third full. */
 SURE_MUST_CHECK static inline sure_status sure_new_hash_table(sure_context *ctx, int64_t capacity,
                                                               sure_hash_table *table) {
-  const int64_t size = INT64_C(2) << (63 - __builtin_clzll((uint64_t)(3 * capacity + 1)));
+  const int64_t size = INT64_C(1) << sure_bit_width((uint64_t)(3 * capacity + 1));
   *table = (sure_hash_table){.mask = (uint64_t)size - 1, .capacity = (uint32_t)capacity};
   SURE_TRY(SURE_SCRATCH(ctx, table->slots, size));
   memset(table->slots, 0, (size_t)size * sizeof *table->slots);

@@ -27,6 +27,14 @@ sure_status sure_check_per_edge(sure_context *ctx, const char *name, const sure_
   return check_edge_count(ctx, name, t, col);
 }
 
+sure_status sure_check_rowptr_view(sure_context *ctx, const sure_tensor *rowptr) {
+  SURE_TRY(sure_check_input(ctx, "rowptr", rowptr, 1, SURE_INDICES));
+  if (rowptr->shape[0] > 0)
+    return SURE_OK;
+  return sure_fail(ctx, SURE_BAD_SHAPE,
+                   "{rowptr} is empty; N nodes need N + 1 offsets, so pass [0] for none");
+}
+
 sure_status sure_check_graph_views(sure_context *ctx, const sure_tensor *row,
                                    const sure_tensor *rowptr, const sure_tensor *col,
                                    const int64_t *num_nodes, sure_graph *graph) {
@@ -41,10 +49,7 @@ sure_status sure_check_graph_views(sure_context *ctx, const sure_tensor *row,
     graph->node_count = num_nodes ? *num_nodes : -1;
     return num_nodes ? sure_check_at_least(ctx, "num_nodes", *num_nodes, 0) : SURE_OK;
   }
-  SURE_TRY(sure_check_input(ctx, "rowptr", rowptr, 1, SURE_INDICES));
-  if (rowptr->shape[0] == 0)
-    return sure_fail(ctx, SURE_BAD_SHAPE,
-                     "{rowptr} is empty; N nodes need N + 1 offsets, so pass [0] for none");
+  SURE_TRY(sure_check_rowptr_view(ctx, rowptr));
   graph->rowptr = *rowptr;
   graph->node_count = rowptr->shape[0] - 1;
   return SURE_OK;

@@ -14,6 +14,9 @@ static inline unsigned sure_index_dtypes(const sure_tensor *t) {
 SURE_MUST_CHECK sure_status sure_check_index_vector(sure_context *ctx, const char *name,
                                                     const sure_tensor *t, sure_tensor *view);
 
+/* A graph's `rowptr` is a vector of at least one index. */
+SURE_MUST_CHECK sure_status sure_check_rowptr_view(sure_context *ctx, const sure_tensor *rowptr);
+
 /* Checks dtypes and shapes, and fills `graph`. An edge list without `num_nodes` has a
  * `node_count` of -1 until sure_check_graph_values() infers it. */
 SURE_MUST_CHECK sure_status sure_check_graph_views(sure_context *ctx, const sure_tensor *row,
@@ -34,13 +37,6 @@ SURE_MUST_CHECK sure_status sure_check_graph_values(sure_context *ctx, sure_grap
  * independent of the graph's size. */
 SURE_MUST_CHECK sure_status sure_check_graph_ends(sure_context *ctx, sure_graph *graph,
                                                   sure_tensor *start);
-
-/* What messages call a vector of offsets and the entries that it cuts up. It must be static, since
- * a GPU may report a fault after its call has returned. */
-typedef struct {
-  const char *ptr, *index;
-  const char *owner, *unit; /* As in sure_index_rule, for the number of entries. */
-} sure_csr_names;
 
 /* For offsets that do not run from 0 to `entries`. */
 SURE_MUST_CHECK sure_status sure_refuse_ends(sure_context *ctx, const sure_csr_names *names,

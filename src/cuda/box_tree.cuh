@@ -10,6 +10,7 @@
 #include "cuda/points.cuh"
 extern "C" {
 #include "check/clouds.h"
+#include "runtime/bits.h"
 }
 
 namespace sure {
@@ -110,7 +111,7 @@ template <class Real>
 SURE_MUST_CHECK sure_status sort_along_curve(sure_context *ctx, const Real *rows,
                                              const cloud_starts &clouds, box_tree<Real> *tree) {
   const int64_t count = clouds.count, points = tree->points, *start = clouds.on_device, *order;
-  const int width = tree->width, cloud_bits = 63 - __builtin_clzll(2 * (uint64_t)count - 1);
+  const int width = tree->width, cloud_bits = sure_bit_width(2 * (uint64_t)count - 1) - 1;
   const int code_bits = (int)sure_min(sure_max(KEY_BITS - cloud_bits, CODE_BITS), 63 - cloud_bits);
   const int bits = (int)sure_min(23, code_bits / width), shift = bits * width;
   const Real *corners;

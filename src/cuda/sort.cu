@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "cuda/arrays.cuh"
+extern "C" {
+#include "runtime/bits.h"
+}
 
 namespace sure {
 namespace {
@@ -191,7 +194,7 @@ sure_status sort_long_list(sure_context *ctx, uint64_t *keys, int64_t count, int
 sure_status sort_keys(sure_context *ctx, uint64_t *keys, int64_t count, uint64_t greatest,
                       const int64_t **order) {
   using wide = unsigned long long;
-  const int bits = 64 - __builtin_clzll(greatest | 1);
+  const int bits = sure_bit_width(greatest | 1);
   int64_t *origins;
   SURE_TRY(scratch(ctx, &origins, count));
   *order = origins;

@@ -3,7 +3,6 @@
 
 #include "check/csr.h"
 #include "check/shapes.h"
-#include "runtime/precision.h"
 
 sure_status sure_messages_check_features(sure_context *ctx, const char *name, const sure_tensor *t,
                                          int rank) {
@@ -18,11 +17,8 @@ sure_status sure_messages_check_features(sure_context *ctx, const char *name, co
 sure_status sure_messages_check_graph(sure_context *ctx, const sure_tensor *rowptr,
                                       const sure_tensor *col, const char *owner,
                                       const sure_tensor *features, sure_message_graph *graph) {
-  SURE_TRY(sure_check_input(ctx, "rowptr", rowptr, 1, SURE_INDICES));
+  SURE_TRY(sure_check_rowptr_view(ctx, rowptr));
   SURE_TRY(sure_check_input(ctx, "col", col, 1, SURE_INDICES));
-  if (rowptr->shape[0] == 0)
-    return sure_fail(ctx, SURE_BAD_SHAPE,
-                     "{rowptr} is empty; N nodes need N + 1 offsets, so pass [0] for none");
   const int64_t sources = features->shape[0], edges = col->shape[0];
   const sure_index_rule offset_rule = sure_rowptr_rule(edges);
   const sure_index_rule source_rule = {
@@ -31,7 +27,11 @@ sure_status sure_messages_check_graph(sure_context *ctx, const sure_tensor *rowp
   SURE_TRY(sure_snapshot_indices(ctx, "rowptr", rowptr, &offset_rule, SURE_I64, &offsets, NULL));
   SURE_TRY(sure_snapshot_indices(ctx, "col", col, &source_rule, SURE_I64, &ids, NULL));
   *graph = (sure_message_graph){rowptr->shape[0] - 1, sources, edges, offsets.data, ids.data};
-  return SURE_KERNELS(ctx, messages, sure_working_dtype(features->dtype))->check_ends(ctx, graph);
+  /* The GPU's kernels clamp every index, so a backward pass can save this launch. */
+  if (ctx->device.type != SURE_CPU && ctx->faults == SURE_FAULTS_CHECKED)
+    return SURE_OK;
+  return SURE_KERNELS(ctx, csr, SURE_I64)
+      ->check_ends(ctx, &sure_usual_csr_names, graph->rowptr, graph->targets, edges);
 }
 
 sure_status sure_messages_check_attention(sure_context *ctx, const sure_tensor *rowptr,

@@ -34,8 +34,6 @@ typedef struct {
 } sure_max_problem;
 
 typedef struct {
-  /* Fails unless `rowptr` starts at 0 and ends at the number of edges. */
-  sure_status (*check_ends)(sure_context *ctx, const sure_message_graph *graph);
   sure_status (*attention)(sure_context *ctx, const sure_edge_problem *problem);
   sure_status (*attention_backward)(sure_context *ctx, const sure_edge_problem *problem,
                                     const sure_tensor *grad_weights,

@@ -20,7 +20,7 @@ sure_status sure_check_offsets(sure_context *ctx, const sure_csr_names *names,
   sure_tensor copy;
   SURE_TRY(sure_snapshot_indices(ctx, names->ptr, ptr, &rule, SURE_I64, &copy, NULL));
   *offsets = copy.data;
-  return SURE_KERNELS(ctx, sparse_structure, SURE_I64)
+  return SURE_KERNELS(ctx, csr, SURE_I64)
       ->check_ends(ctx, names, copy.data, ptr->shape[0] - 1, entries);
 }
 

@@ -155,9 +155,6 @@ typedef struct {
 
 /* Reached by SURE_KERNELS(ctx, sparse_structure, SURE_I64). Any size may be 0. */
 typedef struct {
-  /* Fails unless ptr[0] is 0 and ptr[rows] is `entries`. */
-  sure_status (*check_ends)(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
-                            int64_t rows, int64_t entries);
   /* ptr2ind and ind2ptr. */
   sure_status (*expand)(sure_context *ctx, const int64_t *ptr, int64_t rows, int64_t entries,
                         int64_t *index);

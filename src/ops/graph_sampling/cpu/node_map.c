@@ -3,6 +3,7 @@
 #include "ops/graph_sampling/cpu/node_map.h"
 
 #include "check/shapes.h"
+#include "runtime/bits.h"
 #include "runtime/copy.h"
 #include "runtime/parallel.h"
 
@@ -38,7 +39,7 @@ static sure_status reserve(sure_context *ctx, sure_node_map *map, int64_t more) 
   if (map->direct)
     return SURE_OK;
 
-  int64_t slots = INT64_C(2) << (63 - __builtin_clzll((uint64_t)(SLOTS_PER_KEY * capacity + 1)));
+  int64_t slots = INT64_C(1) << sure_bit_width((uint64_t)(SLOTS_PER_KEY * capacity + 1));
   table->mask = (uint64_t)slots - 1;
   map->direct = map->key_limit <= slots;
   slots = sure_min(slots, map->key_limit);

@@ -2,7 +2,7 @@
  * target for what belongs to targets and edges, and the transposed graph for what belongs to
  * sources. This file has the two walks. */
 #include "algo/counting_sort.h"
-#include "check/csr.h"
+#include "check/values.h"
 #include "ops/messages/kernels.h"
 #include "runtime/pacer.h"
 #include "runtime/workspaces.h"
@@ -69,18 +69,11 @@ static sure_status by_source(sure_context *ctx, const sure_message_graph *graph,
   return sure_parallel_for(ctx, graph->edges, 3, reorder_targets, &job);
 }
 
-static sure_status check_ends(sure_context *ctx, const sure_message_graph *graph) {
-  const int64_t first = graph->rowptr[0], last = graph->rowptr[graph->targets];
-  if (first == 0 && last == graph->edges)
-    return SURE_OK;
-  return sure_refuse_rowptr_ends(ctx, first, last, graph->edges);
-}
-
 #include "ops/messages/cpu/softmax.inc"
 
 #include "ops/messages/cpu/attention.inc"
 #include "ops/messages/cpu/attention_backward.inc"
 #include "ops/messages/cpu/maximum.inc"
 
-const sure_messages_kernels SURE_VARIANT(messages) = {check_ends, attention, attention_backward,
-                                                      maximum, maximum_backward};
+const sure_messages_kernels SURE_VARIANT(messages) = {attention, attention_backward, maximum,
+                                                      maximum_backward};

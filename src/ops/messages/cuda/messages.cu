@@ -3,7 +3,6 @@
 #include "cuda/arrays.cuh"
 #include "cuda/elements.cuh"
 extern "C" {
-#include "check/csr.h"
 #include "ops/messages/kernels.h"
 }
 
@@ -40,22 +39,6 @@ sure_status transpose(sure_context *ctx, const graph_view &graph, transposed *t)
   }));
   t->target = target;
   return group_by_key(ctx, keys, graph.edges, graph.sources, &t->offsets, &t->ids);
-}
-
-sure_status refuse_ends(sure_context *ctx, const fault_details &found) {
-  return sure_refuse_rowptr_ends(ctx, found.integers[0], found.integers[1], found.integers[2]);
-}
-
-sure_status check_ends(sure_context *ctx, const sure_message_graph *graph) {
-  if (ctx->faults == SURE_FAULTS_CHECKED)
-    return SURE_OK;
-  const sure_message_graph g = *graph;
-  return check_each(
-      ctx, 1, refuse_ends,
-      [=] __device__(int64_t) { return g.rowptr[0] != 0 || g.rowptr[g.targets] != g.edges; },
-      [=] __device__(int64_t) {
-        return fault_details{{g.rowptr[0], g.rowptr[g.targets], g.edges}, {}};
-      });
 }
 
 /* One channel d of the edge e from j to i: its term of the score, and that term's derivatives. */
@@ -248,7 +231,7 @@ sure_status neighbor_max_backward(sure_context *ctx, const sure_max_problem *p,
   return SURE_BY_FLOAT(p->input.dtype, maximum_backward_as, ctx, *p, *grad_out, *grad_input);
 }
 
-const sure_messages_kernels kernels = {check_ends, attention, attention_backward, neighbor_max,
+const sure_messages_kernels kernels = {attention, attention_backward, neighbor_max,
                                        neighbor_max_backward};
 SURE_CUDA_KERNELS(messages, kernels);
 

@@ -13,13 +13,6 @@
 
 enum { POLL_EVERY = 1 << 20, AHEAD = 64, ROWS_PER_ENTRY = 8, SORT_BUDGET = 1 << 30 };
 
-static sure_status check_ends(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
-                              int64_t rows, int64_t entries) {
-  if (ptr[0] == 0 && ptr[rows] == entries)
-    return SURE_OK;
-  return sure_refuse_ends(ctx, names, ptr[0], ptr[rows], entries);
-}
-
 typedef struct {
   const sure_tensor *index;
   const int64_t *from;
@@ -257,8 +250,7 @@ static sure_status run(sure_context *ctx, sure_pass pass, const sure_pass_operan
   return sure_parallel_for(ctx, count, pass == SURE_PLACE_DIAGONAL ? 60 : 3, run_items, &job);
 }
 
-const sure_sparse_structure_kernels SURE_VARIANT(sparse_structure) = {.check_ends = check_ends,
-                                                                      .expand = expand,
+const sure_sparse_structure_kernels SURE_VARIANT(sparse_structure) = {.expand = expand,
                                                                       .compress = compress,
                                                                       .summarise = summarise,
                                                                       .sort = sort,

@@ -44,28 +44,6 @@ sure_status sort_entries(sure_context *ctx, const sure_coo *matrix, bool by_colu
 
 namespace {
 
-sure_status refuse_ends(sure_context *ctx, const fault_details &details) {
-  const int64_t *found = details.integers;
-  return sure_refuse_ends(ctx, (const sure_csr_names *)(uintptr_t)found[3], found[0], found[1],
-                          found[2]);
-}
-
-/* It rides along with the queued checks. An end that is out of range is left to those. */
-sure_status check_ends(sure_context *ctx, const sure_csr_names *names, const int64_t *ptr,
-                       int64_t rows, int64_t entries) {
-  refusal refuse = refuse_ends; /* If it were const, nvcc would name the function in the kernel. */
-  const int64_t address = (int64_t)(uintptr_t)names;
-  return for_each_block_checking(ctx, sure_max(detail::blocks_to_check(ctx), 1),
-                                 [=] __device__(int64_t block, const fault_recorder &faults) {
-                                   if (block > 0 || threadIdx.x > 0)
-                                     return;
-                                   const int64_t first = ptr[0], last = ptr[rows];
-                                   if (0 <= first && first <= last && last <= entries &&
-                                       last - first < entries)
-                                     faults.record(refuse, {{first, last, entries, address}, {}});
-                                 });
-}
-
 sure_status expand(sure_context *ctx, const int64_t *ptr, int64_t rows, int64_t entries,
                    int64_t *index) {
   return for_each(ctx, entries,
@@ -105,7 +83,7 @@ sure_status run(sure_context *ctx, sure_pass pass, const sure_pass_operands *giv
   return for_each(ctx, count, [=] __device__(int64_t i) { sure_run_pass(pass, &operands, i); });
 }
 
-const sure_sparse_structure_kernels kernels = {check_ends,   expand,     compress, summarise,
+const sure_sparse_structure_kernels kernels = {expand,       compress,   summarise,
                                                sort_entries, prefix_sum, run};
 SURE_CUDA_KERNELS(sparse_structure, kernels);
 
