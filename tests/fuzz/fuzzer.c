@@ -1,4 +1,5 @@
-/* The entry points for libFuzzer. FUZZ_ONLY=text keeps to the operators whose names contain it. */
+/* The entry points for libFuzzer. FUZZ_ONLY=text keeps to the family of that name, or if there is
+ * none, to the operators whose names contain it. */
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -41,6 +42,21 @@ static void report_hang(int number) {
   abort();
 }
 
+static void choose_operators(const char *only) {
+  for (int i = 0; i < sure_binding_count; i++)
+    if (!only || strcmp(sure_bindings[i].family, only) == 0)
+      operators[operator_count++] = i;
+  if (!only || operator_count > 0)
+    return;
+  for (int i = 0; i < sure_binding_count; i++)
+    if (strstr(sure_bindings[i].name, only))
+      operators[operator_count++] = i;
+  if (operator_count > 0)
+    return;
+  (void)fprintf(stderr, "FUZZ_ONLY=%s names no family and no operator\n", only);
+  _exit(2);
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   (void)argc, (void)argv;
   context = sure_context_create();
@@ -48,10 +64,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     abort();
   while (sure_available_isa(isa_count))
     isa_count++;
-  const char *only = getenv("FUZZ_ONLY");
-  for (int i = 0; i < sure_binding_count; i++)
-    if (!only || strstr(sure_bindings[i].name, only))
-      operators[operator_count++] = i;
+  choose_operators(getenv("FUZZ_ONLY"));
   (void)signal(SIGPROF, report_hang);
   return 0;
 }
