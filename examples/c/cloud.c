@@ -32,9 +32,18 @@ static const char *read_kitti(FILE *file, cloud *c) {
   return NULL;
 }
 
+/* Only the start of a long line is kept, since the coordinates come first. */
+static bool read_line(FILE *file, char line[LONGEST_LINE]) {
+  if (!fgets(line, LONGEST_LINE, file))
+    return false;
+  for (int next = strchr(line, '\n') ? '\n' : 0; next != '\n' && next != EOF;)
+    next = getc(file);
+  return true;
+}
+
 static const char *read_text(FILE *file, cloud *c) {
   char line[LONGEST_LINE];
-  while (fgets(line, sizeof line, file)) {
+  while (read_line(file, line)) {
     char *at = line + strspn(line, " \t\r\n");
     if (*at == '\0' || *at == '#')
       continue;
