@@ -5,6 +5,7 @@ from torch import Tensor
 
 import sureops.torch as native
 
+from .storage import get_layout
 from .tensor import SparseTensor
 
 
@@ -30,3 +31,10 @@ def overlaid(first: SparseTensor, second: SparseTensor) -> SparseTensor:
         value = torch.cat([value_a, value_b])
     sizes = max(first.size(0), second.size(0)), max(first.size(1), second.size(1))
     return SparseTensor(torch.cat([row_a, row_b]), None, torch.cat([col_a, col_b]), value, sizes)
+
+
+def in_row_order(src: SparseTensor, other: Tensor, layout: str | None) -> Tensor:
+    """Bring numbers that come in the order `layout` into that of the stored values."""
+    if get_layout(layout) == "csc" and other.dim() > 0 and other.size(0) == src.nnz():
+        return other.index_select(0, src.storage.csc2csr())
+    return other

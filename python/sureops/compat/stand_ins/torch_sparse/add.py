@@ -4,24 +4,22 @@
 
 from torch import Tensor
 
-from ._elementwise import at_entries, overlaid
+from ._elementwise import at_entries, in_row_order, overlaid
 from ._script import overload
-from .storage import get_layout
 from .tensor import SparseTensor, alias, method
 
 
 @method
 def add_nnz(src: SparseTensor, other: Tensor, layout: str | None = None) -> SparseTensor:
     """Add a number to each entry."""
-    value = src.storage.value()
-    return src.set_value(other + 1 if value is None else value + other.to(value.dtype), layout)
+    value, other = src.storage.value(), in_row_order(src, other, layout)
+    return src.set_value(other + 1 if value is None else value + other.to(value.dtype), "coo")
 
 
 @method
 def add_nnz_(src: SparseTensor, other: Tensor, layout: str | None = None) -> SparseTensor:
-    layout = get_layout(layout)  # Before the values change.
-    value = src.storage.value()
-    return src.set_value_(other + 1 if value is None else value.add_(other.to(value.dtype)), layout)
+    value, other = src.storage.value(), in_row_order(src, other, layout)
+    return src.set_value_(other + 1 if value is None else value.add_(other.to(value.dtype)), "coo")
 
 
 @overload

@@ -51,11 +51,11 @@ def index_select(src: SparseTensor, dim: int, idx: Tensor) -> SparseTensor:
 
 @method
 def index_select_nnz(src: SparseTensor, idx: Tensor, layout: str | None = None) -> SparseTensor:
-    """Keep the entries `idx`, in that order, which should be ascending."""
+    """Keep the entries `idx`, which count in the order `layout`, and should be ascending."""
     if idx.dim() != 1:
         raise ValueError(f"index_select_nnz: idx has shape {list(idx.shape)}; expected 1-D")
     if get_layout(layout) == "csc":
-        idx = src.storage.csc2csr()[idx]
+        idx = src.storage.csr2csc()[idx].sort()[0]
     row, col, value = src.coo()
     return from_sorted(
         row[idx], col[idx], None if value is None else value[idx], src.sparse_sizes()

@@ -6,24 +6,22 @@ from torch import Tensor
 
 import sureops.torch as native
 
-from ._elementwise import at_entries, overlaid
+from ._elementwise import at_entries, in_row_order, overlaid
 from ._script import overload
-from .storage import get_layout
 from .tensor import SparseTensor, alias, from_sorted, method, values_of
 
 
 @method
 def mul_nnz(src: SparseTensor, other: Tensor, layout: str | None = None) -> SparseTensor:
     """Multiply each entry by a number."""
-    value = src.storage.value()
-    return src.set_value(other if value is None else value * other.to(value.dtype), layout)
+    value, other = src.storage.value(), in_row_order(src, other, layout)
+    return src.set_value(other if value is None else value * other.to(value.dtype), "coo")
 
 
 @method
 def mul_nnz_(src: SparseTensor, other: Tensor, layout: str | None = None) -> SparseTensor:
-    layout = get_layout(layout)  # Before the values change.
-    value = src.storage.value()
-    return src.set_value_(other if value is None else value.mul_(other.to(value.dtype)), layout)
+    value, other = src.storage.value(), in_row_order(src, other, layout)
+    return src.set_value_(other if value is None else value.mul_(other.to(value.dtype)), "coo")
 
 
 def _intersect(src: SparseTensor, other: SparseTensor) -> SparseTensor:
