@@ -71,6 +71,12 @@ def test_hetero_neighbor_sample(changes, words):
     assert [word for word in words if word not in str(caught.value)] == []
 
 
+@pytest.mark.parametrize("name", ["node_time", "edge_time", "seed_time", "edge_weight"])
+def test_a_misspelt_type_is_not_ignored(name):
+    with refused(name, "'A'", "'a'"):
+        sureops.hetero_neighbor_sample(**TYPED, **{name: {"A": [1]}})
+
+
 def test_the_other_samplers():
     graph = GRAPH["rowptr"], GRAPH["col"]
     with refused("depth is -1"):

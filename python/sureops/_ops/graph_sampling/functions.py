@@ -176,8 +176,8 @@ def hetero_neighbor_sample(
     Raises
     ------
     InputError
-        As `neighbor_sample` does; also if a type of edge lacks an entry, or two arguments disagree
-        on how many nodes a type has.
+        As `neighbor_sample` does; also if a type of edge lacks an entry, times or weights are given
+        for an unknown type, or two arguments disagree on how many nodes a type has.
 
     Examples
     --------
@@ -190,8 +190,14 @@ def hetero_neighbor_sample(
     {'author': tensor([1]), 'paper': tensor([7, 5])}
     """
     names = "hetero_neighbor_sample"
+    ends = hetero.ends_of(names, rowptr)
+    hetero.check_keys(names, ends, "rowptr has", edge_time=edge_time, edge_weight=edge_weight)
+    types = hetero.node_types_of(names, ends, seeds)
+    hetero.check_keys(
+        names, types, "rowptr and seeds have", node_time=node_time, seed_time=seed_time
+    )
     return hetero.sample_neighbors(
-        *(names, rng, hetero.ends_of(names, rowptr), rowptr, col, seeds, num_neighbors),
+        *(names, rng, ends, rowptr, col, seeds, num_neighbors),
         node_time=node_time,
         edge_time=edge_time,
         seed_time=seed_time,

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sureops._errors import refusal
@@ -25,6 +25,22 @@ def ends_of(names: str, rowptr: ByType) -> Ends:
         if not (isinstance(key, tuple) and len(key) == 3):
             raise refusal(names, f"{{rowptr}} has the key {key!r}; expected (source, name, target)")
     return {key: (key[0], key[2]) for key in rowptr}
+
+
+def node_types_of(
+    names: str, ends: Ends, seeds: ByType, others: Iterable[Any] = ()
+) -> tuple[Any, ...]:
+    return tuple(
+        dict.fromkeys(itertools.chain(_checked(names, "seeds", seeds), others, *ends.values()))
+    )
+
+
+def check_keys(names: str, known: Collection[Any], owner: str, **dictionaries: Any) -> None:
+    """Refuse a key that is not `known`, or a misspelt one would drop its weights or times."""
+    for name, values in dictionaries.items():
+        for key in () if values is None else _checked(names, name, values):
+            if key not in known:
+                raise refusal(names, f"{name} has the key {key!r}, but {owner} only {list(known)}")
 
 
 def _checked(names: str, name: str, value: Any) -> ByType:
@@ -55,8 +71,7 @@ class _Graph:
     """The seeds' types come first and in their order, which disjoint subgraphs are counted in."""
 
     def __init__(self, names: str, ends: Ends, seeds: ByType, others: Iterable[Any]) -> None:
-        named = itertools.chain(_checked(names, "seeds", seeds), others, *ends.values())
-        self.node_types, self.edge_types = tuple(dict.fromkeys(named)), tuple(ends)
+        self.node_types, self.edge_types = node_types_of(names, ends, seeds, others), tuple(ends)
         self.names = _with_subscripts(names, self.node_types, self.edge_types)
         self.sources = [self.node_types.index(source) for source, _ in ends.values()]
         self.targets = [self.node_types.index(target) for _, target in ends.values()]
