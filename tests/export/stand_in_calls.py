@@ -18,7 +18,7 @@ import torch_scatter
 from pointnet2_ops import pointnet2_modules, pointnet2_utils
 
 from sureops.compat import _deform_conv_in_place
-from sureops.compat.stand_ins import maskrcnn_benchmark
+from sureops.compat.stand_ins import maskrcnn_benchmark, mmcv_ext
 from sureops.compat.stand_ins.pyg_lib import ops as pyg_lib_ops
 from tests.export import calls
 from tests.export.calls import Group, grid
@@ -100,6 +100,13 @@ def stack_kernels(t):
     return idx, grouped, samples
 
 
+def mmcv_stacked_grouping(t):
+    m, idx = t.new_xyz.size(0), (t.new_xyz * 4).int()  # Some lie past the end of their cloud.
+    out, sizes = torch.zeros(m, 3, 3), (t.sizes.size(0), 3, m, 3)
+    mmcv_ext.stack_group_points_forward(t.xyz, t.sizes, idx, t.new_sizes, out, *sizes)
+    return out
+
+
 def first_pointops(t):
     m = t.new_xyz.size(0)
     idx, dist2, grouped = torch.zeros(m, 4).int(), torch.zeros(m, 4), torch.zeros(m, 4, 3)
@@ -140,6 +147,7 @@ STAND_INS = Group(
     },
     {
         "pointnet2_stack_cuda": stack_kernels,
+        "mmcv stacked grouping": mmcv_stacked_grouping,
         "pointops_cuda": first_pointops,
         "pointnet2_ops GroupAll": lambda t: pointnet2_utils.GroupAll()(t.dense, None),
         "pointops sample": lambda t: pointops.farthest_point_sampling(t.xyz, t.ends, t.new_ends),

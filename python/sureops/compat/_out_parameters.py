@@ -66,12 +66,36 @@ def deliver(names: str, added: Collection[str] = (), /, **pairs: tuple[Any, Tens
             (accumulate if name in added else overwrite)(target, result)
 
 
-def compute_into(operator: Callable[..., Tensor], names: str, out: Any, **arguments: Any) -> None:
-    """Let an operator fill `out`. Its kernel does so directly, unless the call is being watched."""
-    if isinstance(out, Tensor) and is_eager((out, *arguments.values())):
-        getattr(kernels, operator.__name__)(names, **arguments, out=out.detach())
-    else:
-        deliver(names, out=(out, operator(names, **arguments)))
+def compute_into(operator: Callable[..., Any], names: str, *arguments: Any, **results: Any) -> None:
+    """Let an operator fill `results`, which are all of its own, in order. False skips one.
+
+    Its kernel checks and writes them directly, unless the call is being watched: a trace would
+    not see those writes.
+    """
+    skipped = {name: False for name, target in results.items() if target is False}
+    targets = {
+        name: check_tensor(names, f"{{{name}}}", target)
+        for name, target in results.items()
+        if name not in skipped
+    }
+    if is_eager((*arguments, *targets.values())):
+        detached = {name: target.detach() for name, target in targets.items()}
+        getattr(kernels, operator.__name__)(names, *arguments, **skipped, **detached)
+        return
+    with torch.no_grad():
+        found = operator(names, *arguments, **skipped)
+    by_name = dict(zip(results, found if len(results) > 1 else [found], strict=True))
+    for name, target in targets.items():
+        check_target(names, f"{{{name}}}", target, by_name[name])
+        check_exactly(names, f"{{{name}}}", target, by_name[name].shape, target)
+    fill(*[(target, by_name[name]) for name, target in targets.items()])
+
+
+def fill_front(*pairs: tuple[Tensor, Tensor]) -> None:
+    """Like fill(), for results with fewer rows than their targets. The other rows stay."""
+    with torch.no_grad():
+        for target, result in pairs:
+            target[: result.shape[0]] = result
 
 
 def fill(*pairs: tuple[Tensor, Tensor]) -> None:

@@ -38,7 +38,7 @@ class _Convolution(nn.Module):
         check_voxels(layer, x)
         tensors = operands(layer, self.in_channels, x.features, self.weight, self.bias)
         out, links = x._link(layer, self.window)
-        out.features = convolve(layer, tensors, links, len(out.indices))
+        out.features = convolve(layer, tensors, links, out.indices.shape[0])
         return out
 
 
@@ -211,7 +211,8 @@ class SparseInverseConv(_Convolution):
                 f"x has {len(x.features)} voxels in spatial_shape {x.spatial_shape}, but from onto "
                 f"this layer ({self.window}) makes {len(coarse.indices)} in {coarse.spatial_shape}",
             )
-        return onto.replace_feature(convolve(layer, tensors, links.reversed(), len(onto.indices)))
+        rows = onto.indices.shape[0]
+        return onto.replace_feature(convolve(layer, tensors, links.reversed(), rows))
 
 
 class SparsePool(nn.Module):
@@ -259,7 +260,7 @@ class SparsePool(nn.Module):
         """Return the output voxels, sorted by sample and then coordinates."""
         check_voxels("SparsePool", x)
         out, links = x._link("SparsePool", self.window)
-        rows = len(out.indices)
+        rows = out.indices.shape[0]
         out.features = operators.sparse_pool("SparsePool", x.features, *links, rows, self.reduce)
         return out
 

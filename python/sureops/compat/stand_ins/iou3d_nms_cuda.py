@@ -3,10 +3,10 @@
 from torch import Tensor
 
 from sureops._errors import refusal
-from sureops._ops.boxes3d.operators import rotated_nms
-from sureops._torch.kernels import kernels
+from sureops._ops.boxes3d.operators import rotated_iou, rotated_nms
 from sureops.compat._arguments import check_axes, check_indices
 from sureops.compat._box_extensions import LEAST_UNION
+from sureops.compat._out_parameters import compute_into, fill_front
 
 __all__ = [
     "boxes_aligned_iou_bev_cpu",
@@ -25,11 +25,11 @@ def _compare(function: str, a: Tensor, b: Tensor, out: Tensor, mode: str, aligne
     check_axes(names, "boxes_a", a, "N", 7)
     check_axes(names, "boxes_b", b, "M", 7)
     if aligned and getattr(out, "ndim", 0) == 2:
-        check_axes(names, "out", out, len(a), 1)
+        check_axes(names, "out", out, a.shape[0], 1)
         out = out[:, 0]
     else:
-        check_axes(names, "out", out, *((len(a),) if aligned else (len(a), len(b))))
-    kernels.rotated_iou(names, a, b, False, aligned, mode, LEAST_UNION, out)
+        check_axes(names, "out", out, *((a.shape[0],) if aligned else (a.shape[0], b.shape[0])))
+    compute_into(rotated_iou, names, a, b, False, aligned, mode, LEAST_UNION, out=out)
     return 1
 
 
@@ -62,13 +62,13 @@ def _suppress(function: str, boxes: Tensor, keep: Tensor, thresh: float, upright
     check_axes(names, "boxes", boxes, "N", 7)
     check_axes(names, "keep", keep, "N")
     check_indices(names, "keep", keep)
-    if len(keep) < len(boxes):
+    if keep.shape[0] < boxes.shape[0]:
         raise refusal(
             names, f"keep has {len(keep)} entries; it needs one for each of {len(boxes)} boxes"
         )
-    kept = rotated_nms(names, boxes, None, thresh, upright, LEAST_UNION)
-    keep[: len(kept)] = kept
-    return len(kept)
+    kept: Tensor = rotated_nms(names, boxes, None, thresh, upright, LEAST_UNION)
+    fill_front((keep, kept))
+    return kept.shape[0]
 
 
 def nms_gpu(boxes: Tensor, keep: Tensor, thresh: float) -> int:

@@ -40,7 +40,7 @@ furthest_point_sampling_wrapper = farthest_point_sampling_wrapper
 
 def _gather(function: str, points: Tensor, idx: Tensor, weight: Tensor | None, out: Tensor) -> None:
     names = f"{function} {_pointnet2.GATHER_NAMES}"
-    compute_into(gather_points, names, out, features=points, index=idx, weight=weight, widen=True)
+    compute_into(gather_points, names, points, idx, weight, True, out=out)
 
 
 def _add_gradient(

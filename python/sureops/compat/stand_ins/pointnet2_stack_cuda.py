@@ -84,17 +84,17 @@ def group_points_wrapper(
     rows = check_rank(function, "features", features, 2).shape[0]
     names = f"{function} {_GROUP_NAMES}"
     target = check_sizes(function, "out", out, M=m, C=c, nsample=nsample)
-    arguments = {
-        "features": check_sizes(function, "features", features, N=rows, C=c),
-        "index": check_sizes(function, "idx", idx, M=m, nsample=nsample),
-        "lengths": check_sizes(function, "features_batch_cnt", features_batch_cnt, B=b),
-        "index_lengths": idx_batch_cnt,
-        "widen": True,
-    }
+    arguments = (
+        check_sizes(function, "features", features, N=rows, C=c),
+        check_sizes(function, "idx", idx, M=m, nsample=nsample),
+        check_sizes(function, "features_batch_cnt", features_batch_cnt, B=b),
+        idx_batch_cnt,
+        True,
+    )
     if is_eager((out,)):
-        compute_into(gather_rows, names, target.mT, **arguments)
+        compute_into(gather_rows, names, *arguments, out=target.mT)
     else:  # The older ONNX exporter loses a write to a view.
-        deliver(names, out=(out, gather_rows(names, **arguments).transpose(1, 2)))
+        deliver(names, out=(out, gather_rows(names, *arguments).transpose(1, 2)))
     return 1
 
 

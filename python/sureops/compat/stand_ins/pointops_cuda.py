@@ -121,7 +121,7 @@ def grouping_forward_cuda(
     function = "grouping_forward_cuda"
     features, index = _table(function, "input", input, c), _index(function, idx, m, nsample)
     names = f"{function} {_NAMES} out=output"
-    compute_into(linear.grouping, names, output, features=features, index=index, widen=True)
+    compute_into(linear.grouping, names, features, index, None, None, True, out=output)
 
 
 def grouping_backward_cuda(
@@ -171,15 +171,10 @@ def subtraction_forward_cuda(
     m: int, nsample: int, c: int, input1: Tensor, input2: Tensor, idx: Tensor, output: Tensor
 ) -> None:
     function = "subtraction_forward_cuda"
-    compute_into(
-        linear.subtraction,
-        f"{function} centers=input1 features=input2 index=idx out=output",
-        output,
-        centers=check_sizes(function, "input1", input1, m=m, c=c),
-        features=_table(function, "input2", input2, c),
-        index=_index(function, idx, m, nsample),
-        widen=True,
-    )
+    names = f"{function} centers=input1 features=input2 index=idx out=output"
+    centers = check_sizes(function, "input1", input1, m=m, c=c)
+    features, index = _table(function, "input2", input2, c), _index(function, idx, m, nsample)
+    compute_into(linear.subtraction, names, centers, features, index, True, out=output)
 
 
 def subtraction_backward_cuda(

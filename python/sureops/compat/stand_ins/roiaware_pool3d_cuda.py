@@ -3,11 +3,15 @@
 import torch
 from torch import Tensor
 
-from sureops._ops.boxes3d.operators import points_in_boxes, roiaware_pool3d_backward
+from sureops._ops.boxes3d.operators import (
+    points_in_boxes,
+    points_in_boxes_mask,
+    roiaware_pool3d_backward,
+)
 from sureops._torch.devices import common_device
-from sureops._torch.kernels import kernels
 from sureops.compat._arguments import check_axes, check_indices
-from sureops.compat._box_extensions import MARGIN, points_per_cell, pool_reduction
+from sureops.compat._box_extensions import MARGIN, points_per_cell, pool_cells, pool_reduction
+from sureops.compat._out_parameters import compute_into
 
 __all__ = ["backward", "forward", "points_in_boxes_cpu", "points_in_boxes_gpu"]
 
@@ -20,7 +24,7 @@ def points_in_boxes_cpu(boxes: Tensor, points: Tensor, out: Tensor) -> int:
     names = "roiaware_pool3d_cuda.points_in_boxes_cpu"
     check_axes(names, "points", points, "P", 3)
     check_axes(names, "out", out, "N", "P")
-    kernels.points_in_boxes_mask(names, points, boxes, _CPU_MARGIN, out)
+    compute_into(points_in_boxes_mask, names, points, boxes, _CPU_MARGIN, out=out)
     return 1
 
 
@@ -49,15 +53,10 @@ def forward(
         "roiaware_pool3d_cuda.forward boxes=rois points=pts features=pts_feature "
         f"pooled=pooled_features grid=pooled_features {_RENAMED}"
     )
-    reduce, max_points = (
-        pool_reduction(names, pool_method),
-        points_per_cell(names, pts_idx_of_voxels),
-    )
     check_axes(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
     check_axes(names, "argmax", argmax, *pooled_features.shape)
-    settings = pooled_features.shape[1:4], max_points, MARGIN, reduce
-    results = pooled_features, argmax if reduce == "max" else False, pts_idx_of_voxels
-    kernels.roiaware_pool3d(names, pts, pts_feature, rois, *settings, *results)
+    results = pooled_features, argmax, pts_idx_of_voxels
+    pool_cells(names, (pts, pts_feature, rois), MARGIN, pool_method, *results)
     return 1
 
 

@@ -2,9 +2,10 @@
 
 from torch import Tensor
 
-from sureops._torch.kernels import kernels
+from sureops._ops.boxes3d.operators import roipoint_pool3d
 from sureops.compat._arguments import check_axes
 from sureops.compat._box_extensions import MARGIN
+from sureops.compat._out_parameters import compute_into
 
 __all__ = ["forward"]
 
@@ -24,6 +25,8 @@ def forward(
     check_axes(_NAMES, "xyz", xyz, "B", "P", 3)
     check_axes(_NAMES, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
     check_axes(_NAMES, "pooled_empty_flag", pooled_empty_flag, "B", "N")
-    samples, results = pooled_features.shape[2], (pooled_features, pooled_empty_flag)
-    kernels.roipoint_pool3d(_NAMES, xyz, pts_feature, boxes3d, samples, MARGIN, *results)
+    arguments = xyz, pts_feature, boxes3d, pooled_features.shape[2], MARGIN
+    compute_into(
+        roipoint_pool3d, _NAMES, *arguments, pooled=pooled_features, empty=pooled_empty_flag
+    )
     return 1

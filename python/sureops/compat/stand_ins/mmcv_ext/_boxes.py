@@ -1,5 +1,6 @@
 """Overlap and suppression of upright and rotated boxes in an image."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sureops._ops.boxes3d.operators import rotated_iou, rotated_nms
 from sureops._ops.detect import operators as detect
 from sureops._ops.regions.operators import box_overlaps, pixel_nms, soft_nms
 from sureops.compat._arguments import check_axes, check_tensor, choose, widened
+from sureops.compat._out_parameters import fill_front
 
 from ._results import check_result, compute, store
 
@@ -47,11 +49,11 @@ def softnms(
     decay = choose(names, "method", method, ("naive", "linear", "gaussian"))
     settings = iou_threshold, decay, sigma, min_score, _counts_pixels(names, offset)
     check_axes(names, "boxes", boxes, "n", 4)
-    dets = check_result(names, "dets", dets, (len(boxes), 5), boxes)
+    dets = check_result(names, "dets", dets, (boxes.shape[0], 5), boxes)
     keep: Tensor
     keep, kept_scores = soft_nms(names, boxes, scores, None, *settings)
-    dets[: len(keep), :4] = boxes.detach().index_select(0, keep)
-    dets[: len(keep), 4] = kept_scores
+    kept = boxes.detach().index_select(0, keep)
+    fill_front((dets, torch.cat([kept, kept_scores[:, None].to(kept.dtype)], 1)))
     return keep
 
 
@@ -100,8 +102,8 @@ def box_iou_rotated(
     mode = choose(names, "mode_flag", mode_flag, ("iou", "iof"))
     check_axes(names, "boxes1", boxes1, "n", 5)
     check_axes(names, "boxes2", boxes2, "m", 5)
-    shape = (len(boxes1),) if aligned else (len(boxes1), len(boxes2))
-    flat = check_result(names, "ious", ious, [torch.Size(shape).numel()], boxes1)
+    shape = (boxes1.shape[0],) if aligned else (boxes1.shape[0], boxes2.shape[0])
+    flat = check_result(names, "ious", ious, [math.prod(shape)], boxes1)
     found = rotated_iou(names, _footprints(boxes1), _footprints(boxes2), False, aligned, mode, 0.0)
     flat.copy_(found.flatten())
 
@@ -118,7 +120,7 @@ def nms_rotated(
     """Visit `dets` in `order`. As in mmcv's own kernels, the labels play no part."""
     names = "nms_rotated boxes=dets src=dets index=order"
     check_axes(names, "dets", dets, "n", 6 if multi_label else 5)
-    check_axes(names, "scores", scores, len(dets))
-    check_axes(names, "order", order, len(dets))
+    check_axes(names, "scores", scores, dets.shape[0])
+    check_axes(names, "order", order, dets.shape[0])
     boxes = detect.gather(names, _footprints(dets), 0, order[:, None].expand(-1, 5))
     return order.long()[rotated_nms(names, boxes, None, iou_threshold, False, 0.0)]

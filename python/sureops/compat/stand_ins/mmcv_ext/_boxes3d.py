@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from sureops._ops.boxes3d import operators
-from sureops._torch.kernels import kernels
 from sureops.compat._arguments import check_axes, check_tensor
-from sureops.compat._box_extensions import LEAST_UNION, points_per_cell, pool_reduction
+from sureops.compat._box_extensions import LEAST_UNION, pool_cells, pool_reduction
+from sureops.compat._out_parameters import compute_into, fill_front
 
 from ._results import check_result, store
 
@@ -40,11 +40,11 @@ def _suppress(
 ) -> None:
     names = f"{function} iou_threshold=nms_overlap_thresh"
     check_axes(names, "boxes", boxes, "n", 7)
-    keep = check_result(names, "keep", keep, [len(boxes)], boxes, torch.int64)
+    keep = check_result(names, "keep", keep, [boxes.shape[0]], boxes, torch.int64)
     num_out = check_result(names, "num_out", num_out, (), num_out, torch.int64)
     kept = operators.rotated_nms(names, boxes, None, threshold, upright, LEAST_UNION)
-    keep[: len(kept)] = kept
-    num_out.fill_(len(kept))
+    fill_front((keep, kept))
+    num_out.fill_(kept.shape[0])
 
 
 def iou3d_nms3d_forward(
@@ -91,7 +91,9 @@ def points_in_boxes_cpu_forward(boxes: Tensor, points: Tensor, flags: Tensor) ->
     names = "points_in_boxes_cpu_forward"
     boxes = _centred(names, "boxes", boxes, "T")
     check_axes(names, "points", points, "M", 3)
-    flags = check_result(names, "flags", flags, (len(boxes), len(points)), points, torch.int32)
+    flags = check_result(
+        names, "flags", flags, (boxes.shape[0], points.shape[0]), points, torch.int32
+    )
     flags.copy_(operators.points_in_boxes_mask(names, points, boxes, 0.0))
 
 
@@ -114,16 +116,12 @@ def roiaware_pool3d_forward(
         "roiaware_pool3d_forward boxes=rois points=pts features=pts_feature pooled=pooled_features "
         "grid=pooled_features lists=pts_idx_of_voxels"
     )
-    reduce = pool_reduction(names, pool_method)
     check_axes(names, "pooled_features", pooled_features, "N", "X", "Y", "Z", "C")
     check_axes(names, "pts_idx_of_voxels", pts_idx_of_voxels, *pooled_features.shape[:4], "slots")
-    max_points = points_per_cell(names, pts_idx_of_voxels)
     _check_pooled(names, pooled_features, pts_feature)
     check_result(names, "argmax", argmax, pooled_features.shape, pooled_features, torch.int32)
-    settings = pooled_features.shape[1:4], max_points, 0.0, reduce
-    results = pooled_features, argmax if reduce == "max" else False, pts_idx_of_voxels
-    boxes = _centred(names, "rois", rois, "N")
-    kernels.roiaware_pool3d(names, pts, pts_feature, boxes, *settings, *results)
+    inputs = pts, pts_feature, _centred(names, "rois", rois, "N")
+    pool_cells(names, inputs, 0.0, pool_method, pooled_features, argmax, pts_idx_of_voxels)
 
 
 def roiaware_pool3d_backward(
@@ -153,5 +151,6 @@ def roipoint_pool3d_forward(
     check_axes(names, "pooled_features", pooled_features, "B", "N", "S", "3 + C")
     _check_pooled(names, pooled_features, pts_feature)
     check_result(names, "pooled_empty_flag", pooled_empty_flag, boxes.shape[:2], boxes, torch.int32)
-    samples, results = pooled_features.shape[2], (pooled_features, pooled_empty_flag)
-    kernels.roipoint_pool3d(names, xyz, pts_feature, boxes, samples, 0.0, *results)
+    arguments = xyz, pts_feature, boxes, pooled_features.shape[2], 0.0
+    results = {"pooled": pooled_features, "empty": pooled_empty_flag}
+    compute_into(operators.roipoint_pool3d, names, *arguments, **results)

@@ -99,7 +99,7 @@ modulated_deform_conv_backward = _adapted(
 
 def _places(names: str, mask_h_idx: Tensor, mask_w_idx: Tensor) -> tuple[Tensor, Tensor]:
     check_axes(names, "mask_h_idx", mask_h_idx, "places")
-    check_axes(names, "mask_w_idx", mask_w_idx, len(mask_h_idx))
+    check_axes(names, "mask_w_idx", mask_w_idx, mask_h_idx.shape[0])
     check_indices(names, "mask_h_idx", mask_h_idx)
     check_indices(names, "mask_w_idx", mask_w_idx)
     return mask_h_idx.long(), mask_w_idx.long()
@@ -128,7 +128,7 @@ def masked_im2col_forward(
     taps = check_integer(names, "kernel_h", kernel_h, 1) * check_integer(
         names, "kernel_w", kernel_w, 1
     )
-    col = check_result(names, "col", col, (channels * taps, len(y)), im)
+    col = check_result(names, "col", col, (channels * taps, y.shape[0]), im)
     tap = torch.arange(taps, device=y.device)[:, None]
     pixels = _pixel_numbers(y - pad_h + tap // kernel_w, x - pad_w + tap % kernel_w, height, width)
     windows = gather_rows(names, im.detach().flatten(2).mT, pixels[None])[0]
@@ -147,7 +147,7 @@ def masked_col2im_forward(
     """Copy each column of `col` to its place."""
     names = "masked_col2im_forward grad=col"
     y, x = _places(names, mask_h_idx, mask_w_idx)
-    check_axes(names, "col", col, check_integer(names, "channels", channels, 0), len(y))
+    check_axes(names, "col", col, check_integer(names, "channels", channels, 0), y.shape[0])
     im = check_result(names, "im", im, (1, channels, height, width), col)
     pixels = _pixel_numbers(y, x, height, width)[None]
     rows = gather_rows_backward(names, col.detach().T[None], pixels, None, None, height * width)

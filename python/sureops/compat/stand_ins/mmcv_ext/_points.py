@@ -10,6 +10,7 @@ from sureops._ops.grouping.operators import points as rows
 from sureops._ops.neighbors.operators import knn_points, radius_points, shell_points
 from sureops._ops.sampling.operators import fps_distances
 from sureops._torch.exporters import overwrite
+from sureops._torch.modes import is_eager
 from sureops.compat import _chamfer, _pointnet2
 from sureops.compat._arguments import check_axes, check_coordinates, check_integer, check_sizes
 
@@ -219,7 +220,10 @@ def _beyond_cloud(names: str, idx: Tensor, lengths: Any, index_lengths: Any, b: 
     """Return which indices are past the end of their cloud. As in mmcv, those read zeros."""
     lengths = check_sizes(names, "features_batch_cnt", lengths, b=b).to(idx.device)
     ends = check_sizes(names, "idx_batch_cnt", index_lengths, b=b).to(idx.device).cumsum(0)
-    clouds = torch.searchsorted(ends, torch.arange(len(idx), device=idx.device), right=True)
+    # Each row's cloud is the number of ends up to it. ONNX has no searchsorted.
+    count = idx.shape[0]
+    marks = ends.new_zeros(count + 1).scatter_add(0, ends.clamp(0, count), torch.ones_like(ends))
+    clouds = marks.cumsum(0)[:count]
     return idx >= torch.nn.functional.pad(lengths, (0, 1))[clouds, None]
 
 
@@ -241,8 +245,12 @@ def stack_group_points_forward(
     lengths = features_batch_cnt, idx_batch_cnt
     is_padding = _beyond_cloud(names, idx, *lengths, b)
     arguments = features, idx.masked_fill(is_padding, 0), *lengths, False
-    compute(rows.gather_rows, names, *arguments, out=("out", out.mT))
-    out.masked_fill_(is_padding[:, None], 0)
+    if is_eager((out,)):
+        compute(rows.gather_rows, names, *arguments, out=("out", out.mT))
+        out.masked_fill_(is_padding[:, None], 0)
+    else:  # The older ONNX exporter loses a write to a view.
+        found = rows.gather_rows(names, *arguments).transpose(1, 2)
+        store(names, features, out=(out, found.masked_fill(is_padding[:, None], 0)))
 
 
 def stack_group_points_backward(

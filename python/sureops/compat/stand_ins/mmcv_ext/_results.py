@@ -3,14 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from sureops._torch.kernels import kernels
-from sureops._torch.modes import is_eager
 from sureops._torch.private import is_tracing
 from sureops.compat._arguments import check_tensor
-from sureops.compat._out_parameters import check_exactly, deliver, fill
+from sureops.compat._out_parameters import check_exactly, compute_into, fill
 
 
 def check_result(
@@ -25,19 +22,9 @@ def check_result(
 def compute(
     operator: Callable[..., Any], names: str, *arguments: Any, **results: tuple[str, Any]
 ) -> None:
-    """Let an operator fill all its results, each given as (the caller's name for it, the tensor).
-
-    Its kernel checks and writes them directly, unless the call is being watched.
-    """
-    targets = {key: check_tensor(names, *given).detach() for key, given in results.items()}
+    """compute_into(), with each result given as (the caller's name for it, the tensor)."""
     names = " ".join([names, *(f"{key}={name}" for key, (name, _) in results.items())])
-    if is_eager((*arguments, *targets.values())):
-        getattr(kernels, operator.__name__)(names, *arguments, **targets)
-        return
-    with torch.no_grad():
-        found = operator(names, *arguments)
-    pairs = zip(results.values(), found if len(results) > 1 else [found], strict=True)
-    deliver(names, **{name: (target, result) for (name, target), result in pairs})
+    compute_into(operator, names, *arguments, **{key: value for key, (_, value) in results.items()})
 
 
 def store(names: str, like: Tensor, **pairs: tuple[Any, Tensor]) -> None:

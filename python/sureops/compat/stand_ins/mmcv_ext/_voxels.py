@@ -8,6 +8,7 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.voxels import operators
 from sureops.compat._arguments import check_axes, check_integer, check_tensor
+from sureops.compat._out_parameters import fill_front
 
 from ._results import check_result, compute
 
@@ -65,9 +66,8 @@ def hard_voxelize_forward(
     )
     voxel_num = check_result(names, "voxel_num", voxel_num, (), voxel_num, torch.int64)
     *found, _ = operators.voxelize(names, points, *grid, max_points, max_voxels, False)
-    for target, result in zip(targets, found, strict=True):
-        target[: len(result)] = result
-    voxel_num.fill_(len(found[0]))
+    fill_front(*zip(targets, found, strict=True))
+    voxel_num.fill_(found[0].shape[0])
 
 
 def dynamic_point_to_voxel_forward(feats: Tensor, coors: Tensor, reduce_type: str) -> list[Tensor]:
@@ -89,9 +89,9 @@ def dynamic_point_to_voxel_backward(
     names = f"dynamic_point_to_voxel_backward {_SCATTER}"
     check_axes(names, "grad_reduced", grad_reduced, "voxels", "channels")
     check_axes(names, "reduced", reduced, *grad_reduced.shape)
-    check_axes(names, "counts", counts, len(grad_reduced))
+    check_axes(names, "counts", counts, grad_reduced.shape[0])
     check_axes(names, "feats", feats, "points", grad_reduced.shape[1])
-    check_axes(names, "point_to_voxel", point_to_voxel, len(feats))
+    check_axes(names, "point_to_voxel", point_to_voxel, feats.shape[0])
     arguments = grad_reduced, feats, reduced, point_to_voxel, reduce_type
     compute(
         operators.scatter_voxels_backward,

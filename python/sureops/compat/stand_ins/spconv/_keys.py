@@ -20,7 +20,7 @@ class Voxels(NamedTuple):
 
     @staticmethod
     def of(x: SparseConvTensor) -> "Voxels":
-        return Voxels(x.indices, list(x.spatial_shape), len(x.indices), x._cache)
+        return Voxels(x.indices, list(x.spatial_shape), x.indices.shape[0], x._cache)
 
     def in_batch_of(self, x: SparseConvTensor) -> SparseConvTensor:
         result = x._moved(self.indices, list(self.spatial_shape))

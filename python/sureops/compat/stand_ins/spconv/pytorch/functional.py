@@ -41,7 +41,8 @@ def sparse_add(*tensors: SparseConvTensor) -> SparseConvTensor:
     # A window of one cell links each voxel to its place in the union.
     ones, zeros = ((value,) * len(joined.spatial_shape) for value in (1, 0))
     out, links = joined._link("sparse_add", Window("strided", ones, ones, zeros, ones))
-    out.features = sparse_pool("sparse_add", joined.features, *links, len(out.indices), "sum")
+    rows = out.indices.shape[0]
+    out.features = sparse_pool("sparse_add", joined.features, *links, rows, "sum")
     keys = (x.indice_dict for x in tensors if are_equal(x.indices, out.indices))
     out.indice_dict = next(keys, {})
     return out
