@@ -2,9 +2,12 @@
 
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from sureops import InputError
 from tests.torch_cases import (
     differentiate_fully,
     each_case,
@@ -69,6 +72,32 @@ def test_opcheck(case, traced):
     for calls in recorded(case, torch.float16) if not case.minor else ():
         for op, args in map_tensors(torch.Tensor.detach, calls).items():
             torch.library.opcheck(op, args, test_utils="test_faketensor")
+
+
+def dtype_mixtures(case):
+    """Everything in float64 and int32, then each float argument alone wider or narrower."""
+    yield tensors(case, dtype=torch.float64, index_dtype=torch.int32)
+    for dtype in (torch.float64, torch.bfloat16):
+        for name, value in tensors(case, dtype=dtype).items():
+            if any(tensor.is_floating_point() for tensor in leaves(value)):
+                yield tensors(case) | {name: value}
+
+
+@each_case(lambda case: case.traceable and not case.minor)
+def test_fake_results_have_the_dtypes_of_the_kernel_for_mixed_input(case):
+    checked = 0
+    for arguments in dtype_mixtures(case):
+        with Recorder() as recorder:
+            try:
+                results_and_gradients(case, arguments)
+            except InputError:  # Many operators take one dtype.
+                continue
+        for op, args in map_tensors(torch.Tensor.detach, recorder.calls).items():
+            with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+                fakes = leaves(op(*map_tensors(mode.from_tensor, args)))
+            assert [x.dtype for x in fakes] == [x.dtype for x in leaves(op(*args))], op
+            checked += 1
+    assert checked
 
 
 def assert_same_as_eager(case, function):

@@ -25,3 +25,14 @@ def size(tensor: Tensor | None, axis: int) -> int:
 def like(*tensors: Tensor | None) -> tuple[Tensor | None, ...]:
     """Return contiguous tensors with the shapes and dtypes of these, as their gradients are."""
     return tuple(None if tensor is None else tensor.new_empty(tensor.shape) for tensor in tensors)
+
+
+def working_dtype(*tensors: Tensor | None) -> torch.dtype:
+    """Return the dtype that kernels compute in: float64 if any of these is, else float32."""
+    is_double = any(tensor is not None and tensor.dtype == torch.float64 for tensor in tensors)
+    return torch.float64 if is_double else torch.float32
+
+
+def new_indices(beside: Tensor, *shapes: Any) -> tuple[Tensor, ...]:
+    """Return an int64 tensor of each shape."""
+    return tuple(beside.new_empty(shape, dtype=torch.int64) for shape in shapes)

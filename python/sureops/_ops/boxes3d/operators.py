@@ -4,18 +4,13 @@ import torch
 from torch import Tensor
 
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import dynamic_size, size
+from sureops._torch.fakes import dynamic_size, size, working_dtype
 from sureops._torch.operator import define
-
-
-def _real(*tensors: Tensor) -> torch.dtype:
-    """Return the dtype of the arithmetic."""
-    return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
 
 
 def _fake_iou(boxes1: Tensor, boxes2: Tensor, aligned: bool) -> Tensor:
     shape = (size(boxes1, 0),) if aligned else (size(boxes1, 0), size(boxes2, 0))
-    return boxes1.new_empty(shape, dtype=_real(boxes1, boxes2))
+    return boxes1.new_empty(shape, dtype=working_dtype(boxes1, boxes2))
 
 
 rotated_iou = define("rotated_iou", _fake_iou)
@@ -63,7 +58,7 @@ def _fake_roipoint(
     points: Tensor, features: Tensor, boxes: Tensor, num_samples: int
 ) -> tuple[Tensor, Tensor]:
     shape = *boxes.shape[:-1], num_samples, 3 + features.shape[-1]
-    pooled = boxes.new_empty(shape, dtype=_real(points, features, boxes))
+    pooled = boxes.new_empty(shape, dtype=working_dtype(points, features, boxes))
     return pooled, boxes.new_empty(boxes.shape[:-1], dtype=torch.bool)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import dynamic_size, like
+from sureops._torch.fakes import dynamic_size, like, working_dtype
 from sureops._torch.kernels import kernels
 from sureops._torch.operator import define, define_alias, define_function
 from sureops._torch.private import in_func_transform, is_batched_gradient
@@ -16,8 +16,7 @@ from ..scatter.operators.linear import place_winners, sum_slots
 
 def _real(first: Tensor, *shape: int) -> Tensor:
     """Return an empty result in the dtype of the arithmetic."""
-    wide = first.dtype == torch.float64
-    return first.new_empty(shape, dtype=torch.float64 if wide else torch.float32)
+    return first.new_empty(shape, dtype=working_dtype(first))
 
 
 def _iou_backward(

@@ -1,11 +1,10 @@
 """include/sureops/filters.h as PyTorch operators. Their derivatives are these operators again."""
 
-import torch
 from torch import Size, Tensor
 
 from sureops._errors import refusal
 from sureops._torch.autograd import Derivatives
-from sureops._torch.fakes import size
+from sureops._torch.fakes import size, working_dtype
 from sureops._torch.operator import define
 
 _Axis = tuple[int, int, int, int]  # up, down, pad0, pad1
@@ -130,8 +129,7 @@ def _bias_act_jvp(
 
 
 def _fake_bias_act_backward(grad_output: Tensor) -> tuple[Tensor, Tensor]:
-    dtype = torch.promote_types(grad_output.dtype, torch.float32)
-    grad_bias = grad_output.new_empty(size(grad_output, 1), dtype=dtype)
+    grad_bias = grad_output.new_empty(size(grad_output, 1), dtype=working_dtype(grad_output))
     return grad_output.new_empty(grad_output.shape), grad_bias
 
 

@@ -7,15 +7,14 @@ from torch import Size, Tensor
 
 from sureops._ops.neighbors.operators import point_distances_backward
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import like, size
+from sureops._torch.fakes import like, size, working_dtype
 from sureops._torch.operator import define
 
 Gradients = dict[str, Tensor]
 
 
 def _reals(shape: Sequence[int], *inputs: Tensor) -> Tensor:
-    is_double = any(tensor.dtype == torch.float64 for tensor in inputs)
-    return inputs[0].new_empty(shape, dtype=torch.float64 if is_double else torch.float32)
+    return inputs[0].new_empty(shape, dtype=working_dtype(*inputs))
 
 
 def _cost_backward(

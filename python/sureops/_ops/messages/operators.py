@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import like, size
+from sureops._torch.fakes import like, size, working_dtype
 from sureops._torch.operator import define
 
 
@@ -44,7 +44,7 @@ edge_attention_backward = define(
 
 def _fake_maximum(rowptr: Tensor, input: Tensor) -> tuple[Tensor, Tensor]:
     out = input.new_empty(torch.sym_max(size(rowptr, 0) - 1, 0), size(input, 1))
-    return out, torch.empty_like(out, dtype=torch.promote_types(input.dtype, torch.float32))
+    return out, torch.empty_like(out, dtype=working_dtype(input))
 
 
 def _maximum_backward(

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import size
+from sureops._torch.fakes import size, working_dtype
 from sureops._torch.operator import define
 
 
 def _working(input: Tensor, *shape: int) -> Tensor:
-    return input.new_empty(shape, dtype=torch.promote_types(input.dtype, torch.float32))
+    return input.new_empty(shape, dtype=working_dtype(input))
 
 
 def _fake(

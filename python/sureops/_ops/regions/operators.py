@@ -8,18 +8,14 @@ from torch import Tensor
 
 from sureops._errors import refusal
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import dynamic_size, like, size
+from sureops._torch.fakes import dynamic_size, like, size, working_dtype
 from sureops._torch.operator import define
-
-
-def _working_dtype(*tensors: Tensor) -> torch.dtype:
-    return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
 
 
 def _fake_rois(names: str, boxes: list[Tensor]) -> Tensor:
     if not boxes:
         raise refusal(names, "{boxes} is an empty list; expected one for each image")
-    dtype = _working_dtype(boxes[0])
+    dtype = working_dtype(boxes[0])
     return boxes[0].new_empty(sum(size(part, 0) for part in boxes), 5, dtype=dtype)
 
 
@@ -103,7 +99,7 @@ def _fake_maxima(
     names: str, input: Tensor, rois: Tensor, output_size: list[int]
 ) -> tuple[Tensor, ...]:
     out = _fake_bins(names, input, rois, output_size)
-    return out, *(torch.empty_like(out, dtype=_working_dtype(input)) for _ in "yx")
+    return out, *(torch.empty_like(out, dtype=working_dtype(input)) for _ in "yx")
 
 
 def _maxima_backward(
@@ -150,12 +146,12 @@ pixel_nms = define("pixel_nms", lambda boxes: boxes.new_empty(dynamic_size(), dt
 
 def _fake_soft_nms(boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
     keep = boxes.new_empty(dynamic_size(), dtype=torch.int64)
-    return keep, torch.empty_like(keep, dtype=_working_dtype(boxes, scores))
+    return keep, torch.empty_like(keep, dtype=working_dtype(boxes, scores))
 
 
 def _fake_overlaps(boxes1: Tensor, boxes2: Tensor, aligned: bool) -> Tensor:
     shape = (size(boxes1, 0),) if aligned else (size(boxes1, 0), size(boxes2, 0))
-    return boxes1.new_empty(shape, dtype=_working_dtype(boxes1))
+    return boxes1.new_empty(shape, dtype=working_dtype(boxes1))
 
 
 soft_nms = define("soft_nms", _fake_soft_nms)

@@ -12,7 +12,7 @@ import torch
 from torch import Size, Tensor
 
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import dynamic_size, size
+from sureops._torch.fakes import dynamic_size, new_indices, size
 from sureops._torch.operator import define
 
 Gradients = dict[str, Tensor | None]
@@ -245,16 +245,12 @@ sddmm = define(
 )
 
 
-def _indices(like: Tensor, *lengths: int) -> tuple[Tensor, ...]:
-    return tuple(like.new_empty(length, dtype=torch.int64) for length in lengths)
-
-
 def _fake_sparse_product(
     rowptr_a: Tensor, value_a: Tensor | None, value_b: Tensor | None
 ) -> tuple[Tensor, ...]:
     entries, typed = dynamic_size(), value_b if value_a is None else value_a
     value = rowptr_a.new_empty(entries, dtype=torch.float32 if typed is None else typed.dtype)
-    return value, *_indices(rowptr_a, size(rowptr_a, 0), entries)
+    return value, *new_indices(rowptr_a, size(rowptr_a, 0), entries)
 
 
 def _spspmm_backward(
@@ -293,26 +289,26 @@ def _fake_sort(col: Tensor, rows: int | None, wanted: list[bool]) -> tuple[Tenso
     if rows is None:
         rows = dynamic_size() if wanted[1] else 0
     entries = size(col, 0)
-    return _indices(col, entries, rows + 1, entries, entries)
+    return new_indices(col, entries, rows + 1, entries, entries)
 
 
 def _fake_coalesce(col: Tensor) -> tuple[Tensor, ...]:
     distinct = dynamic_size()
-    return _indices(col, distinct, distinct, size(col, 0))
+    return new_indices(col, distinct, distinct, size(col, 0))
 
 
 def _fake_selection(col: Tensor) -> tuple[Tensor, ...]:
-    return _indices(col, *[dynamic_size()] * 3)
+    return new_indices(col, *[dynamic_size()] * 3)
 
 
 def _fake_rows(col: Tensor, index: Tensor) -> tuple[Tensor, ...]:
-    return _indices(col, size(index, 0) + 1, *[dynamic_size()] * 2)
+    return new_indices(col, size(index, 0) + 1, *[dynamic_size()] * 2)
 
 
-ind2ptr = define("ind2ptr", lambda index, size: _indices(index, size + 1)[0])
-ptr2ind = define("ptr2ind", lambda ptr, length: _indices(ptr, length)[0])
+ind2ptr = define("ind2ptr", lambda index, size: new_indices(index, size + 1)[0])
+ptr2ind = define("ptr2ind", lambda ptr, length: new_indices(ptr, length)[0])
 # A size that is not given is read back from a GPU.
-coo_summary = define("coo_summary", lambda col: _indices(col, 4)[0], capturable=False)
+coo_summary = define("coo_summary", lambda col: new_indices(col, 4)[0], capturable=False)
 coo_sort = define("coo_sort", _fake_sort, optional_results=True, capturable=False)
 coo_coalesce = define("coo_coalesce", _fake_coalesce)
 coo_select = define("coo_select", _fake_selection)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from sureops._torch.autograd import NO_SECOND_DERIVATIVE, Derivatives
-from sureops._torch.fakes import dynamic_size, size
+from sureops._torch.fakes import dynamic_size, size, working_dtype
 from sureops._torch.operator import define
 
 
@@ -13,7 +13,7 @@ def _fake_cells(points: Tensor, voxel_size: list[float]) -> Tensor:
 
 
 def _fake_voxels(points: Tensor, voxel_size: list[float], max_points: int) -> tuple[Tensor, ...]:
-    count, real = dynamic_size(), torch.float64 if points.dtype == torch.float64 else torch.float32
+    count, real = dynamic_size(), working_dtype(points)
     return (
         points.new_empty(count, max_points, size(points, 1), dtype=real),
         points.new_empty(count, len(voxel_size), dtype=torch.int32),
