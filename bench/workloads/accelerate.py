@@ -6,7 +6,8 @@ The option changes its whole process, so each side runs in a child of its own.
 import functools
 
 from bench.harness import Contest, Workload, peer
-from bench.pyg_models import Child, compare
+from bench.pyg_models import compare
+from bench.pyg_steps import Child
 
 
 def contest(model: str) -> Contest:
