@@ -9,8 +9,6 @@ typedef struct {
 /* Two levels, of 4 x 5 and 2 x 3, in 27 rows. */
 static const int64_t heights[] = {4, 2}, widths[] = {5, 3}, starts[] = {7, 0};
 
-static void add(const sure_tensor *t, int64_t i, double value) { set(t, i, get(t, i) + value); }
-
 /* Visits each sample's four corners, in float64. */
 static results attend_plainly(const sure_tensor *value, const sure_tensor *locations,
                               const sure_tensor *weights, const sure_tensor *grad) {
@@ -33,11 +31,11 @@ static results attend_plainly(const sure_tensor *value, const sure_tensor *locat
       for (int64_t d = 0; d < channels; d++) {
         const int64_t at = (pixel * heads + row % heads) * channels + d;
         const double g = get(grad, row * channels + d), dot = g * get(value, at);
-        add(r.out, row * channels + d, weight * wx * wy * get(value, at));
-        add(r.grad_value, at, weight * wx * wy * g);
-        add(r.grad_locations, 2 * i, weight * (right ? wy : -wy) * width * dot);
-        add(r.grad_locations, 2 * i + 1, weight * (down ? wx : -wx) * height * dot);
-        add(r.grad_weights, i, wx * wy * dot);
+        add_to(r.out, row * channels + d, weight * wx * wy * get(value, at));
+        add_to(r.grad_value, at, weight * wx * wy * g);
+        add_to(r.grad_locations, 2 * i, weight * (right ? wy : -wy) * width * dot);
+        add_to(r.grad_locations, 2 * i + 1, weight * (down ? wx : -wx) * height * dot);
+        add_to(r.grad_weights, i, wx * wy * dot);
       }
     }
   }

@@ -8,7 +8,7 @@ from sureops import _C
 from sureops.compat.stand_ins import DCNv3
 from sureops.compat.stand_ins import MultiScaleDeformableAttention as MSDA
 from tests.attention import reference
-from tests.attention.test_values import GEOMETRIES, convolution, pyramid
+from tests.attention.inputs import GEOMETRIES, convolution, pyramid
 from tests.support import refused, run_python
 
 pytestmark = pytest.mark.any_isa

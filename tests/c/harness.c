@@ -158,6 +158,17 @@ static bool is_close(double a, double b, double tolerance) {
   return a == b || fabs(a - b) <= tolerance || (isnan(a) && isnan(b));
 }
 
+void add_to(const sure_tensor *t, int64_t element, double value) {
+  set(t, element, get(t, element) + value);
+}
+
+double dot(const sure_tensor *a, const sure_tensor *b) {
+  double sum = 0;
+  for (int64_t i = 0; i < count_of(a); i++)
+    sum += get(a, i) * get(b, i);
+  return sum;
+}
+
 bool all_close(const sure_tensor *a, const sure_tensor *b, double tolerance) {
   bool same = sure_has_shape(a, b->ndim, b->shape);
   for (int64_t i = 0, count = count_of(a); same && i < count; i++)

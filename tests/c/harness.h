@@ -55,6 +55,9 @@ sure_tensor *scrambled(const sure_tensor *t);
 int64_t count_of(const sure_tensor *t);
 double get(const sure_tensor *t, int64_t element);
 void set(const sure_tensor *t, int64_t element, double value);
+void add_to(const sure_tensor *t, int64_t element, double value);
+/* The sum of the products of two tensors' elements. */
+double dot(const sure_tensor *a, const sure_tensor *b);
 
 /* Whether two tensors have one shape and agree within `tolerance`. NaN equals NaN. */
 bool all_close(const sure_tensor *a, const sure_tensor *b, double tolerance);

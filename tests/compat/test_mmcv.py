@@ -13,7 +13,7 @@ from sureops.compat.stand_ins import mmcv_ext as ext
 from tests.cli.support import sureops as run_sureops
 from tests.cli.support import write
 from tests.regions import reference
-from tests.regions.test_soft_nms import crowded_boxes
+from tests.regions.reference import crowded_boxes
 from tests.support import refused
 
 pytestmark = pytest.mark.any_isa

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import sureops.torch as ops
-from tests.attention.test_values import GEOMETRIES, convolution, pyramid
+from tests.attention.inputs import GEOMETRIES, convolution, pyramid
 from tests.cuda.support import assert_repeatable, assert_same_as_cpu, needs_kernels
 from tests.support import FLOATS
 

@@ -4,7 +4,7 @@ import pytest
 
 import sureops.torch as ops
 from tests.cuda.support import assert_repeatable, assert_same_as_cpu, needs_kernels
-from tests.messages.test_values import SOURCES, features, graph, leaf
+from tests.messages.inputs import SOURCES, features, graph, leaf
 
 pytestmark = needs_kernels
 

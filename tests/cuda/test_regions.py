@@ -5,8 +5,7 @@ import torch
 
 import sureops.torch as ops
 from tests.cuda.support import assert_repeatable, assert_same_as_cpu, needs_kernels
-from tests.regions.test_rois import random_rois
-from tests.regions.test_soft_nms import crowded_boxes
+from tests.regions.reference import crowded_boxes, random_rois
 from tests.support import FLOATS
 
 pytestmark = needs_kernels

@@ -43,10 +43,6 @@ static call make_call(layer l, sure_dtype dtype) {
   return c;
 }
 
-static void add(const sure_tensor *t, int64_t element, double value) {
-  set(t, element, get(t, element) + value);
-}
-
 /* Adds one sample's part of the result and of each gradient. */
 static void add_sample(const call *c, int64_t image, int64_t channel, int64_t tap, int64_t position,
                        const sure_tensor *out, sure_tensor *const *grads) {
@@ -81,17 +77,17 @@ static void add_sample(const call *c, int64_t image, int64_t channel, int64_t ta
       continue;
     const double x = get(c->t[INPUT], cell), share = shares[0] * shares[1] * shares[2];
     value += share * x;
-    add(grads[INPUT], cell, share * mask * grad);
+    add_to(grads[INPUT], cell, share * mask * grad);
     for (int a = 0; a < l.axes; a++)
-      add(grads[OFFSET], ((row + tap) * l.axes + a) * positions + position,
-          (corner >> a & 1 ? x : -x) * shares[(a + 1) % 3] * shares[(a + 2) % 3] * mask * grad);
+      add_to(grads[OFFSET], ((row + tap) * l.axes + a) * positions + position,
+             (corner >> a & 1 ? x : -x) * shares[(a + 1) % 3] * shares[(a + 2) % 3] * mask * grad);
   }
-  add(grads[MASK], mask_at, value * grad);
+  add_to(grads[MASK], mask_at, value * grad);
   for (int64_t m = first; m < first + filters; m++) {
     const int64_t w = (m * per_group + channel % per_group) * c->taps + tap;
     const int64_t o = (image * l.filters + m) * positions + position;
-    add(out, o, get(c->t[WEIGHT], w) * mask * value);
-    add(grads[WEIGHT], w, get(c->grad_output, o) * mask * value);
+    add_to(out, o, get(c->t[WEIGHT], w) * mask * value);
+    add_to(grads[WEIGHT], w, get(c->grad_output, o) * mask * value);
   }
 }
 
@@ -111,7 +107,7 @@ static void check_call(sure_context *ctx, call c, double tolerance) {
   const int64_t positions = count_of(expected) / c.is.images / c.is.filters;
   for (int64_t i = 0; i < count_of(expected); i++) {
     set(expected, i, get(c.t[BIAS], i / positions % c.is.filters));
-    add(expected_grads[BIAS], i / positions % c.is.filters, get(c.grad_output, i));
+    add_to(expected_grads[BIAS], i / positions % c.is.filters, get(c.grad_output, i));
   }
   for (int64_t i = 0; i < c.is.images * c.is.channels; i++)
     for (int64_t j = 0; j < c.taps * positions; j++)

@@ -40,10 +40,6 @@ static sure_tensor *neighbours(setting s) {
   return whole(s.odd ? SURE_I32 : SURE_I64, s.odd, SHAPE(M, s.k), -1, N);
 }
 
-static void add(const sure_tensor *t, int64_t element, double value) {
-  set(t, element, get(t, element) + value);
-}
-
 static void check_grouping(sure_context *ctx, setting s) {
   const int64_t dims = s.c % 4, width = dims + s.c;
   const sure_tensor *features = VALUES(s, N, s.c), *index = neighbours(s);
@@ -56,11 +52,11 @@ static void check_grouping(sure_context *ctx, setting s) {
     const int64_t center = i / width / s.k * dims + j;
     if (row >= 0 && j >= dims) {
       set(want[0], i, get(features, row * s.c + j - dims));
-      add(want[1], row * s.c + j - dims, get(grad, i));
+      add_to(want[1], row * s.c + j - dims, get(grad, i));
     } else if (row >= 0) {
       set(want[0], i, get(points, row * dims + j) - get(centers, center));
-      add(want[2], row * dims + j, get(grad, i));
-      add(want[3], center, -get(grad, i));
+      add_to(want[2], row * dims + j, get(grad, i));
+      add_to(want[3], center, -get(grad, i));
     }
   }
   sure_tensor got[] = {{0}, *RESULT(s, N, s.c), {0}, {0}};
@@ -80,9 +76,9 @@ static void check_subtraction(sure_context *ctx, setting s) {
     const int64_t feature = (int64_t)get(index, i / s.c) * s.c + i % s.c;
     const int64_t center = i / s.c / s.k * s.c + i % s.c;
     set(want[0], i, get(centers, center) - (feature < 0 ? 0 : get(features, feature)));
-    add(want[1], center, get(grad, i));
+    add_to(want[1], center, get(grad, i));
     if (feature >= 0)
-      add(want[2], feature, -get(grad, i));
+      add_to(want[2], feature, -get(grad, i));
   }
   sure_tensor got[] = {*RESULT(s, M, s.k, s.c), {0}, {0}};
   CHECK_OK(sure_subtraction(ctx, centers, features, index, false, &got[0]));
@@ -104,7 +100,7 @@ TEST(large_gradients_are_streamed) {
     const sure_tensor *want = EXPECTED(ROWS, WIDTH);
     for (int64_t e = 0; e < count_of(index); e++)
       for (int64_t j = 0, row = (int64_t)get(index, e); row >= 0 && j < WIDTH; j++)
-        add(want, row * WIDTH + j, -get(grad, e * WIDTH + j));
+        add_to(want, row * WIDTH + j, -get(grad, e * WIDTH + j));
     sure_tensor got = {0};
     CHECK_OK(sure_subtraction_backward(ctx, grad, index, ROWS, NULL, &got));
     CHECK(all_close(&got, want, 0));
@@ -117,12 +113,12 @@ static void check_interpolation(sure_context *ctx, setting s) {
   const sure_tensor *totals = EXPECTED(M), *want[] = {EXPECTED(M, s.c), EXPECTED(N, s.c)};
   const double power = (double)(s.c % 4);
   for (int64_t e = 0; e < M * s.k; e++)
-    add(totals, e / s.k, get(index, e) < 0 ? 0 : pow(get(distances, e) + 1e-8, -power));
+    add_to(totals, e / s.k, get(index, e) < 0 ? 0 : pow(get(distances, e) + 1e-8, -power));
   for (int64_t e = 0; e < M * s.k; e++) {
     for (int64_t j = 0, row = (int64_t)get(index, e); row >= 0 && j < s.c; j++) {
       const double weight = pow(get(distances, e) + 1e-8, -power) / get(totals, e / s.k);
-      add(want[0], e / s.k * s.c + j, weight * get(features, row * s.c + j));
-      add(want[1], row * s.c + j, weight * get(grad, e / s.k * s.c + j));
+      add_to(want[0], e / s.k * s.c + j, weight * get(features, row * s.c + j));
+      add_to(want[1], row * s.c + j, weight * get(grad, e / s.k * s.c + j));
     }
   }
   sure_tensor got[] = {*RESULT(s, M, s.c), {0}};
@@ -145,11 +141,11 @@ static void check_aggregation(sure_context *ctx, setting s) {
     const int64_t out = e / s.k * s.c + j, factor = e * s.w + j % s.w;
     const double value =
         (feature < 0 ? 0 : get(features, feature)) + (position ? get(position, i) : 0);
-    add(want[0], out, value * get(weight, factor));
+    add_to(want[0], out, value * get(weight, factor));
     if (feature >= 0)
-      add(want[1], feature, get(grad, out) * get(weight, factor));
-    add(want[2], i, get(grad, out) * get(weight, factor));
-    add(want[3], factor, get(grad, out) * value);
+      add_to(want[1], feature, get(grad, out) * get(weight, factor));
+    add_to(want[2], i, get(grad, out) * get(weight, factor));
+    add_to(want[3], factor, get(grad, out) * value);
   }
   sure_tensor got[] = {{0}, {0}, *RESULT(s, M, s.k, s.c), *RESULT(s, M, s.k, s.w)};
   CHECK_OK(sure_aggregation(ctx, features, position, weight, index, false, &got[0]));
@@ -176,11 +172,11 @@ static void check_attention(sure_context *ctx, setting s) {
     const int64_t q = (int64_t)get(target, i / width) * width + i % width;
     const int64_t k = (int64_t)get(source, i / width) * width + i % width;
     const double factor = weight ? get(weight, i % s.c) : 1, seed = get(grad, i / s.c);
-    add(want[0], i / s.c, get(query, q) * get(key, k) * factor);
-    add(want[1], q, seed * get(key, k) * factor);
-    add(want[2], k, seed * get(query, q) * factor);
-    add(want[3], i % s.c, seed * get(query, q) * get(key, k));
-    add(want[4], q, seed * get(key, k));
+    add_to(want[0], i / s.c, get(query, q) * get(key, k) * factor);
+    add_to(want[1], q, seed * get(key, k) * factor);
+    add_to(want[2], k, seed * get(query, q) * factor);
+    add_to(want[3], i % s.c, seed * get(query, q) * get(key, k));
+    add_to(want[4], q, seed * get(key, k));
   }
   sure_tensor got[] = {*RESULT(s, edges, heads), *RESULT(s, M, heads, s.c), {0}, {0}, {0}};
   CHECK_OK(sure_attention_relation(ctx, query, key, weight, target, source, false, &got[0]));

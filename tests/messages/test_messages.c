@@ -3,13 +3,6 @@
 
 #include "harness.h"
 
-static double dot(const sure_tensor *a, const sure_tensor *b) {
-  double sum = 0;
-  for (int64_t i = 0; i < count_of(a); i++)
-    sum += get(a, i) * get(b, i);
-  return sum;
-}
-
 TEST(weights_are_a_softmax_for_each_target) {
   const sure_tensor *rowptr = TENSOR(SURE_I32, SHAPE(4), 0, 2, 2, 3);
   const sure_tensor *col = TENSOR(SURE_I64, SHAPE(3), 0, 1, 1);

@@ -8,18 +8,7 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 import sureops.torch as ops
-
-DEGREES = [0, 3, 1, 0, 16, 17, 40, 0]
-SOURCES = 5
-
-
-def graph(degrees=DEGREES):
-    rowptr = torch.tensor([0, *degrees]).cumsum(0)
-    return rowptr, torch.randint(SOURCES - 1, (sum(degrees),))
-
-
-def leaf(*shape, dtype=torch.float64):
-    return torch.randn(shape, dtype=dtype, requires_grad=True)
+from tests.messages.inputs import SOURCES, features, graph, leaf
 
 
 def attention(rowptr, col, query, key, edge=None, att=None, score="dot", scale=1.0, slope=0.2):
@@ -41,11 +30,6 @@ def compare(function, reference, *arguments, **tolerance):
     seed = torch.randn_like(results[0])
     found, expected = ([out, *torch.autograd.grad(out, leaves, seed)] for out in results)
     assert_close(found, expected, equal_nan=True, **tolerance)
-
-
-def features(heads, channels, degrees=DEGREES, dtype=torch.float64):
-    rows = [len(degrees)], [SOURCES], [sum(degrees)], []
-    return [leaf(*count, heads, channels, dtype=dtype) for count in rows]
 
 
 # Heads and channels that divide a vector, fill several, and do neither.

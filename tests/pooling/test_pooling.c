@@ -27,13 +27,6 @@ static sure_status backward(sure_context *ctx, const layer *l, const sure_tensor
       grads[1], grads[2], grads[3], grads[4]);
 }
 
-static double dot(const sure_tensor *a, const sure_tensor *b) {
-  double sum = 0;
-  for (int64_t i = 0; i < count_of(a); i++)
-    sum += get(a, i) * get(b, i);
-  return sum;
-}
-
 TEST(all_stages_together) {
   layer l = {.input = scrambled(TENSOR(SURE_F16, SHAPE(4, 2), 3, 0, -1, 0, 3, 4, -1, 4)),
              .weight = TENSOR(SURE_F32, SHAPE(2, 2), 1, 2, 1, 0),

@@ -7,6 +7,13 @@ import torch
 from torch.nn.functional import logsigmoid
 
 
+def crowded_boxes(count, extent=24):
+    """Whole numbers, with empty and inverted boxes. Scores are coarse, so that many are equal."""
+    corners = torch.randint(extent, (count, 2)).double()
+    boxes = torch.cat([corners, corners + torch.randint(-1, 9, (count, 2))], 1)
+    return boxes, torch.randint(9, (count,)).double() / 8
+
+
 def random_rois(count, images, height, width):
     """Some leave the map, and some are inverted."""
     sizes = torch.tensor([width, height], dtype=torch.float64)

@@ -8,14 +8,8 @@ from torch.testing import assert_close
 
 import sureops.torch as ops
 from tests.regions import reference
+from tests.regions.reference import crowded_boxes
 from tests.support import refused, spoiled
-
-
-def crowded_boxes(count, extent=24):
-    """Whole numbers, with empty and inverted boxes. Scores are coarse, so that many are equal."""
-    corners = torch.randint(extent, (count, 2)).double()
-    boxes = torch.cat([corners, corners + torch.randint(-1, 9, (count, 2))], 1)
-    return boxes, torch.randint(9, (count,)).double() / 8
 
 
 @pytest.mark.parametrize("method", ["naive", "linear", "gaussian"])

@@ -44,10 +44,6 @@ TEST(a_bad_voxel_leaves_the_grid_as_it_was) {
   CHECK_VALUES(&grad, 0, 0, 2, 3, 4);
 }
 
-static void add_to(const sure_tensor *t, int64_t element, double value) {
-  set(t, element, get(t, element) + value);
-}
-
 /* Two taps of random links, against the serial loop in float64. */
 static void check_convolution(sure_context *ctx, sure_dtype dtype, int64_t in, int64_t width,
                               int64_t links) {

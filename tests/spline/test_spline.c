@@ -42,13 +42,6 @@ TEST(a_convolution_and_its_gradients) {
 }
 
 /* The sum is linear in each factor, so each gradient's dot product with its factor is the same. */
-static double dot(const sure_tensor *a, const sure_tensor *b) {
-  double sum = 0;
-  for (int64_t i = 0; i < count_of(a); i++)
-    sum += get(a, i) * get(b, i);
-  return sum;
-}
-
 TEST(gradients_are_adjoint_across_tiles_and_batches) {
   const int64_t edges = mirrored() ? 90 : 900;
   for (int64_t matrices = 2; matrices <= 40; matrices += 38) {

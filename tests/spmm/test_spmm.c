@@ -134,10 +134,10 @@ TEST(the_sampled_product_of_an_operand_past_the_cache) {
   const sure_tensor *b = uniform(SURE_I32, SHAPE(2000, 70), -9, 9);
   sure_tensor out = {0};
   CHECK_OK(sure_sddmm(ctx, rowptr(), cols, a, b, false, false, &out));
-  double dot = 0;
+  double product = 0;
   for (int64_t c = 0; c < 70; c++)
-    dot += get(a, 140 + c) * get(b, 35000 + c);
-  CHECK(get(&out, 2) == dot);
+    product += get(a, 140 + c) * get(b, 35000 + c);
+  CHECK(get(&out, 2) == product);
 }
 
 TEST(sparse_times_sparse_and_its_gradients) {
