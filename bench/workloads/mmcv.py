@@ -140,7 +140,7 @@ def sampling_by_distances() -> Contest:
 WORKLOADS = [
     Workload("mmcv soft NMS, 5,000 boxes of 20 classes", partial(soft_nms, 5000, 20, 1, 0.05), 4),
     Workload("mmcv soft NMS, 1,000 boxes, Gaussian", partial(soft_nms, 1000, 1, 2, 0.001), 4),
-    Workload("mmcv soft NMS, 300 boxes", partial(soft_nms, 300, 1, 1, 0.001)),
+    Workload("mmcv soft NMS, 300 boxes", partial(soft_nms, 300, 1, 1, 0.001), 4),
     Workload("mmcv hard voxels, kitti_000008", partial(hard_voxels, "kitti_000008", KITTI, 4), 4),
     Workload(
         "mmcv hard voxels, nuscenes_sweep", partial(hard_voxels, "nuscenes_sweep", NUSCENES, 5)
