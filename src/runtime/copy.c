@@ -135,5 +135,11 @@ sure_status sure_pack(sure_context *ctx, const sure_tensor *t, sure_dtype dtype,
                       sure_tensor *packed) {
   const sure_tensor source = *t; /* `packed` may be `t`. */
   SURE_TRY(sure_stage(ctx, &source, dtype, packed));
-  return packed->data == source.data ? SURE_OK : sure_copy(ctx, packed, &source);
+  if (packed->data != source.data)
+    return sure_copy(ctx, packed, &source);
+  /* An empty tensor's data may be NULL, to which C does not let a kernel add even 0. */
+  static _Alignas(SURE_CACHE_LINE) char nothing;
+  if (!packed->data && source.device.type == SURE_CPU)
+    packed->data = &nothing;
+  return SURE_OK;
 }

@@ -12,7 +12,7 @@ SURE_MUST_CHECK sure_status sure_copy(sure_context *ctx, const sure_tensor *to,
 SURE_MUST_CHECK sure_status sure_zero(sure_context *ctx, const sure_tensor *t);
 
 /* `t` as a contiguous tensor of `dtype`: itself if it is one, else a copy in scratch memory on
- * the device of `t`. */
+ * the device of `t`. On the CPU its data is never NULL, even if it is empty. */
 SURE_MUST_CHECK sure_status sure_pack(sure_context *ctx, const sure_tensor *t, sure_dtype dtype,
                                       sure_tensor *packed);
 

@@ -28,6 +28,18 @@ TEST(every_reduction_in_every_kind_of_dtype) {
   }
 }
 
+TEST(an_empty_operand_may_have_no_memory) {
+  sure_tensor no_rows = *zeros(SURE_F64, SHAPE(0, 2));
+  const sure_tensor *none = zeros(SURE_I64, SHAPE(0));
+  sure_tensor *out = TENSOR(SURE_F64, SHAPE(1, 2), 7, 7);
+  no_rows.data = NULL;
+  CHECK_OK(sure_spmm(ctx, INDICES(0, 0), none, NULL, &no_rows, SURE_REDUCE_SUM, out));
+  CHECK_VALUES(out, 0, 0, 0);
+  set(out, 1, 7);
+  CHECK_OK(sure_spmm_transposed(ctx, INDICES(0), none, NULL, &no_rows, 1, false, NULL, NULL, out));
+  CHECK_VALUES(out, 0, 0, 0);
+}
+
 static double term(const sure_tensor *columns, const sure_tensor *weights, const sure_tensor *x,
                    int64_t e, int64_t c) {
   const int64_t heads = x->shape[1], width = heads * x->shape[2];
