@@ -28,6 +28,30 @@ TEST(buckets_of_one_digit_of_several_and_in_two_rounds) {
   }
 }
 
+TEST(bytes_have_no_sign) {
+  sure_tensor values = {0}, order = {0};
+  CHECK_OK(sure_index_sort(ctx, TENSOR(SURE_U8, SHAPE(3), 255, 0, 128), NULL, &values, &order));
+  CHECK_VALUES(&values, 0, 0, 128, 255);
+  CHECK_VALUES(&order, 0, 1, 2, 0);
+}
+
+/* An outlier leaves all other keys in one bucket. It and each part are long enough to poll in. */
+TEST(one_long_bucket) {
+  if (mirrored())
+    return;
+  const int64_t count = (1 << 22) + 9;
+  sure_tensor *keys = zeros(SURE_I32, SHAPE(count)), values = {0}, order = {0};
+  int32_t *key = keys->data;
+  key[0] = 1 << 12;
+  key[1] = 1;
+  sure_set_threads(ctx, 1);
+  CHECK_OK(sure_index_sort(ctx, keys, NULL, &values, &order));
+  const int64_t *position = order.data;
+  for (int64_t i = 0; i < count - 2; i++)
+    CHECK(position[i] == i + 2);
+  CHECK(position[count - 2] == 1 && position[count - 1] == 0);
+}
+
 TEST(picked_rows_are_combined) {
   const sure_tensor *left = TENSOR(SURE_I32, SHAPE(2, 2), 1, 2, 30, 2147483647);
   const sure_tensor *right = scrambled(TENSOR(SURE_I32, SHAPE(3, 2), 1, -1, 2, 2, 3, 3));

@@ -51,6 +51,20 @@ TEST(buckets) {
 
 TEST(shared_sweeps) { check_cloud(ctx, 9000, 250, 3); }
 
+/* A plane in many dimensions is pruned, and a step is still long enough for all threads. */
+TEST(shared_steps_in_buckets) {
+  if (mirrored())
+    return;
+  const int64_t size = 20000, width = 128, count = 400;
+  const sure_tensor *plane = uniform(SURE_I32, SHAPE(size, 2), 0, 100);
+  const sure_tensor *points = zeros(SURE_F32, SHAPE(size, width));
+  for (int64_t i = 0; i < 2 * size; i++)
+    set(points, i / 2 * width + i % 2, get(plane, i));
+  sure_tensor out = {0};
+  CHECK_OK(sure_fps_by_count(ctx, points, NULL, &count, 1, NULL, false, &out));
+  CHECK(all_close(&out, sample_plainly(plane, count), 0));
+}
+
 TEST(ratios_and_random_starts) {
   const sure_tensor *line = TENSOR(SURE_F16, SHAPE(7), 0, 1, 5, 9, 0, 7, 3);
   const sure_tensor *batch = TENSOR(SURE_I32, SHAPE(7), 0, 0, 0, 0, 2, 2, 2);
