@@ -401,6 +401,9 @@ def test_results_are_delivered_while_a_mode_watches():
     with FlopCounterMode(display=False):
         ext.roi_align_forward(*arguments, **call.options)
     assert_close(arguments[2], call.arguments[2].expected)
+    arguments[2] = arguments[2].double()
+    with FlopCounterMode(display=False):
+        assert_refused_untouched(call, arguments, call.options)
 
 
 def test_suppression():

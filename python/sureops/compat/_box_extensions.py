@@ -39,6 +39,5 @@ def pool_cells(
     reduce = pool_reduction(names, pool_method)
     settings = list(pooled.shape[1:4]), points_per_cell(names, lists), margin, reduce
     winners = argmax if reduce == "max" else False
-    compute_into(
-        roiaware_pool3d, names, *inputs, *settings, pooled=pooled, argmax=winners, lists=lists
-    )
+    results = {"pooled": pooled, "argmax": winners, "lists": lists}
+    compute_into(roiaware_pool3d, names, *inputs, *settings, converts=True, **results)

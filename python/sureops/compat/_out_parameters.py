@@ -66,11 +66,17 @@ def deliver(names: str, added: Collection[str] = (), /, **pairs: tuple[Any, Tens
             (accumulate if name in added else overwrite)(target, result)
 
 
-def compute_into(operator: Callable[..., Any], names: str, *arguments: Any, **results: Any) -> None:
+def compute_into(
+    operator: Callable[..., Any],
+    names: str,
+    *arguments: Any,
+    converts: bool = False,
+    **results: Any,
+) -> None:
     """Let an operator fill `results`, which are all of its own, in order. False skips one.
 
     Its kernel checks and writes them directly, unless the call is being watched: a trace would
-    not see those writes.
+    not see those writes. `converts` says that the kernel also writes other dtypes than its own.
     """
     skipped = {name: False for name, target in results.items() if target is False}
     targets = {
@@ -85,10 +91,12 @@ def compute_into(operator: Callable[..., Any], names: str, *arguments: Any, **re
     with torch.no_grad():
         found = operator(names, *arguments, **skipped)
     by_name = dict(zip(results, found if len(results) > 1 else [found], strict=True))
-    for name, target in targets.items():
-        check_target(names, f"{{{name}}}", target, by_name[name])
-        check_exactly(names, f"{{{name}}}", target, by_name[name].shape, target)
-    fill(*[(target, by_name[name]) for name, target in targets.items()])
+    pairs = {f"{{{name}}}": (target, by_name[name]) for name, target in targets.items()}
+    if converts:
+        for name, (target, result) in pairs.items():
+            check_target(names, name, target, result)
+            pairs[name] = target, result.to(target.dtype)
+    deliver(names, **pairs)
 
 
 def fill_front(*pairs: tuple[Tensor, Tensor]) -> None:

@@ -29,7 +29,9 @@ def _compare(function: str, a: Tensor, b: Tensor, out: Tensor, mode: str, aligne
         out = out[:, 0]
     else:
         check_axes(names, "out", out, *((a.shape[0],) if aligned else (a.shape[0], b.shape[0])))
-    compute_into(rotated_iou, names, a, b, False, aligned, mode, LEAST_UNION, out=out)
+    compute_into(
+        rotated_iou, names, a, b, False, aligned, mode, LEAST_UNION, converts=True, out=out
+    )
     return 1
 
 

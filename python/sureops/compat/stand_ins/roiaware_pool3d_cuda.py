@@ -24,7 +24,7 @@ def points_in_boxes_cpu(boxes: Tensor, points: Tensor, out: Tensor) -> int:
     names = "roiaware_pool3d_cuda.points_in_boxes_cpu"
     check_axes(names, "points", points, "P", 3)
     check_axes(names, "out", out, "N", "P")
-    compute_into(points_in_boxes_mask, names, points, boxes, _CPU_MARGIN, out=out)
+    compute_into(points_in_boxes_mask, names, points, boxes, _CPU_MARGIN, converts=True, out=out)
     return 1
 
 

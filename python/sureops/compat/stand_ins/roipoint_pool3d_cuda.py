@@ -27,6 +27,11 @@ def forward(
     check_axes(_NAMES, "pooled_empty_flag", pooled_empty_flag, "B", "N")
     arguments = xyz, pts_feature, boxes3d, pooled_features.shape[2], MARGIN
     compute_into(
-        roipoint_pool3d, _NAMES, *arguments, pooled=pooled_features, empty=pooled_empty_flag
+        roipoint_pool3d,
+        _NAMES,
+        *arguments,
+        converts=True,
+        pooled=pooled_features,
+        empty=pooled_empty_flag,
     )
     return 1

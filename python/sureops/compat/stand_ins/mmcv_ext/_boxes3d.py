@@ -153,4 +153,4 @@ def roipoint_pool3d_forward(
     check_result(names, "pooled_empty_flag", pooled_empty_flag, boxes.shape[:2], boxes, torch.int32)
     arguments = xyz, pts_feature, boxes, pooled_features.shape[2], 0.0
     results = {"pooled": pooled_features, "empty": pooled_empty_flag}
-    compute_into(operators.roipoint_pool3d, names, *arguments, **results)
+    compute_into(operators.roipoint_pool3d, names, *arguments, converts=True, **results)
