@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from sureops._torch import exporters, private
 from sureops._torch.autograd import Derivatives, Rule, recording
@@ -118,7 +119,12 @@ def _fake_wanted(shapes: Rule, args: Sequence[Any]) -> tuple[Tensor, ...]:
 def _untraced(function: Operator) -> Operator:
     """Keep Dynamo out of a kernel that runs after a graph break, without importing it ourselves."""
     hidden: Operator = private.hide_from_dynamo(lambda *args: function(*args))
-    return lambda *args: (hidden if "torch._dynamo" in sys.modules else function)(*args)
+
+    def call(*args: Any) -> Any:
+        # Dynamo does trace this much, and would wrap every entry of sys.modules.
+        return (hidden if is_compiling() or "torch._dynamo" in sys.modules else function)(*args)
+
+    return call
 
 
 def _batch_first(value: Any, axis: Any, size: int) -> Any:
