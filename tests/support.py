@@ -51,6 +51,19 @@ def seeded(function, *args, **kwargs):
     return function(*args, **kwargs)
 
 
+def compiled(function, **options):
+    """torch.compile, which fails if it looks into sys.modules: it would wrap every entry."""
+
+    def keep_all(guards):
+        assert not [guard.name for guard in guards if ".modules" in guard.name]
+        return [True] * len(guards)
+
+    torch.compiler.reset()
+    return torch.compile(
+        function, backend="aot_eager", options={"guard_filter_fn": keep_all}, **options
+    )
+
+
 @contextlib.contextmanager
 def threads(count):
     before = torch.get_num_threads()

@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from sureops import InputError
+from tests.support import compiled
 from tests.torch_cases import (
     differentiate_fully,
     each_case,
@@ -107,23 +108,8 @@ def assert_same_as_eager(case, function):
 
 @each_case(lambda case: case.traceable and not case.minor)
 def test_compile(case):
-    guarded = []
-
-    def keep_all(guards):
-        guarded.extend(guard.name for guard in guards)
-        return [True] * len(guards)
-
-    torch.compiler.reset()
-    compiled = torch.compile(
-        function_of(case),
-        backend="aot_eager",
-        fullgraph=not case.dynamic_shape,
-        dynamic=True,
-        options={"guard_filter_fn": keep_all},
-    )
-    assert_same_as_eager(case, compiled)
-    # One look at sys.modules makes Dynamo wrap thousands of entries, for each frame it compiles.
-    assert not [name for name in guarded if ".modules" in name]
+    function = compiled(function_of(case), fullgraph=not case.dynamic_shape, dynamic=True)
+    assert_same_as_eager(case, function)
 
 
 @each_case(lambda case: case.scriptable)

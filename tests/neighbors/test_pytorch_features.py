@@ -3,6 +3,7 @@ import torch
 
 import sureops.torch as ops
 from tests.neighbors.reference import same
+from tests.support import compiled, seeded
 
 pytestmark = pytest.mark.any_isa
 
@@ -17,4 +18,12 @@ def test_edges_compile():
         return ops.radius_graph(x * 2, 0.5)[1].bincount() + ops.knn_graph(x, 2).shape[1]
 
     x = torch.rand(50, 2)
-    same(torch.compile(degrees, backend="aot_eager")(x), degrees(x))
+    same(compiled(degrees)(x), degrees(x))
+
+
+def test_a_random_order_compiles():
+    def query(x):
+        return ops.random_ball_query(x, x, r=0.5, k=4)[0]
+
+    x = torch.rand(50, 2)
+    same(seeded(compiled(query, fullgraph=True), x), seeded(query, x))

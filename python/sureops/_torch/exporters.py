@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from torch import Tensor
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
 from sureops._import_hooks import after_import
 from sureops._torch import private
@@ -80,6 +80,8 @@ def announce(operator: Any, *, scripted_only: bool = False) -> None:
 
 
 def is_exporting_onnx() -> bool:
+    if is_dynamo_compiling():  # Its answer would be this too, after wrapping all of sys.modules.
+        return False
     return "torch.onnx" in sys.modules and bool(sys.modules["torch.onnx"].is_in_onnx_export())
 
 
