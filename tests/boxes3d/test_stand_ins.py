@@ -99,6 +99,8 @@ def test_bad_input_writes_nothing():
         iou3d.boxes_iou_bev_gpu(BOXES, BOXES[1:], out)
     with refused("out", "int64", "float32"):
         iou3d.paired_boxes_overlap_bev_gpu(BOXES, BOXES, keep)
+    with refused("out", "bool"):
+        iou3d.boxes_iou_bev_gpu(BOXES, BOXES, False)
     with refused("keep", 8, 9):
         iou3d.nms_gpu(BOXES, keep[1:], 0.5)
     with refused("keep", "torch.float32", "int64"):

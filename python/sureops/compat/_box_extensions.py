@@ -7,7 +7,7 @@ from torch import Tensor
 from sureops._errors import refusal
 from sureops._ops.boxes3d.operators import roiaware_pool3d
 from sureops.compat._arguments import check_axes, choose
-from sureops.compat._out_parameters import compute_into
+from sureops.compat._out_parameters import SKIP, compute_into
 
 # How far outside a box's sides OpenPCDet counts a point as inside.
 MARGIN = 1e-5
@@ -38,6 +38,6 @@ def pool_cells(
     """RoI-aware pooling of (points, features, boxes). A mean leaves `argmax` as it is."""
     reduce = pool_reduction(names, pool_method)
     settings = list(pooled.shape[1:4]), points_per_cell(names, lists), margin, reduce
-    winners = argmax if reduce == "max" else False
+    winners = argmax if reduce == "max" else SKIP
     results = {"pooled": pooled, "argmax": winners, "lists": lists}
     compute_into(roiaware_pool3d, names, *inputs, *settings, converts=True, **results)

@@ -12,6 +12,8 @@ from sureops._torch.kernels import kernels
 from sureops._torch.modes import is_eager
 from sureops.compat._arguments import check_tensor, shapes_differ
 
+SKIP = object()  # For compute_into(). No caller of an extension can pass it by mistake.
+
 
 def check_target(names: str, name: str, target: Any, result: Tensor) -> None:
     """Check all but the shape of a tensor that is to receive `result`."""
@@ -73,12 +75,12 @@ def compute_into(
     converts: bool = False,
     **results: Any,
 ) -> None:
-    """Let an operator fill `results`, which are all of its own, in order. False skips one.
+    """Let an operator fill `results`, which are all of its own, in order. SKIP skips one.
 
     Its kernel checks and writes them directly, unless the call is being watched: a trace would
     not see those writes. `converts` says that the kernel also writes other dtypes than its own.
     """
-    skipped = {name: False for name, target in results.items() if target is False}
+    skipped = {name: False for name, target in results.items() if target is SKIP}
     targets = {
         name: check_tensor(names, f"{{{name}}}", target)
         for name, target in results.items()

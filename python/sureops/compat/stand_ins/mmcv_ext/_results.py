@@ -14,7 +14,7 @@ def check_result(
     names: str, name: str, value: Any, shape: Sequence[int], like: Tensor, dtype: Any = None
 ) -> Tensor:
     """Check an out-parameter. It has the device of `like`, and by default its dtype too."""
-    target = check_tensor(names, name, value)
+    target = check_tensor(names, name, value)  # First, since it may be `like` too.
     check_exactly(names, name, target, shape, like.new_empty(0, dtype=dtype))
     return target if is_tracing() else target.detach()  # A trace loses a write to an alias.
 
