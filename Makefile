@@ -6,8 +6,10 @@ CMAKE_ARGS ?=
 ARGS ?=
 # Processes for pytest in `make test`. 0 runs the tests in pytest's own, one run at a time.
 JOBS ?= auto
-# Only the goals that compare instruction sets need more than the best one of this machine.
-ISAS ?= $(if $(filter test lint bench,$(MAKECMDGOALS)),all,native)
+# Only the goals that compare instruction sets need more than the best one of this machine, and
+# only the linter has a use for those that the machine cannot run.
+asked_for = $(filter $(1),$(MAKECMDGOALS))
+ISAS ?= $(if $(call asked_for,lint),all,$(if $(call asked_for,test bench),supported,native))
 
 BIN := $(abspath $(VENV))/bin
 OUTER_PATH := $(PATH)
