@@ -1,8 +1,10 @@
+import gc
+
 import pytest
-import torch
 from hypothesis import HealthCheck, settings
 
 import sureops.compat
+from tests.support import reseed
 
 sureops.compat.install()
 
@@ -19,6 +21,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """What exists by now lives to the end, so the garbage collector need not visit it again."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _seed():
-    torch.manual_seed(0)
+    reseed(0)

@@ -45,9 +45,14 @@ def spoiled(tensor, position, value):
     return tensor
 
 
+def reseed(seed):
+    """Without a GPU, torch.manual_seed formats a traceback, which outlasts most tests."""
+    (torch if torch.cuda.is_available() else torch.default_generator).manual_seed(seed)
+
+
 def seeded(function, *args, **kwargs):
     """Call `function` with the same random numbers each time."""
-    torch.manual_seed(5)
+    reseed(5)
     return function(*args, **kwargs)
 
 
