@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 import sureops.compat
 from tests.support import reseed
 
+# Importing and tracing make objects by the million, and little garbage.
+gc.set_threshold(50_000)
 sureops.compat.install()
 
 collect_ignore = ["peers"]  # They need the old packages; see `make test-peers`.

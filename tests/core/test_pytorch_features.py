@@ -107,7 +107,9 @@ def assert_same_as_eager(case, function):
 
 
 @each_case(lambda case: case.traceable and not case.minor)
-def test_compile(case):
+def test_compile(case, monkeypatch):
+    # Dynamo flushes the processor's caches for each frame, only to log how long its guards take.
+    monkeypatch.setattr("torch._dynamo.guards.profile_guard_manager", lambda *_: 0.0, raising=False)
     function = compiled(function_of(case), fullgraph=not case.dynamic_shape, dynamic=True)
     assert_same_as_eager(case, function)
 
