@@ -17,35 +17,43 @@ TEST(max_with_an_index_per_element) {
   }
 }
 
-/* Reduces rows one at a time. Every slot must have one. */
+static bool is_ranked(sure_reduce reduce) {
+  return reduce == SURE_REDUCE_MIN || reduce == SURE_REDUCE_MAX;
+}
+
+/* Reduces rows one at a time. `initial` may be NULL. */
 static void reduce_plainly(const sure_tensor *src, const sure_tensor *index, sure_reduce reduce,
-                           const sure_tensor *out, const sure_tensor *arg) {
-  const int64_t channels = src->shape[1];
+                           const sure_tensor *initial, const sure_tensor *out,
+                           const sure_tensor *arg) {
+  const int64_t rows = src->shape[0], channels = src->shape[1];
   const sure_tensor *counts = zeros(SURE_I64, 2, out->shape);
+  for (int64_t cell = 0; cell < count_of(out); cell++) {
+    set(out, cell, initial ? get(initial, cell) : reduce == SURE_REDUCE_MUL && rows > 0);
+    set(arg, cell, (double)rows);
+  }
   for (int64_t i = 0; i < count_of(src); i++) {
     const int64_t row = i / channels, cell = (int64_t)get(index, row) * channels + i % channels;
     const double x = get(src, i), old = get(out, cell), seen = get(counts, cell);
     set(counts, cell, seen + 1);
-    if (seen == 0 || (reduce == SURE_REDUCE_MIN && x < old) ||
-        (reduce == SURE_REDUCE_MAX && x > old)) {
+    if (!is_ranked(reduce)) {
+      set(out, cell, reduce == SURE_REDUCE_MUL ? old * x : old + x);
+    } else if ((seen == 0 && !initial) || (reduce == SURE_REDUCE_MIN ? x < old : x > old)) {
       set(out, cell, x);
       set(arg, cell, (double)row);
-    } else if (reduce == SURE_REDUCE_SUM || reduce == SURE_REDUCE_MUL) {
-      set(out, cell, reduce == SURE_REDUCE_SUM ? old + x : old * x);
-    } else if (reduce == SURE_REDUCE_MEAN) {
-      set(out, cell, old + (x - old) / (seen + 1));
     }
   }
+  for (int64_t cell = 0; reduce == SURE_REDUCE_MEAN && cell < count_of(out); cell++)
+    set(out, cell, get(out, cell) / fmax(get(counts, cell), 1));
 }
 
 static void check_reductions(sure_context *ctx, const sure_tensor *src, const sure_tensor *index,
                              int64_t slots) {
   for (sure_reduce reduce = SURE_REDUCE_SUM; reduce <= SURE_REDUCE_MUL; reduce++) {
-    const bool ranked = reduce == SURE_REDUCE_MIN || reduce == SURE_REDUCE_MAX;
+    const bool ranked = is_ranked(reduce);
     const double tolerance = reduce == SURE_REDUCE_SUM ? 0.05 : 1e-3;
     const sure_tensor *values = zeros(SURE_F64, SHAPE(slots, src->shape[1]));
     const sure_tensor *winners = zeros(SURE_I64, 2, values->shape);
-    reduce_plainly(src, index, reduce, values, winners);
+    reduce_plainly(src, index, reduce, NULL, values, winners);
     sure_tensor out = {0}, *arg = ranked ? scrambled(winners) : NULL;
     CHECK_OK(
         sure_reduce_slots(ctx, src, index, SURE_SLOTS_SCATTER, 0, &slots, reduce, NULL, &out, arg));
@@ -73,6 +81,41 @@ TEST(every_path_agrees_with_a_plain_loop) {
     for (int64_t e = 0; e < rows; e++)
       set(index, e, (double)(e % slots));
     check_reductions(ctx, src, scrambled(index), slots);
+  }
+}
+
+/* Into a new result, then onto `initial`, and then onto `initial` in place. */
+static void check_updates(sure_context *ctx, const sure_tensor *src, const sure_tensor *index,
+                          int64_t slots, sure_reduce reduce) {
+  const sure_tensor *values = zeros(SURE_F64, SHAPE(slots, src->shape[1]));
+  const sure_tensor *winners = zeros(SURE_I64, 2, values->shape);
+  sure_tensor *old = uniform(SURE_F32, 2, values->shape, 0.5, 1.5), fresh = {0}, updated = {0};
+  const sure_tensor *initials[] = {NULL, old, old};
+  sure_tensor *outs[] = {&fresh, &updated, old};
+  for (int i = 0; i < 3; i++) {
+    /* Asking for the winners changes the strategy, so the last call goes without. */
+    sure_tensor found = {0}, *arg = is_ranked(reduce) && i < 2 ? &found : NULL;
+    if (i < 2)
+      reduce_plainly(src, index, reduce, initials[i], values, winners);
+    CHECK_OK(sure_reduce_slots(ctx, src, index, SURE_SLOTS_SCATTER, 0, &slots, reduce, initials[i],
+                               outs[i], arg));
+    CHECK(all_close(outs[i], values, 1e-4));
+    CHECK(!arg || all_close(arg, winners, 0));
+  }
+}
+
+TEST(every_path_for_more_slots_than_rows) {
+  /* Rows, channels, slots: no rows; occupied slots renumbered; empty ones skipped; and threads that
+   * each take a range of the slots, for a table and for `out` itself. */
+  const int64_t cases[][3] = {
+      {0, 3, 5}, {10, 3, 200}, {50, 40, 300}, {9000, 1, 66000}, {15000, 12, 16000}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    const int64_t slots = cases[i][2];
+    const sure_tensor *src = uniform(SURE_F32, 2, cases[i], 0.5, 1.5);
+    for (sure_reduce reduce = SURE_REDUCE_SUM; reduce <= SURE_REDUCE_MUL; reduce++) {
+      const sure_dtype dtype = reduce % 2 ? SURE_I32 : SURE_I64;
+      check_updates(ctx, src, uniform(dtype, 1, cases[i], 0, (double)slots), slots, reduce);
+    }
   }
 }
 
